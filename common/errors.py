@@ -1,0 +1,41 @@
+"""Mistakes that the user can mend."""
+
+from importlib.util import find_spec
+
+EXTRAS = {
+    "torch": ("torch", "onnxscript", "safetensors"),
+    "benepar": ("benepar", "transformers"),
+}
+
+
+class UserError(Exception):
+    """Bad input. The message names the cause and the mend; the command line exits with 2."""
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
+        raise UserError(
+            f"{purpose} needs {', '.join(missing)}. "
+            f'In the unitgloss checkout, run: pip install ".[{extra}]"'
+        )
+
+
+def require_at_least(minimum: int, **values: int | None) -> None:
+    """Refuse any of the named options that is set and below `minimum`."""
+    for name, value in values.items():
+        if value is not None and value < minimum:
+            raise UserError(f"--{name.replace('_', '-')} must be at least {minimum}, not {value}.")
+
+
+def require_format(found: object, supported: int, what: object) -> None:
+    """Refuse a stored file whose format this release does not read."""
+    if str(found) != str(supported):
+        raise UserError(
+            f"{what} has format version {found}, and this unitgloss reads version {supported}. "
+            "Upgrade unitgloss."
+        )
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, to quote in a message of our own."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

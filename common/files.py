@@ -1,0 +1,46 @@
+"""Files and folders that appear whole or not at all."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .errors import UserError, require_format
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a path at which to make a file or folder, which becomes `target` on success."""
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+    try:
+        draft = scratch / target.name
+        yield draft
+        if draft.is_dir() and target.is_dir():  # a rename cannot replace a folder that has files
+            target.rename(scratch / f"{target.name}.replaced")
+        draft.replace(target)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
+    """Read a JSON object that must carry this `format_version`."""
+    try:
+        content: dict[str, Any] = json.loads(path.read_text("utf-8-sig"))
+        found = content.pop("format_version")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} is damaged, or was not written by unitgloss.") from error
+    require_format(found, version, path)
+    return content

@@ -1,0 +1,1 @@
+"""Training the built-in constituency parser. Needs the `benepar` extra."""

@@ -1,0 +1,5 @@
+"""Corpus readers and tokenizers."""
+
+from .tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
+
+__all__ = ["CharacterTokenizer", "SubwordTokenizer", "Tokenizer"]

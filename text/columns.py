@@ -1,0 +1,144 @@
+"""Which columns of a table hold the text, the label and the id."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+from ..common import UserError
+from .table import filled
+
+Column = str | int  # a name, or a number from 1
+
+TEXT_NAMES = (
+    *("text", "sentence", "content", "body", "review", "description"),
+    *("abstract", "comment", "message", "document", "tweet"),
+)
+LABEL_NAMES = ("label", "class", "class index", "category", "sentiment")
+WORDS_IN_PROSE = 3
+LONGEST_NAME = 64
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user asked for."""
+
+    text: tuple[Column, ...] = ()
+    label: Column | None = None
+    key: Column | None = None
+
+    @classmethod
+    def from_options(
+        cls, text: Column | Sequence[Column] | None, label: Column | None, key: Column | None = None
+    ) -> "Columns":
+        return cls((text,) if isinstance(text, str | int) else tuple(text or ()), label, key)
+
+    @property
+    def given(self) -> list[Column]:
+        return [column for column in (*self.text, self.label, self.key) if column is not None]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns taken from one file, counted from 0."""
+
+    width: int
+    text: list[int]
+    label: int | None
+    key: int | None
+
+    def describe(self, names: list[str] | None) -> str:
+        def column(index: int) -> str:
+            return f'"{names[index].strip()}"' if names else f"column {index + 1}"
+
+        parts = ["text from " + " + ".join(map(column, self.text))]
+        parts += ["no label" if self.label is None else f"label from {column(self.label)}"]
+        parts += [] if self.key is None else [f"id from {column(self.key)}"]
+        return ", ".join(parts)
+
+
+def is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
+    """Whether `row` names the columns: it has a name that we know, or is unlike what is below."""
+    cells = filled(row)
+    if any(len(cell) > LONGEST_NAME for cell in cells) or _NUMBER.fullmatch(row[0].strip()):
+        return False
+    asked = [_plain(name) for name in map(str, columns.given) if not name.isdecimal()]
+    if set(map(_plain, cells)) & {*TEXT_NAMES, *asked}:
+        return True
+    values = [_values(below, index) for index in range(len(row))]
+    if any(cell.strip() in column for cell, column in zip(row, values, strict=True)):
+        return False
+    return (
+        len(row) > 1
+        and not any(_NUMBER.fullmatch(cell) or _is_prose([cell]) for cell in cells)
+        and any(_is_numeric(column) or _is_prose(column) for column in values)
+    )
+
+
+def choose_layout(
+    source: str, names: list[str] | None, rows: list[list[Any]], columns: Columns
+) -> Layout:
+    """Find the columns asked for, and recognise the others from `names` and the first `rows`."""
+    widths = [len(row) for row in rows if filled(row)] or [1]
+    width = len(names) if names else max(widths, key=widths.count)
+    values = [_values(rows, index) for index in range(width)]
+    plain = [_plain(name) for name in names or []]
+    listing = ", ".join(f'"{name}"' for name in names) if names else f"1 to {width}, with no header"
+
+    def find(column: Column) -> int:
+        if isinstance(column, str) and _plain(column) in plain:
+            return names.index(column) if names and column in names else plain.index(_plain(column))
+        if str(column).isdecimal() and 1 <= int(column) <= width:
+            return int(column) - 1
+        raise UserError(f'{source} has no column "{column}". Its columns are {listing}.')
+
+    text = [find(column) for column in columns.text]
+    label, key = (None if asked is None else find(asked) for asked in (columns.label, columns.key))
+    free = [index for index in range(width) if index not in (*text, label, key)]
+    numbered = not names and width > 1 and _is_numeric(values[0])
+
+    if label is None and names:
+        named = (index for name in LABEL_NAMES for index in free if plain[index] == name)
+        label = next(named, None)
+    elif label is None and numbered and 0 in free and not _is_row_number(values[0]):
+        label = 0
+    free = [index for index in free if index != label and not (numbered and index == 0)]
+
+    if not text and numbered and width <= 3:  # class,text or class,title,text
+        text = free
+    if not text:
+        named_text = [index for index in free if plain and plain[index] in TEXT_NAMES]
+        text = (
+            [index for index in named_text if plain[index] == "text"]
+            or named_text
+            or [index for index in free if _is_prose(values[index]) or len(free) == 1]
+        )
+        if len(text) != 1:
+            raise UserError(
+                f"Cannot tell which column of {source} holds the text. Its columns are {listing}. "
+                "Choose with --text-column, or give --format text if each line is one text."
+            )
+    return Layout(width, text, label, key)
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
+def _values(rows: list[list[Any]], index: int) -> list[str]:
+    return filled(row[index] for row in rows if index < len(row))
+
+
+def _is_numeric(values: list[str]) -> bool:
+    return bool(values) and all(map(_NUMBER.fullmatch, values))
+
+
+def _is_prose(values: list[str]) -> bool:
+    return bool(values) and median(len(value.split()) for value in values) >= WORDS_IN_PROSE
+
+
+def _is_row_number(values: list[str]) -> bool:
+    return len(values) > 20 and len(set(values)) == len(values)

@@ -1,0 +1,98 @@
+"""A corpus as a stream of normalised rows."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..common import UserError
+from ..common.files import PathLike
+from ..common.progress import note
+from .columns import Columns, choose_layout
+from .formats import PLAIN_TEXT, format_by_name, open_table
+from .sources import STANDARD_INPUT, find_files
+from .table import filled, peek
+
+Corpus = PathLike | Iterable[PathLike]
+"""A file, a folder or "-" for standard input; a list of them; or an iterable of texts."""
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Row(NamedTuple):
+    text: str  # empty if the row has none
+    label: str | None
+    key: str | None
+    source: str
+    line: int
+
+
+def normalise(text: str) -> str:
+    """NFC, with each run of white space as one space. Half a surrogate pair becomes U+FFFD."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text))
+    return " ".join(text.split())
+
+
+def read_corpus(
+    corpus: Corpus, columns: Columns, format: str | None = None, limit: int | None = None
+) -> Iterator[Row]:
+    """Every row, empty and repeated ones too, until `limit` distinct texts have been read."""
+    distinct: set[int] = set()
+    for row in _read_rows(corpus, columns, format):
+        yield row
+        if limit is not None and row.text:
+            distinct.add(hash(row.text))
+            if len(distinct) == limit:
+                return
+
+
+def _read_rows(corpus: Corpus, columns: Columns, format: str | None) -> Iterator[Row]:
+    items = [Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus
+    head, items = peek(items)
+    if head and all(map(_names_a_file, head)):
+        for path in find_files(items):
+            yield from _read_file(path, columns, format)
+        return
+    for number, text in enumerate(items, 1):
+        if not isinstance(text, str):
+            raise UserError(f"Item {number} of the corpus is a {type(text).__name__}, not a text.")
+        yield Row(normalise(text), None, None, "<python>", number)
+
+
+def _names_a_file(item: object) -> bool:
+    """Tell a list of paths from a list of texts."""
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    if " " not in item and format_by_name(Path(item)):
+        return True
+    return os.path.isfile(item) or ("/" in item and os.path.isdir(item))  # noqa: PTH112, PTH113
+
+
+def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row]:
+    source = "<stdin>" if path == STANDARD_INPUT else normalise(str(path))
+    with open_table(path, columns, format) as table:
+        head, records = peek(table.records)
+        layout = choose_layout(source, table.names, [cells for _, cells in head], columns)
+        taken = "one text a line" if table.kind == PLAIN_TEXT else layout.describe(table.names)
+        note(f"{source}: {table.kind}, {taken}")
+
+        def cell(cells: list[Any], index: int | None, line: int) -> str:
+            value = cells[index] if index is not None and index < len(cells) else None
+            if isinstance(value, list | dict):
+                raise UserError(f"{source}, line {line}: expected text, not a list or an object.")
+            if isinstance(value, bytes):
+                value = value.decode("utf-8", "replace")
+            return "" if value is None or value != value else normalise(str(value))  # NaN
+
+        for line, cells in records:
+            if filled(cells[layout.width :]):
+                raise UserError(
+                    f"{source}, line {line}: {len(cells)} cells, where the file has {layout.width} "
+                    "columns. Quote the text, or give --format text if each line is one text."
+                )
+            text = " ".join(filled(cell(cells, index, line) for index in layout.text))
+            label, key = cell(cells, layout.label, line), cell(cells, layout.key, line)
+            yield Row(text, label or None, key or None, source, line)

@@ -1,0 +1,92 @@
+"""CSV and TSV as people save them: any usual delimiter, with or without a header or a title."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from ..common import UserError
+from ..common.progress import note
+from .columns import Columns, is_header
+from .table import Record, Table, filled, peek
+
+DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
+LONGEST_CELL = 2**31 - 1  # lifts the csv module's limit of 131,072 characters
+
+
+def read_delimited(lines: Iterable[str], name: str, columns: Columns, preferred: str) -> Table:
+    csv.field_size_limit(LONGEST_CELL)
+    sample, lines = peek(lines)
+    delimiter = _find_delimiter(sample, preferred)
+    by_line = delimiter == "\t" and not _quotes_line_breaks(sample)
+    head, records = peek(_tab_records(lines) if by_line else _csv_records(lines, delimiter, name))
+
+    rows = [cells for _, cells in head]
+    if (header := _find_header(rows, columns)) is None:
+        return Table(DELIMITERS[delimiter], None, records)
+    if any(map(filled, rows[:header])):
+        note(f"{name}: the header is on line {head[header][0]}. What is above it is left out.")
+    return Table(DELIMITERS[delimiter], rows[header], islice(records, header + 1, None))
+
+
+def _find_delimiter(sample: list[str], preferred: str) -> str:
+    """The delimiter that gives most lines the same number of cells, if it gives several."""
+    lines = [line for line in sample if line.strip()]
+
+    def agreement(delimiter: str) -> float:
+        widths = Counter(map(len, csv.reader(lines, delimiter=delimiter)))
+        width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
+        # Commas inside a column of prose vary from line to line. True delimiters do not.
+        return count / widths.total() if width > 1 and count > widths.total() / 2 else 0
+
+    # Tabs and bars are rare in prose, so they win a tie against commas and semicolons.
+    order = "\t" if preferred == "\t" else "\t|,;"
+    best = max([*order, *DELIMITERS], key=agreement)
+    return best if agreement(best) else preferred
+
+
+def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
+    """The header's index. It is the first row, or the first wide one below a title."""
+    counts = [len(filled(row)) for row in rows]
+    for least in (2, 1):
+        index = next((index for index, count in enumerate(counts) if count >= least), None)
+        if index is not None and index < 10 and is_header(rows[index], rows[index + 1 :], columns):
+            return index
+    return None
+
+
+def _csv_records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Record]:
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(
+            f"{name}, line {line}: a quotation mark is not closed or not doubled ({error}). "
+            "Mend it, or give --format text if each line is one text."
+        ) from error
+
+
+def _quotes_line_breaks(sample: list[str]) -> bool:
+    """Whether a TSV has quoted cells of several lines, as spreadsheets write them."""
+    rows = []
+    try:
+        for row in csv.reader(sample, delimiter="\t", strict=True):
+            rows.append(row)
+    except csv.Error as error:
+        if "end of data" not in str(error):  # the sample may end inside a cell
+            return False
+    broken = [cell for row in rows for cell in row if "\n" in cell or "\r" in cell]
+    # Two stray quotation marks also make a cell of several lines, but it swallows their tabs.
+    return bool(broken) and not any("\t" in cell for cell in broken)
+
+
+def _tab_records(lines: Iterable[str]) -> Iterator[Record]:
+    """One record a line. Most TSVs have no quoting, so quotation marks that fit none are text."""
+    for number, line in enumerate(lines, 1):
+        try:
+            yield number, next(csv.reader([line], delimiter="\t", strict=True), [])
+        except csv.Error:
+            yield number, line.rstrip("\r\n").split("\t")

@@ -1,0 +1,30 @@
+"""What every file format is read into."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+HEAD = 200  # how many lines or records are looked at to recognise a file
+
+Record = tuple[int, list[Any]]  # the line on which it starts, and its cells
+T = TypeVar("T")
+
+
+@dataclass
+class Table:
+    kind: str  # the format, in words
+    names: list[str] | None  # the columns', if the file gives them
+    records: Iterator[Record]
+
+
+def peek(items: Iterable[T]) -> tuple[list[T], Iterator[T]]:
+    """The first items, and an iterator that still has them all."""
+    rest = iter(items)
+    head = list(islice(rest, HEAD))
+    return head, chain(head, rest)
+
+
+def filled(cells: Iterable[Any]) -> list[str]:
+    """The cells that hold something, as stripped strings."""
+    return [text for cell in cells if cell is not None and (text := str(cell).strip())]
