@@ -49,7 +49,9 @@ class Progress:
         self._done += amount
         status = self._status()
         if self._total is not None and self._rate():
-            status += f", {timedelta(seconds=round((self._total - self._done) / self._rate()))} left"
+            status += (
+                f", {timedelta(seconds=round((self._total - self._done) / self._rate()))} left"
+            )
         if self._live:
             self._bar.update(self._task, completed=self._done, description=status)
         elif time.monotonic() - self._last_line >= SECONDS_BETWEEN_LINES:

@@ -1,0 +1,1 @@
+"""Candidate concepts: finding them in a text, replicating them, and matching them."""

@@ -62,7 +62,9 @@ def fit(
     recipe = json.loads(json.dumps({**recipe, "epochs": epochs, "seed": seed}))
     path = directory / STATE_FILE
     peak_rates = [group["lr"] for group in optimizer.param_groups]
-    state, best = _restore(path, recipe, module, optimizer) if path.exists() else (State(recipe), {})
+    state, best = (
+        _restore(path, recipe, module, optimizer) if path.exists() else (State(recipe), {})
+    )
 
     while len(state.scores) < epochs and state.epochs_since_best < patience:
         epoch = len(state.scores)

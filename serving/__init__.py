@@ -1,0 +1,5 @@
+"""The model directory, graphs derived from it, and the backends that run them."""
+
+from .model import Model, load_model
+
+__all__ = ["Model", "load_model"]

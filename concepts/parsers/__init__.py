@@ -1,0 +1,36 @@
+"""Parsers, which say what runs of a sentence's words are phrases."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Protocol
+
+from ...common import UserError
+from ...common.errors import require_extra
+from ..words import Sentence, Span
+from .builtin import BuiltinParser
+from .ngram import NgramParser
+
+__all__ = ["Parser", "load_parser"]
+
+
+class Parser(Protocol):
+    def fits(self, sentence: Sentence) -> bool:
+        """Whether the sentence is short enough to parse."""
+
+    def parse(self, sentences: Sequence[Sentence]) -> list[set[Span]]:
+        """Each sentence's phrases of two or more words, as ranges of its words."""
+
+
+@lru_cache(maxsize=1)
+def load_parser(name: str) -> Parser:
+    """`builtin`, `ngram` or `benepar:NAME_OR_PATH`."""
+    if name == "builtin":
+        return BuiltinParser()
+    if name == "ngram":
+        return NgramParser()
+    if name.startswith("benepar:") and (model := name.removeprefix("benepar:")):
+        require_extra("benepar", f"--parser {name}")
+        from .library import BeneparParser
+
+        return BeneparParser(model)
+    raise UserError(f'No parser is called "{name}". Use builtin, ngram or benepar:NAME_OR_PATH.')

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from benepar import InputSentence
 from benepar.decode_chart import ChartDecoder
 from benepar.nkutil import HParams
 from benepar.parse_chart import ChartParser
@@ -97,8 +98,8 @@ def train_parser(
         return span_loss / batch["valid_token_mask"].sum() + tag_loss
 
     def validate() -> float:
-        parses = parser.parse(dev, subbatch_max_tokens=500)
-        return unlabelled_f1(dev, map(spans_of, parses))
+        sentences = [InputSentence(e.words, e.space_after, escaped_words=e.words) for e in dev]
+        return unlabelled_f1(dev, map(spans_of, parser.parse(sentences, subbatch_max_tokens=500)))
 
     pretrained = set(parser.pretrained_model.parameters())
     groups = [

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/unitgloss demo
+
+test: lint
+	$(BIN)/pytest
+
+# mypy needs the checkout under its package's name, so it is given a link called that.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .venv/mypy && ln -sfn "$(CURDIR)" .venv/mypy/unitgloss
+	cd .venv/mypy && ../bin/mypy --config-file ../../pyproject.toml \
+		$(patsubst %/__init__.py,-p unitgloss.%,$(wildcard */__init__.py))
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+# PyTorch goes in first, at the tested version, so that nothing else chooses one.
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@ .venv/installed

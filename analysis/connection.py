@@ -1,0 +1,58 @@
+"""Opening a run's file, and refusing one that is not a run."""
+
+from pathlib import Path
+
+import duckdb
+
+from ..common import UserError
+from ..common.errors import first_line, require_format
+from ..common.threads import cores
+
+FORMAT_VERSION = 1
+MEGABYTES_PER_CORE = 500  # past this, DuckDB spills to a folder beside the file
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(path: Path, read_only: bool = False) -> Connection:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "threads": cores(),
+        "memory_limit": f"{MEGABYTES_PER_CORE * max(cores(), 2)}MB",
+    }
+    try:
+        # The prefix keeps DuckDB from taking a name such as "md:x" or "x.csv" for something else.
+        connection = duckdb.connect(f"duckdb:{path.resolve()}", read_only, config)
+    except duckdb.Error as error:
+        if isinstance(error, duckdb.ConnectionException) or "lock" in str(error).split():
+            raise InUse(
+                f"{path} is open in another job or program. Wait for it to end, or close it."
+            ) from error
+        raise UserError(f"Cannot open {path}: {first_line(error)}") from error
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def connect_to_run(path: Path) -> Connection:
+    """A read-only connection, so that a file that turns out to be something else is untouched."""
+    if not path.is_file():
+        raise UserError(f"There is no run database {path}. `unitgloss explain` makes one.")
+    refusal = UserError(f"{path} is not a unitgloss run, so it is left alone. Choose another file.")
+    with path.open("rb") as file:
+        if file.read(12)[8:] != b"DUCK":
+            raise refusal
+    connection = connect(path, read_only=True)
+    try:
+        require_format(read_settings(connection)["format_version"], FORMAT_VERSION, path)
+    except (duckdb.Error, KeyError, UserError) as error:
+        connection.close()
+        raise (error if isinstance(error, UserError) else refusal) from None
+    return connection
+
+
+def read_settings(connection: Connection) -> dict[str, str]:
+    return dict(connection.execute("SELECT key, value FROM run ORDER BY key").fetchall())
+
+
+class InUse(UserError):
+    """Another connection holds the file."""

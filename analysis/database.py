@@ -1,0 +1,111 @@
+"""The one writer of a run database."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from ..common import UserError
+from .connection import FORMAT_VERSION, InUse, connect, read_settings
+
+SQL = Path(__file__).parent / "sql"
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._connection = connect(path)
+
+    @classmethod
+    @contextmanager
+    def create(cls, path: Path) -> Iterator[Self]:
+        """Yield an empty run, which takes the place of `path` only if the block succeeds."""
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}.draft")
+        if draft.exists():  # another job is loading its corpus, or was killed while it did
+            try:
+                connect(draft).close()
+            except InUse as error:
+                raise InUse(f"Another job is creating {path}. Wait for it to end.") from error
+            except UserError:
+                pass  # killed before its first write
+            _remove(draft)
+        database = cls(draft)
+        try:
+            with database, database.transaction():
+                database.run_script("schema")
+                database.record({"format_version": FORMAT_VERSION})
+                yield database
+            _log_of(path).unlink(missing_ok=True)
+            draft.replace(path)
+        finally:
+            _remove(draft)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._connection.begin()
+        try:
+            yield
+        except BaseException:
+            with suppress(Exception):  # the error that got us here is the one to report
+                self._connection.rollback()
+            raise
+        self._connection.commit()
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """The `run` table."""
+        return read_settings(self._connection)
+
+    def record(self, values: Mapping[str, object]) -> None:
+        rows = pa.table({"key": list(values), "value": [str(value) for value in values.values()]})
+        self._with_rows("INSERT OR REPLACE INTO run FROM incoming", rows)
+
+    def set_variables(self, values: Mapping[str, object]) -> None:
+        """Make settings available to the SQL files, as getvariable('name')."""
+        for name, value in values.items():
+            self._connection.execute(f"SET VARIABLE {name} = ?", [value])
+
+    def run_script(self, name: str) -> None:
+        self._connection.execute((SQL / f"{name}.sql").read_text("utf-8"))
+
+    def execute(self, sql: str, *parameters: object) -> None:
+        self._connection.execute(sql, parameters)
+
+    def query(self, sql: str, *parameters: object) -> pa.Table:
+        return self._connection.sql(sql, params=parameters).to_arrow_table()
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        return self._connection.execute(sql, parameters).fetchall()[0][0]
+
+    def append(self, table: str, rows: pa.Table) -> None:
+        self._with_rows(f"INSERT INTO {table} BY NAME FROM incoming", rows)
+
+    def list_work(self, stage: str) -> int:
+        """Fill the temporary table `work` from sql/work/STAGE.sql, and count its items."""
+        select = (SQL / "work" / f"{stage}.sql").read_text("utf-8")
+        self.execute(f"CREATE OR REPLACE TEMPORARY TABLE work AS FROM (\n{select}) ORDER BY item")
+        return int(self.value("SELECT count(*) FROM work"))
+
+    def _with_rows(self, sql: str, rows: pa.Table) -> None:
+        self._connection.register("incoming", rows)
+        self._connection.execute(sql)
+        self._connection.unregister("incoming")
+
+
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.wal")
+
+
+def _remove(path: Path) -> None:
+    _log_of(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+-- A run database. docs/database.md describes the public names; those with "_" may change.
+
+CREATE TABLE run (key VARCHAR PRIMARY KEY, value VARCHAR);
+
+CREATE TABLE layers (layer VARCHAR, depth SMALLINT, units INTEGER);
+
+-- The ledger: a shard's rows and its entry here are committed together.
+CREATE TABLE _shards (stage VARCHAR, shard INTEGER, shard_size INTEGER);
+
+-- The model saw the first `seen` characters. `position` is the text's rank by length.
+CREATE TABLE _texts (
+    text_id INTEGER, text VARCHAR, label VARCHAR, target VARCHAR, key VARCHAR, source VARCHAR,
+    line BIGINT, length INTEGER, truncated BOOLEAN, seen INTEGER, position INTEGER
+);
+CREATE VIEW texts AS SELECT * EXCLUDE (seen, position) FROM _texts;
+
+CREATE TABLE skipped (
+    source VARCHAR, line BIGINT, key VARCHAR, reason VARCHAR, duplicate_of INTEGER
+);
+
+-- A shard's positions are consecutive, so they pack into fewer bits than its text ids would.
+CREATE TABLE _activations (depth SMALLINT, unit INTEGER, position INTEGER, activation FLOAT);
+CREATE VIEW activations AS
+SELECT layer, unit, text_id, activation
+FROM _activations JOIN layers USING (depth) JOIN _texts USING (position);
+
+CREATE TABLE top_texts (
+    layer VARCHAR, unit INTEGER, rank INTEGER, text_id INTEGER, activation FLOAT
+);
+
+CREATE TABLE _ranges (
+    layer VARCHAR, unit INTEGER,
+    min_activation FLOAT, max_activation FLOAT, mean_activation DOUBLE, dead BOOLEAN
+);
+
+-- Morfessor's model, if it was trained on this corpus.
+CREATE TABLE _segmentations (segmentations VARCHAR);
+
+-- `replica` is a hash of the candidate's replicated text.
+CREATE TABLE _text_candidates (text_id INTEGER, concept VARCHAR, kind VARCHAR, replica BLOB);
+
+CREATE TABLE _concepts (concept_id INTEGER, concept VARCHAR, kind VARCHAR, replica_id INTEGER);
+CREATE VIEW concepts AS SELECT * EXCLUDE (replica_id) FROM _concepts;
+
+CREATE TABLE _candidates (layer VARCHAR, unit INTEGER, concept_id INTEGER);
+
+-- Activations on a concept: replicated, for every candidate; alone, for the aligned ones.
+CREATE TABLE _replicated (depth SMALLINT, unit INTEGER, concept_id INTEGER, activation FLOAT);
+CREATE TABLE _alone (depth SMALLINT, unit INTEGER, concept_id INTEGER, activation FLOAT);
+
+CREATE VIEW doa AS
+SELECT layer, unit, concept_id, activation AS doa FROM _replicated JOIN layers USING (depth);
+
+CREATE TABLE alignments (
+    layer VARCHAR, unit INTEGER, rank INTEGER,
+    concept_id INTEGER, concept VARCHAR, kind VARCHAR, doa FLOAT
+);
+
+CREATE TABLE occurrences (concept_id INTEGER, text_id INTEGER);
+
+CREATE TABLE selectivity (
+    layer VARCHAR, unit INTEGER,
+    replicate DOUBLE, one_instance DOUBLE, inclusion DOUBLE, random DOUBLE
+);
+
+-- A unit is interpretable if its best concept drives it harder than any text of the corpus.
+CREATE VIEW units AS
+SELECT _ranges.*, best.doa > max_activation AS interpretable
+FROM _ranges LEFT JOIN (FROM alignments WHERE rank = 1) AS best USING (layer, unit);

@@ -1,0 +1,128 @@
+"""Every command and flag. A flag that is not given is left to the Python function's default."""
+
+import argparse
+from collections.abc import Callable
+
+AddArgument = Callable[..., argparse.Action]
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="unitgloss",
+        description="Tells you what each unit of a text model detects.",
+        epilog="Start with: unitgloss demo",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str, example: str) -> AddArgument:
+        subparser = commands.add_parser(
+            name,
+            help=summary,
+            description=summary[0].upper() + summary[1:] + ".",
+            epilog=f"example:\n  unitgloss {name} {example}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,  # a flag added later would break an abbreviation in use
+        )
+        subparser.set_defaults(handler=handler)
+        return subparser.add_argument
+
+    add = command(
+        "demo", "demo:demo", "explain the bundled model on a bundled sample", "--out demo"
+    )
+    add("--out", metavar="DIR", help="where to write run.duckdb (default: unitgloss-demo)")
+    add("--overwrite", action="store_true", help="start afresh, replacing the run there")
+
+    example = "vdcnn_dbpedia corpus.csv --db run.duckdb"
+    _job(command("explain", "running:explain", "find the concepts of every unit", example))
+    _job(command("sweep", "running:sweep", "store activations and top texts only", example))
+
+    summary = "print a run's summary, a layer's units or a unit's card"
+    add = command("show", "show:show", summary, "run.duckdb block3 17")
+    add("file", metavar="FILE", help="a run database")
+    add("layer", metavar="LAYER", nargs="?", default=None)
+    add("unit", metavar="UNIT", nargs="?", default=None, type=int, help="counted from 0")
+
+    add = command("sql", "sql:sql", "query a run", 'run.duckdb "FROM alignments LIMIT 5"')
+    add("file", metavar="FILE", help="a run database")
+    add("query", metavar="QUERY", help="DuckDB SQL; the run is opened read-only")
+    add("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
+    add("--raw", action="store_true", help="with --csv: put no ' before text that starts = + - @")
+    add("--json", action="store_true", help="print a JSON array of objects")
+
+    example = "vdcnn train.csv --test test.csv --out checkpoints/mine"
+    _train(command("train", "training:train", "train a model on a labelled corpus", example))
+
+    summary = "make a model directory from a checkpoint or an ONNX text CNN"
+    example = 'cnn.onnx --alphabet "abcdefghijklmnopqrstuvwxyz " --lowercase --out models/cnn'
+    _export(command("export", "exporting:export", summary, example))
+    return parser
+
+
+def _corpus(add: AddArgument) -> None:
+    add("corpus", metavar="CORPUS", nargs="+", help="files, folders, or - for standard input")
+    add(
+        "--text-column",
+        metavar="C",
+        action="append",
+        help="a name, or a number from 1; repeat it to join columns (default: recognised)",
+    )
+    add("--label-column", metavar="C", help="a name, or a number from 1 (default: recognised)")
+    add(
+        "--format",
+        choices=["text", "csv", "tsv", "jsonl", "parquet"],
+        help="of the corpus (default: by each file's name, else its content)",
+    )
+    add("--limit", metavar="N", type=int, help="take only the first N distinct texts")
+
+
+def _job(add: AddArgument) -> None:
+    add(
+        "model",
+        metavar="MODEL",
+        help="a model directory, or a name in ./model_repository or bundled",
+    )
+    _corpus(add)
+    add("--id-column", metavar="C", help="the column to store as texts.key")
+    add("--db", metavar="FILE", required=True, help="the run database; an unfinished one resumes")
+    add("--layers", metavar="NAME,...", help='or "all" (default: those that the model names)')
+    add("--top-k", metavar="K", type=int, help="top texts per unit (default: 10)")
+    add("--top-m", metavar="M", type=int, help="explain: concepts per unit (default: 3)")
+    add("--parser", help="explain: builtin (default), ngram or benepar:NAME_OR_PATH")
+    add(
+        "--morphemes",
+        choices=["builtin", "corpus"],
+        help="explain: the bundled English Morfessor model (default), or one trained on the corpus",
+    )
+    add("--seed", type=int, help="explain: for the sample of random selectivity (default: 0)")
+    add("--overwrite", action="store_true", help="start afresh, replacing the run in FILE")
+
+
+def _train(add: AddArgument) -> None:
+    add("architecture", metavar="ARCHITECTURE", choices=["vdcnn"], help="vdcnn")
+    _corpus(add)
+    add("--out", metavar="DIR", required=True, help="the checkpoint; unfinished training resumes")
+    add("--depth", type=int, choices=[9, 17, 29], help="convolution layers (default: 9)")
+    add("--head", choices=["pooled", "paper"], help="one dense layer (default), or the paper's")
+    add("--shortcuts", action="store_true", help="add a residual connection around each block")
+    add("--alphabet", metavar="CHARS", help="in lower case (default: printable ASCII)")
+    add("--epochs", metavar="N", type=int, help="at most (default: 10)")
+    add("--patience", metavar="N", type=int, help="stop after N epochs with no gain (default: 5)")
+    add("--batch-size", metavar="N", type=int, help="(default: 64)")
+    add("--learning-rate", metavar="R", type=float, help="AdamW's, at its peak (default: 0.003)")
+    add("--crop", metavar="N", type=int, help="train on each text's first N characters")
+    add("--validation", metavar="SHARE", type=float, help="of texts held out (default: 0.05)")
+    add("--test", metavar="FILE", help="a corpus on which to score the final model")
+    add("--class-names", metavar="FILE", help="a name a line, in the order of the sorted labels")
+    add("--seed", type=int, help="(default: 0)")
+    add("--device", help="a PyTorch device, such as cuda (default: cpu)")
+
+
+def _export(add: AddArgument) -> None:
+    add("source", metavar="SOURCE", help="the folder that `train` wrote, or an ONNX file")
+    add("--out", metavar="DIR", required=True, help="the model directory")
+    add("--alphabet", metavar="CHARS", help="ONNX: ids 0 and 1 pad and are unknown; these follow")
+    add("--lowercase", action="store_true", help="with --alphabet: the model reads lower case")
+    add("--tokenizer", metavar="PATH", help="ONNX: a Hugging Face tokenizer.json, or its folder")
+    add("--max-length", metavar="N", type=int, help="cut texts at N tokens (default: 1014)")
+    add("--overwrite", action="store_true", help="replace the model in DIR")

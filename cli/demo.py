@@ -1,0 +1,40 @@
+"""`unitgloss demo`."""
+
+import shlex
+from pathlib import Path
+
+from ..analysis import open_run
+from ..common.files import PathLike
+from ..jobs import explain
+from ..serving.model import BUNDLED
+from .show import card, summary
+from .tables import console, plain
+
+SAMPLE = Path(__file__).parent / "sample"
+
+# In each layer, the unit that best tells real texts with its concepts from texts without them.
+CLEAREST_UNITS = """
+    WITH support AS (
+        SELECT layer, unit, count(DISTINCT text_id) AS texts
+        FROM alignments JOIN occurrences USING (concept_id) GROUP BY layer, unit
+    )
+    SELECT layer, max_by(unit, inclusion) AS unit
+    FROM selectivity JOIN support USING (layer, unit) JOIN layers USING (layer)
+    WHERE texts >= 20 GROUP BY layer, depth ORDER BY depth
+"""
+
+
+def demo(out: PathLike = "unitgloss-demo", overwrite: bool = False) -> Path:
+    """Explain the bundled model on the bundled sample, show some cards, and return the run."""
+    db = Path(out, "run.duckdb")
+    explain(BUNDLED / "vdcnn_dbpedia", sorted(SAMPLE.glob("*.csv")), db, overwrite=overwrite)
+    with open_run(db) as run:
+        console().print(*summary(run), sep="\n")
+        for row in run.sql(CLEAREST_UNITS).to_pylist():
+            console().print("", *card(run, row["layer"], row["unit"], texts=3), sep="\n")
+    closing = (
+        "\nThe sample's texts are model-written, and their subjects are invented. To see more:\n"
+        f"  unitgloss show {shlex.quote(str(db))} block3"
+    )
+    console().print(plain(closing))
+    return db

@@ -1,0 +1,56 @@
+"""Which texts contain which concepts, in one Aho-Corasick pass."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import numpy as np
+import regex
+from ahocorasick_rs import AhoCorasick
+from numpy.typing import NDArray
+
+from ..text.tokenizers import Integers, code_points
+from .candidates import MORPHEME
+from .words import WORD_CHARACTER
+
+_WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.VERSION1)
+
+
+class Matcher:
+    """A morpheme counts wherever it occurs. A word or phrase must not continue a run of letters or
+    digits at either end: "art" is not in "party"."""
+
+    def __init__(self, concepts: Sequence[str], kinds: Sequence[str]) -> None:
+        self._automaton = AhoCorasick(concepts)
+        self._anywhere = np.array([kind == MORPHEME for kind in kinds], bool)
+
+    def occurrences(self, texts: Sequence[str]) -> tuple[Integers, Integers]:
+        """The index of the concept and of the text, once for each text that contains a concept."""
+        concept, start, _ = self._find("\n".join(texts))  # no text or concept has a line break
+        ends = np.cumsum([len(text) + 1 for text in texts])
+        pairs = np.unique(concept * len(texts) + np.searchsorted(ends, start, side="right"))
+        return pairs // len(texts), pairs % len(texts)
+
+    def locate(self, text: str, fold: Callable[[str], str]) -> list[tuple[int, int, int]]:
+        """(concept, start, end) for each match in `fold(text)`, as offsets into `text` itself."""
+        origin = np.repeat(np.arange(len(text)), [len(fold(character)) for character in text])
+        concept, start, end = self._find(fold(text))
+        spans = np.stack([concept, origin[start], origin[end - 1] + 1], axis=1)
+        return [(index, first, last) for index, first, last in spans.tolist()]
+
+    def _find(self, text: str) -> tuple[Integers, Integers, Integers]:
+        matches = self._automaton.find_matches_as_indexes(text, overlapping=True)
+        found = np.fromiter(chain.from_iterable(matches), np.int64, 3 * len(matches))
+        concept, start, end = found.reshape(-1, 3).T
+        inside = _inside_a_word(text)
+        kept = self._anywhere[concept] | ~(inside[start] | inside[end])
+        return concept[kept], start[kept], end[kept]
+
+
+def _inside_a_word(text: str) -> NDArray[np.bool_]:
+    """For each offset from 0 to len(text), whether word characters stand on both sides of it."""
+    codes = code_points(text)
+    table = np.zeros(codes.max(initial=0) + 1, bool)
+    for code in np.flatnonzero(np.bincount(codes)).tolist():
+        table[code] = _WORD_CHARACTER.match(chr(code)) is not None
+    in_word = np.pad(table[codes], 1)
+    return in_word[:-1] & in_word[1:]

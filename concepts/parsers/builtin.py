@@ -1,0 +1,53 @@
+"""The bundled benepar model, in ONNX Runtime. Its card is in data/parser."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from ...serving.embedded import Session
+from ..words import Sentence, Span
+from .chart import best_tree
+
+BUNDLED = Path(__file__).parent.parent / "data" / "parser"
+MAX_WORDS = 100  # it was trained on up to 60, and a chart grows with the square
+MAX_SUBWORDS = 512
+
+_AS_IN_TRAINING = {"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--"}
+_PUNCTUATION = str.maketrans(_AS_IN_TRAINING)
+
+
+class BuiltinParser:
+    def __init__(self, directory: Path = BUNDLED) -> None:
+        self._session = Session((directory / "parser.onnx").read_bytes())
+        self._tokenizer = Tokenizer.from_file(str(directory / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        special = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]", "[UNK]"))
+        self._start, self._stop, self._unknown = special
+        self._subwords: dict[str, list[int]] = {}
+
+    def fits(self, sentence: Sentence) -> bool:
+        return len(sentence) <= MAX_WORDS and sum(map(len, self._encode(sentence))) <= MAX_SUBWORDS
+
+    def parse(self, sentences: Sequence[Sentence]) -> list[set[Span]]:
+        # One at a time: int8 scales are set per call, so a batch would let neighbours sway a parse.
+        return [self._parse(sentence) for sentence in sentences]
+
+    def _parse(self, sentence: Sentence) -> set[Span]:
+        words = self._encode(sentence)
+        inputs = {
+            "subwords": np.array([[token for word in words for token in word]], np.int64),
+            "word_ends": np.cumsum([len(word) for word in words], dtype=np.int64) - 1,
+        }
+        return best_tree(self._session(inputs)["scores"])
+
+    def _encode(self, sentence: Sentence) -> list[list[int]]:
+        words = sentence.words
+        for word in words:
+            if word not in self._subwords:
+                text = word.translate(_PUNCTUATION)
+                ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+                self._subwords[word] = ids or [self._unknown]
+        return [[self._start], *(self._subwords[word] for word in words), [self._stop]]

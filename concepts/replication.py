@@ -1,0 +1,35 @@
+"""Replication: a candidate repeated until it is as long as the corpus's mean text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..text import Tokenizer
+
+
+def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int) -> list[str]:
+    """Each concept, joined to itself by single spaces, with at least `length` tokens.
+
+    Inference cuts it there. A concept that gives no token stays as it is.
+    """
+    texts = list(concepts)
+    copies = np.ones(len(texts), np.int64)
+    short = np.arange(len(texts))
+    before = np.zeros(len(texts), np.int64)
+    while len(short):
+        lengths = tokenizer.encode([texts[index] for index in short], length).lengths
+        growing = (before[short] < lengths) & (lengths < length)
+        short, lengths = short[growing], lengths[growing]
+        before[short] = lengths
+        copies[short] = copies[short] * length // lengths + 1
+        for index, count in zip(short.tolist(), copies[short].tolist(), strict=True):
+            texts[index] = " ".join([concepts[index]] * count)
+    return texts
+
+
+def replicate(concepts: Sequence[str], tokenizer: Tokenizer, length: int) -> list[str]:
+    """Each concept's replicated text, cut at `length` tokens. Empty if it gives no token."""
+    texts = repeat(concepts, tokenizer, length)
+    tokens = tokenizer.encode(texts, length)
+    ends = np.where(tokens.lengths > 0, tokens.seen, 0).tolist()
+    return [text[:end] for text, end in zip(texts, ends, strict=True)]

@@ -1,0 +1,67 @@
+"""Finding a graph's convolutions, and the normalisation and activation that belong to each."""
+
+from collections import Counter
+
+import onnx
+
+from ..serving.graphs.editing import inputs_of
+
+ACTIVATIONS = {
+    *("Relu", "LeakyRelu", "PRelu", "Elu", "Selu", "Celu", "Gelu", "Mish", "Swish", "Clip"),
+    *("Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Softplus", "Softsign", "ThresholdedRelu"),
+}
+NORMALISATIONS = {
+    *("BatchNormalization", "InstanceNormalization", "LayerNormalization"),
+    *("GroupNormalization", "RMSNormalization", "LpNormalization"),
+}
+# What exporters spell biases, activations and normalisations with, where they have no operator.
+ARITHMETIC = {
+    *("Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Reciprocal", "Neg", "Abs", "Exp", "Erf"),
+    *("Max", "Min", "Where", "Greater", "Less", "GreaterOrEqual", "LessOrEqual", "ReduceMean"),
+}
+LAYOUT = {
+    *("Identity", "Dropout", "Cast", "CastLike", "Transpose"),
+    *("Squeeze", "Unsqueeze", "Reshape", "Split", "Slice"),
+}
+WITHIN_A_LAYER = ACTIVATIONS | NORMALISATIONS | ARITHMETIC | LAYOUT
+SHAPE_ONLY = {"Shape", "Size"}
+
+
+def convolution_chains(graph: onnx.GraphProto) -> list[list[str]]:
+    """For each convolution, the tensors at which its layer may end, the furthest last.
+
+    A layer goes on through operators that read nothing but it and constants, so it stops before
+    pooling, a residual sum or the next convolution. It can end only where all of its values pass
+    through one tensor: after x * sigmoid(x), never at the sigmoid.
+    """
+    varying = {graph.input[0].name}  # tensors that depend on the tokens' values
+    steps = []
+    for node in graph.node:
+        read = set(node.input[:1]) if node.op_type == "CastLike" else inputs_of(node)
+        if node.op_type not in SHAPE_ONLY and (read := read & varying):
+            varying.update(node.output)
+            steps.append((node, read))
+    readers = Counter(name for _, read in steps for name in read)
+    outputs = {output.name for output in graph.output}
+
+    chains = []
+    for index, (convolution, _) in enumerate(steps):
+        if convolution.op_type not in ("Conv", "ConvTranspose"):
+            continue
+        chain = [convolution.output[0]]
+        unread = {chain[0]: readers[chain[0]]}  # the layer's tensors, and their readers to come
+        laid_out: list[str] = []  # ends that only rearrange the last one, which add nothing
+        for node, read in steps[index + 1 :]:
+            if node.op_type not in WITHIN_A_LAYER or not read <= unread.keys():
+                continue
+            for name in read:
+                unread[name] -= 1
+            unread |= {name: readers[name] for name in node.output if name}
+            live = [name for name, count in unread.items() if count]
+            if (live or [name for name in node.output if name in outputs]) != node.output[:1]:
+                continue
+            # A slice trims a causal convolution's padding, so it does change the layer.
+            rearranges = node.op_type in LAYOUT - {"Slice"} and read <= {chain[-1], *laid_out}
+            (laid_out if rearranges else chain).append(node.output[0])
+        chains.append(chain)
+    return chains

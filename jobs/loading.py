@@ -1,0 +1,79 @@
+"""The first stage: the corpus into `texts`."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from ..analysis.database import Database
+from ..common import UserError
+from ..common.progress import Progress, note
+from ..serving import Model
+from ..text.corpus import Row
+
+CHUNK = 4096  # rows
+
+
+class CorpusStream:
+    """A corpus in chunks, hashed as it is read. Where its files lie plays no part in the hash."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._rows = iter(rows)
+        self._digest = hashlib.sha256()
+
+    def __iter__(self) -> Iterator[list[Row]]:
+        while chunk := list(islice(self._rows, CHUNK)):
+            for row in chunk:
+                if row.text:  # a normalised cell has no tab or line break
+                    self._digest.update(f"{row.text}\t{row.label}\t{row.key}\n".encode())
+            yield chunk
+
+    def hash(self) -> str:
+        """Reads whatever is left of the corpus."""
+        for _ in self:
+            pass
+        return self._digest.hexdigest()
+
+
+def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
+    database.execute("""
+        CREATE TEMPORARY TABLE rows_read (
+            number BIGINT, digest BLOB, text VARCHAR, label VARCHAR, key VARCHAR,
+            source VARCHAR, line BIGINT, length INTEGER, seen INTEGER
+        )
+    """)
+    sources: dict[str, None] = {}
+    with Progress("texts", "rows") as progress:
+        for index, chunk in enumerate(corpus):
+            columns = dict(zip(Row._fields, zip(*chunk, strict=True), strict=True))
+            texts = columns["text"]
+            tokens = model.tokenizer.encode(texts, model.max_length)
+            added = {
+                "number": index * CHUNK + np.arange(len(chunk)),
+                "digest": [hashlib.blake2b(t.encode(), digest_size=16).digest() for t in texts],
+                "length": tokens.lengths,
+                "seen": tokens.seen,
+            }
+            database.append("rows_read", pa.table({**columns, **added}))
+            sources |= dict.fromkeys(columns["source"])
+            progress.advance(len(chunk))
+        database.run_script("texts")
+
+    mean_length = database.value("SELECT round(avg(length))::INTEGER FROM texts")
+    if mean_length is None:
+        raise UserError("The corpus has no text that the model can read. Is --text-column right?")
+    database.record(
+        {
+            "corpus": json.dumps(list(sources), ensure_ascii=False),
+            "corpus_hash": corpus.hash(),
+            "mean_length": mean_length,
+        }
+    )
+    skipped = database.query("SELECT reason, count(*) AS n FROM skipped GROUP BY 1 ORDER BY 1")
+    if reasons := [f"{row['n']:,} {row['reason']}" for row in skipped.to_pylist()]:
+        note(f"Rows left out, and listed in the table `skipped`: {', '.join(reasons)}.")
+    if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
+        note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")

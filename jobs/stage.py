@@ -1,0 +1,120 @@
+"""The two kinds of stage, and how each is run so that a kill loses no more than a shard."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..analysis.database import Database
+from ..common.progress import Progress, note
+from ..serving.model import Layer
+from .executor import Executor, Task
+
+PENDING, RUNNING, DONE = "pending", "running", "done"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that decide a run's results. SQL files read them with getvariable()."""
+
+    top_k: int
+    top_m: int
+    parser: str
+    morphemes: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class Job:
+    database: Database
+    executor: Executor
+    layers: tuple[Layer, ...]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Stage(ABC):
+    """What must be redone after a change follows from these declarations."""
+
+    name: str
+    reads: tuple[str, ...]  # other stages
+    settings: tuple[str, ...]
+    writes: tuple[str, ...]  # tables
+
+    @abstractmethod
+    def run(self, job: Job) -> None:
+        """Do what is left of the stage, and record it as done."""
+
+    def state(self, database: Database) -> str:
+        return database.settings.get(f"stage.{self.name}.state", PENDING)
+
+    def clear(self, database: Database) -> None:
+        for table in self.writes:
+            database.execute(f"DELETE FROM {table}")
+        database.execute("DELETE FROM _shards WHERE stage = ?", self.name)
+        database.execute("DELETE FROM run WHERE list_contains(?, key)", list(self.settings))
+        database.record(progress_entries(self.name, PENDING, 0))
+
+    def _record(self, job: Job, state: str, started: float) -> None:
+        settings = {name: getattr(job.settings, name) for name in self.settings}
+        job.database.record(
+            settings | progress_entries(self.name, state, time.monotonic() - started)
+        )
+
+
+@dataclass(frozen=True)
+class SqlStage(Stage):
+    """Runs analysis/sql/NAME.sql, in one transaction."""
+
+    def run(self, job: Job) -> None:
+        started = time.monotonic()
+        with job.database.transaction():
+            job.database.run_script(self.name)
+            self._record(job, DONE, started)
+        note(f"{self.name}: {time.monotonic() - started:.1f} s")
+
+
+@dataclass(frozen=True)
+class ShardedStage(Stage):
+    """Cuts the items of analysis/sql/work/NAME.sql into shards, and runs a task on each."""
+
+    noun: str  # what an item is
+    shard_size: int
+    task: Callable[[Job], Task]
+
+    def run(self, job: Job) -> None:
+        database, size = job.database, self.shard_size
+        other_size = "SELECT count(*) FROM _shards WHERE stage = ? AND shard_size <> ?"
+        if database.value(other_size, self.name, size):  # begun by a release with other shards
+            with database.transaction():
+                self.clear(database)
+        earlier_seconds = float(database.settings.get(f"stage.{self.name}.seconds", 0))
+        started = time.monotonic() - earlier_seconds
+        if total := database.list_work(self.name):
+            self._run_shards(job, total, started)
+        database.execute("DROP TABLE work")
+        self._record(job, DONE, started)
+
+    def _run_shards(self, job: Job, total: int, started: float) -> None:
+        database, size = job.database, self.shard_size
+        ledger = database.query("SELECT shard FROM _shards WHERE stage = ?", self.name)
+        finished = set(ledger["shard"].to_pylist())
+        left = {
+            shard: min(size, total - first)
+            for shard, first in enumerate(range(0, total, size))
+            if shard not in finished
+        }
+        items = "SELECT * EXCLUDE (item) FROM work WHERE item >= ? AND item < ? ORDER BY item"
+        shards = (database.query(items, shard * size, (shard + 1) * size) for shard in left)
+        [table] = self.writes
+        with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:
+            for shard, rows in zip(left, job.executor.map(self.task(job), shards), strict=True):
+                with database.transaction():
+                    database.append(table, rows)
+                    database.execute("INSERT INTO _shards VALUES (?, ?, ?)", self.name, shard, size)
+                    self._record(job, RUNNING, started)
+                progress.advance(left[shard])
+
+
+def progress_entries(stage: str, state: str, seconds: float) -> dict[str, object]:
+    return {f"stage.{stage}.state": state, f"stage.{stage}.seconds": round(seconds, 2)}

@@ -1,0 +1,103 @@
+"""The method, step by step. The corpus is in `texts` before the first of these runs."""
+
+from functools import partial
+
+from . import tasks
+from .executor import Task
+from .stage import Job, ShardedStage, SqlStage, Stage
+
+
+def _mean_length(job: Job) -> int:
+    return int(job.database.settings["mean_length"])
+
+
+def _parse(job: Job) -> Task:
+    segmentations = job.database.value("SELECT any_value(segmentations) FROM _segmentations")
+    parser, length = job.settings.parser, _mean_length(job)
+    return partial(tasks.parse, parser=parser, segmentations=segmentations, length=length)
+
+
+def _match(job: Job) -> Task:
+    aligned = job.database.query("SELECT DISTINCT concept_id, concept, kind FROM alignments")
+    return partial(tasks.match, concepts=aligned.sort_by("concept_id"))
+
+
+SWEEP: tuple[Stage, ...] = (
+    # Every unit's activation on every text.
+    ShardedStage(
+        "sweep",
+        reads=(),
+        settings=(),
+        writes=("_activations",),
+        noun="texts",
+        shard_size=512,
+        task=lambda job: partial(tasks.sweep, layers=job.layers),
+    ),
+    # The K texts that activate each unit most.
+    SqlStage("top_texts", reads=("sweep",), settings=("top_k",), writes=("_ranges", "top_texts")),
+)
+
+EXPLAIN: tuple[Stage, ...] = (
+    *SWEEP,
+    # Their morphemes, words and phrases are the unit's candidates.
+    ShardedStage(
+        "morphemes",
+        reads=(),
+        settings=("morphemes",),
+        writes=("_segmentations",),
+        noun="model",
+        shard_size=1,
+        task=lambda job: tasks.morphemes,
+    ),
+    ShardedStage(
+        "parse",
+        reads=("top_texts", "morphemes"),
+        settings=("parser",),
+        writes=("_text_candidates",),
+        noun="texts",
+        shard_size=64,
+        task=_parse,
+    ),
+    SqlStage(
+        "candidates", reads=("top_texts", "parse"), settings=(), writes=("_concepts", "_candidates")
+    ),
+    # A candidate's degree of alignment is the unit's activation on it, replicated.
+    ShardedStage(
+        "replicate",
+        reads=("candidates",),
+        settings=(),
+        writes=("_replicated",),
+        noun="candidates",
+        shard_size=512,
+        task=lambda job: partial(
+            tasks.concept_activations, layers=job.layers, length=_mean_length(job)
+        ),
+    ),
+    # The M candidates with the highest are the unit's concepts.
+    SqlStage("alignments", reads=("replicate",), settings=("top_m",), writes=("alignments",)),
+    # Selectivity sets texts that have those concepts against texts that have none.
+    ShardedStage(
+        "one_instance",
+        reads=("alignments",),
+        settings=(),
+        writes=("_alone",),
+        noun="concepts",
+        shard_size=512,
+        task=lambda job: partial(tasks.concept_activations, layers=job.layers, length=None),
+    ),
+    ShardedStage(
+        "match",
+        reads=("alignments",),
+        settings=(),
+        writes=("occurrences",),
+        noun="texts",
+        shard_size=2048,
+        task=_match,
+    ),
+    SqlStage(
+        "selectivity",
+        reads=("sweep", "alignments", "one_instance", "match"),
+        settings=("seed",),
+        writes=("selectivity",),
+    ),
+)

@@ -1,0 +1,102 @@
+"""What is done to a shard. Arrow in and Arrow out: no task sees a connection or a path."""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..common.progress import note
+from ..concepts.candidates import find_candidates
+from ..concepts.matching import Matcher
+from ..concepts.morphemes import FEW_WORD_TYPES, load_morphemes, train_morphemes
+from ..concepts.parsers import load_parser
+from ..concepts.replication import repeat, replicate
+from ..serving.inference import Inference
+from ..serving.model import Layer
+
+
+def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
+    """Every unit's activation on each text, unit by unit."""
+    activations = inference.activations(shard["text"].to_pylist(), layers)
+    texts, units = activations.shape
+    sizes = [layer.units for layer in layers]
+    return pa.table(
+        {
+            "depth": np.arange(len(layers), dtype=np.int16).repeat(sizes).repeat(texts),
+            "unit": np.concatenate([np.arange(n, dtype=np.int32) for n in sizes]).repeat(texts),
+            "position": np.tile(shard["position"].to_numpy(), units),
+            "activation": _finite_or_null(activations.T.ravel()),
+        }
+    )
+
+
+def morphemes(_: Inference, shard: pa.Table) -> pa.Table:
+    """Morfessor's segmentations of the corpus's words."""
+    [corpus] = shard.to_pylist()
+    if (types := len(corpus["words"])) < FEW_WORD_TYPES:
+        note(f"Warning: with only {types:,} distinct words, Morfessor will split too much.")
+    counts = dict(zip(corpus["words"], corpus["counts"], strict=True))
+    return pa.table({"segmentations": [train_morphemes(counts)]})
+
+
+def parse(
+    inference: Inference, shard: pa.Table, *, parser: str, segmentations: str | None, length: int
+) -> pa.Table:
+    """Each text's candidates, with a hash of their replicated texts."""
+    tokenizer = inference.model.tokenizer
+    texts = shard["text"].to_pylist()
+    found = find_candidates(
+        texts, load_parser(parser), load_morphemes(segmentations), tokenizer.fold
+    )
+    concepts = [concept for candidates in found for concept in candidates]
+    distinct = list(set(concepts))
+    hashes = {
+        concept: blake2b(replica.encode(), digest_size=16).digest()
+        for concept, replica in zip(distinct, replicate(distinct, tokenizer, length), strict=True)
+        if replica
+    }
+    rows = pa.table(
+        {
+            "text_id": shard["text_id"].to_numpy().repeat([len(each) for each in found]),
+            "concept": pa.array(concepts, pa.string()),
+            "kind": pa.array([kind for each in found for kind in each.values()], pa.string()),
+            "replica": pa.array(map(hashes.get, concepts), pa.binary()),
+        }
+    )
+    return rows.drop_null()  # what gives the model no token is no candidate
+
+
+def concept_activations(
+    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], length: int | None
+) -> pa.Table:
+    """The wanted units' activations on each concept: replicated to `length` tokens, or alone."""
+    texts = shard["concept"].to_pylist()
+    if length is not None:
+        texts = repeat(texts, inference.model.tokenizer, length)
+    activations = inference.activations(texts, layers, length)
+
+    lists = shard["wanted"].combine_chunks()
+    wanted = pa.Table.from_struct_array(lists.flatten())
+    first_unit = np.cumsum([0, *(layer.units for layer in layers)])
+    rows = pc.list_parent_indices(lists).to_numpy()
+    columns = first_unit[wanted["depth"].to_numpy()] + wanted["unit"].to_numpy()
+    return wanted.append_column("activation", _finite_or_null(activations[rows, columns]))
+
+
+def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Table:
+    """Which of the concepts each text contains."""
+    matcher = Matcher(concepts["concept"].to_pylist(), concepts["kind"].to_pylist())
+    texts = [inference.model.tokenizer.fold(text) for text in shard["text"].to_pylist()]
+    concept, text = matcher.occurrences(texts)
+    return pa.table(
+        {"concept_id": concepts["concept_id"].take(concept), "text_id": shard["text_id"].take(text)}
+    )
+
+
+def _finite_or_null(values: NDArray[np.float32]) -> pa.Array:
+    """In DuckDB, NaN sorts above every number and would take rank 1."""
+    finite = np.isfinite(values)
+    return pa.array(values, mask=None if finite.all() else ~finite)

@@ -1,0 +1,50 @@
+"""Small operations on ONNX graphs."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import onnx
+
+
+def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProto:
+    """A copy that computes these tensors and nothing else. They need not be outputs yet."""
+    names = list(dict.fromkeys(names))
+    needed, nodes = set(names), []
+    for node in reversed(model.graph.node):
+        if needed.intersection(node.output):
+            nodes.append(node)
+            needed.update(inputs_of(node))
+    declared = {output.name: output for output in model.graph.output}
+    graph = onnx.helper.make_graph(
+        nodes[::-1],
+        model.graph.name,
+        model.graph.input,
+        [declared.get(name, onnx.ValueInfoProto(name=name)) for name in names],
+        [weight for weight in model.graph.initializer if weight.name in needed],
+    )
+    return onnx.helper.make_model(
+        graph, ir_version=model.ir_version, opset_imports=model.opset_import
+    )
+
+
+def inputs_of(node: onnx.NodeProto) -> set[str]:
+    """The tensors that a node reads, those inside its branches or loop body included."""
+    names = {name for name in node.input if name}
+    for body in _bodies(node):
+        names.update(*map(inputs_of, body.node))
+    return names
+
+
+def rename_tensors(graph: onnx.GraphProto, names: dict[str, str]) -> None:
+    for node in graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+        node.output[:] = [names.get(name, name) for name in node.output]
+        for body in _bodies(node):
+            rename_tensors(body, names)
+    values: list[Any] = [*graph.input, *graph.output, *graph.initializer, *graph.value_info]
+    for value in values:
+        value.name = names.get(value.name, value.name)
+
+
+def _bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))

@@ -1,0 +1,122 @@
+"""A model directory: the stored graph and its manifest, in Triton's layout."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from ..common import UserError
+from ..common.files import PathLike, read_versioned_json, write_json
+from ..common.hashing import fingerprint
+from ..text.tokenizers import Tokenizer, tokenizer_from_json
+
+FORMAT_VERSION = 1
+MANIFEST = "unitgloss.json"
+GRAPH = Path("1", "model.onnx")
+INPUT = "tokens"
+
+BUNDLED = Path(__file__).parent.parent / "model_repository"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The graph's output `name` is `tensor` averaged over its positions: [batch, units]."""
+
+    name: str
+    units: int
+    tensor: str
+    channel_axis: int
+    stride: int  # tokens from one position to the next
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    graph_bytes: bytes = field(repr=False)
+    tokenizer: Tokenizer
+    layers: tuple[Layer, ...]  # in the order in which the graph computes them
+    default_layers: tuple[str, ...]
+    task_outputs: tuple[str, ...]
+    min_length: int
+    max_length: int
+    classes: tuple[str, ...]
+    origin: dict[str, Any]
+
+    @cached_property
+    def hash(self) -> str:
+        """Covers all that decides a text's activations."""
+        reading = [self.tokenizer.to_json(), self.min_length, self.max_length]
+        return fingerprint(self.graph_bytes, json.dumps(reading, sort_keys=True))
+
+    def stored_graph(self) -> onnx.ModelProto:
+        """A fresh copy, which the caller may change."""
+        return onnx.load_model_from_string(self.graph_bytes)
+
+    def select_layers(self, names: str | Sequence[str] | None) -> tuple[Layer, ...]:
+        """The layers named in a list or between commas; "all"; or None for the default ones."""
+        known = [layer.name for layer in self.layers]
+        if isinstance(names, str):
+            names = known if names == "all" else [name.strip() for name in names.split(",")]
+        wanted = self.default_layers if names is None else names
+        if unknown := [name for name in wanted or [""] if name not in known]:
+            raise UserError(
+                f'{self.name} has no layer "{unknown[0]}". Its layers are {", ".join(known)}.'
+            )
+        return tuple(layer for layer in self.layers if layer.name in wanted)
+
+    def save(self, directory: Path) -> None:
+        (directory / GRAPH).parent.mkdir(parents=True)
+        (directory / GRAPH).write_bytes(self.graph_bytes)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "layers": [asdict(layer) for layer in self.layers],
+            "default_layers": self.default_layers,
+            "task_outputs": self.task_outputs,
+            "min_length": self.min_length,
+            "max_length": self.max_length,
+            "classes": self.classes,
+            "origin": self.origin,
+            "tokenizer": self.tokenizer.to_json(),
+        }
+        write_json(directory / MANIFEST, manifest)
+
+
+def load_model(model: PathLike) -> Model:
+    """Read a model directory, or a model by name from ./model_repository or the bundled ones."""
+    directory = _find(Path(model))
+    manifest = read_versioned_json(directory / MANIFEST, FORMAT_VERSION)
+    try:
+        loaded = Model(
+            name=directory.resolve().name,
+            graph_bytes=(directory / GRAPH).read_bytes(),
+            tokenizer=tokenizer_from_json(manifest["tokenizer"]),
+            layers=tuple(Layer(**layer) for layer in manifest["layers"]),
+            default_layers=tuple(manifest["default_layers"]),
+            task_outputs=tuple(manifest["task_outputs"]),
+            min_length=manifest["min_length"],
+            max_length=manifest["max_length"],
+            classes=tuple(manifest["classes"]),
+            origin=manifest["origin"],
+        )
+        outputs = {output.name for output in loaded.stored_graph().graph.output}
+    except (OSError, KeyError, TypeError, DecodeError) as error:
+        raise UserError(f"The model in {directory} is damaged. Export it again.") from error
+    if not outputs >= {layer.name for layer in loaded.layers}:
+        raise UserError(f"{directory / GRAPH} lacks layers of its manifest. Export it again.")
+    return loaded
+
+
+def _find(model: Path) -> Path:
+    repositories = (Path("model_repository"), BUNDLED)
+    for directory in (model, *(repository / model for repository in repositories)):
+        if (directory / MANIFEST).is_file():
+            return directory
+    if model.exists():
+        raise UserError(f"{model} is not a model directory. Make one with `unitgloss export`.")
+    names = {found.parent.name for root in repositories for found in root.glob(f"*/{MANIFEST}")}
+    raise UserError(f"There is no model {model}. Give a folder, or {' or '.join(sorted(names))}.")

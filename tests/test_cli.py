@@ -1,0 +1,128 @@
+"""What the commands print."""
+
+import csv
+import inspect
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from support import query
+from unitgloss.cli.arguments import build_parser
+from unitgloss.common import progress
+from unitgloss.export import export_model
+from unitgloss.jobs import explain
+from unitgloss.models.classifier import train_vdcnn
+
+HOSTILE = "[bold]x[/bold] \x1b]0;title\x07 :smile:"
+
+
+@pytest.fixture(scope="module")
+def hostile_run(tiny, tmp_path_factory):
+    texts = [HOSTILE, "=1+1 and more", "İİ 🙂 River"]
+    return explain(tiny, texts, tmp_path_factory.mktemp("hostile") / "run.duckdb", top_m=99)
+
+
+def test_explain_prints_results_and_progress_apart(tiny, corpus, tmp_path, cli):
+    status, out, error = cli("explain", tiny, corpus, "--db", tmp_path / "run.duckdb")
+    assert status == 0
+    assert "80 texts" in out
+    assert re.search(r"^conv1 +10 ", out, re.MULTILINE)
+    assert error.index("of disk") < error.index("sweep: 80/80 texts")
+
+
+def test_a_log_gets_rate_and_time_left(monkeypatch, capsys):
+    now = [0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: now[0])
+    with progress.Progress("sweep", "texts", total=1000, done=100) as counter:
+        now[0] = 20
+        counter.advance(100)
+        assert capsys.readouterr().err == "sweep: 200/1,000 texts, 5 a second, 0:02:40 left\n"
+
+
+def test_a_layers_table_and_a_card_show_the_aligned_concepts(finished_run, cli):
+    where = "WHERE layer = 'conv0' AND unit = 0 ORDER BY rank"
+    labels = [
+        ("[#]" if kind == "morpheme" else "") + concept
+        for concept, kind in query(finished_run, f"SELECT concept, kind FROM alignments {where}")
+    ]
+    assert " | ".join(labels) in cli("show", finished_run, "conv0")[1]
+    card = cli("show", finished_run, "conv0", 0)[1]
+    texts = query(finished_run, f"SELECT text FROM top_texts JOIN texts USING (text_id) {where}")
+    assert len(texts) == 10
+    assert all(string in card for string in [*labels, *(text for (text,) in texts)])
+
+
+def test_a_concept_has_its_colour_in_the_texts(tiny, tmp_path, cli, monkeypatch):
+    db = explain(tiny, ["İİ 🙂 Ox", "Ox ox"], tmp_path / "run.duckdb", parser="ngram", top_m=1)
+    [(layer, unit), *_] = query(db, "SELECT layer, unit FROM alignments WHERE concept = 'ox'")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    coloured = re.findall(r"\x1b\[30;[\d;]+m(.*?)\x1b\[0m", cli("show", db, layer, unit)[1])
+    assert sorted(coloured) == ["Ox", "Ox", "ox", "ox"]
+
+
+@pytest.mark.parametrize("command", [("show", "conv0", 1), ("sql", "SELECT text FROM texts")])
+def test_users_text_stays_text_on_a_terminal(command, hostile_run, cli):
+    out = cli(command[0], hostile_run, *command[1:])[1]
+    assert "[bold]x[/bold] \ufffd]0;title\ufffd :smile:" in out
+    assert "\x1b" not in out
+
+
+def test_sql_as_csv_and_json(hostile_run, cli):
+    select = (
+        "SELECT text, -1 AS n, 0.1::FLOAT AS x, 'nan'::DOUBLE AS y FROM texts WHERE text_id = 1"
+    )
+    as_csv = list(csv.reader(cli("sql", hostile_run, select, "--csv")[1].splitlines()))
+    assert as_csv == [["text", "n", "x", "y"], ["'=1+1 and more", "-1", "0.1", "nan"]]
+    assert "\n=1+1 and more," in cli("sql", hostile_run, select, "--csv", "--raw")[1]
+    as_json = json.loads(cli("sql", hostile_run, select, "--json")[1])
+    assert as_json == [{"text": "=1+1 and more", "n": -1, "x": 0.1, "y": None}]
+    assert json.loads(cli("sql", hostile_run, "FROM texts LIMIT 0", "--json")[1]) == []
+
+
+def test_mistakes_give_a_message_and_status_2(finished_run, tiny, corpus, tmp_path, cli):
+    db = ["--db", tmp_path / "run.duckdb"]
+    late_error = "SELECT CASE WHEN i > 3e6 THEN error('too late') END FROM range(4000000) t(i)"
+    for arguments, message in [
+        (["explain", "nameless", corpus, *db], "vdcnn_dbpedia"),
+        (["explain", tiny, "absent.csv", *db], "no file or folder absent.csv"),
+        (["explain", tiny, corpus, *db, "--layers", "conv9"], "Its layers are conv0, conv1"),
+        (["explain", tiny, corpus, *db, "--parser", "spacy"], "builtin, ngram or benepar"),
+        (["explain", tiny, corpus, "--db", tmp_path], "is a folder"),
+        (["show", tmp_path / "absent.duckdb"], "no run database"),
+        (["show", corpus], "not a unitgloss run"),
+        (["show", finished_run, "block0"], "Its layers are conv0, conv1"),
+        (["show", finished_run, "conv0", 6], "Its units are 0 to 5"),
+        (["sql", finished_run, "FROM alignment"], "alignments"),
+        (["sql", finished_run, "DELETE FROM alignments"], "read-only"),
+        (["sql", finished_run, ""], "no rows"),
+        (["sql", finished_run, late_error, "--csv"], "too late"),
+    ]:
+        status, _, error = cli(*arguments)
+        assert (status, message in error) == (2, True), error
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [("explain", explain), ("sweep", explain), ("train", train_vdcnn), ("export", export_model)],
+)
+def test_flags_mirror_the_python_function_and_state_its_defaults(command, function):
+    parameters = inspect.signature(function).parameters
+    subparser = build_parser()._subparsers._group_actions[0].choices[command]
+    for action in subparser._actions:
+        if action.dest not in ("help", "architecture"):
+            default = parameters[action.dest].default
+            if type(default) in (int, float) and action.dest != "crop":
+                assert f"(default: {default})" in action.help
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, unitgloss.cli.main; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "argparse" in loaded.split()
+    assert not {"numpy", "duckdb", "onnxruntime", "rich"} & set(loaded.split())

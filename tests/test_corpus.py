@@ -1,0 +1,199 @@
+"""Reading corpora as people save them."""
+
+import csv
+import gzip
+import io
+import json
+import subprocess
+import sys
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import query
+from unitgloss.common import UserError
+from unitgloss.text.columns import Columns
+from unitgloss.text.corpus import normalise, read_corpus
+
+ROWS = [
+    ("A café by the river, with “seats”.", "1"),
+    ('She said "no"; he left at once.', "0"),
+    ("NA", "1"),
+    ("007", "0"),
+    ("The last text of this file.", "1"),
+]
+
+
+def delimited(rows, header=("text", "label"), **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows([header, *rows] if header else rows)
+    return out.getvalue()
+
+
+def parquet():
+    out = io.BytesIO()
+    texts, labels = zip(*ROWS, strict=True)
+    pq.write_table(
+        pa.table({"v": [[0.5]] * 5, "text": texts, "label": list(map(int, labels))}), out
+    )
+    return out.getvalue()
+
+
+CSV = delimited(ROWS)
+OBJECTS = [{"text": text, "label": int(label)} for text, label in ROWS]
+JSON_LINES = "\n".join(map(json.dumps, OBJECTS))
+BROKEN_LINES = [(text.replace(" ", "\n", 1), label) for text, label in ROWS]
+FILES = {
+    "plain.csv": CSV,
+    "UPPER.CSV": CSV,
+    "bom.csv": CSV.encode("utf-8-sig"),
+    "utf16.csv": CSV.encode("utf-16"),
+    "windows.csv": CSV.encode("cp1252"),
+    "mac.csv": delimited(ROWS, lineterminator="\r"),
+    "decomposed.csv": unicodedata.normalize("NFD", CSV),
+    "semicolons.csv": delimited(ROWS, delimiter=";"),
+    "tabs.csv": delimited(ROWS, delimiter="\t"),
+    "header.csv": delimited(ROWS, header=(" Text ", "LABEL")),
+    "unknown name.csv": delimited(ROWS, header=("utterance", "label")),
+    "title.csv": "My corpus,\n\n" + CSV,
+    "blank rows.csv": CSV + ",\n\n",
+    "line breaks.csv": delimited(BROKEN_LINES),
+    "class first.csv": delimited([row[::-1] for row in ROWS], header=None),
+    "class title.csv": delimited([(y, "", text) for text, y in ROWS], header=None),
+    "quoted.tsv": delimited(ROWS, delimiter="\t"),
+    "line breaks.tsv": delimited(BROKEN_LINES, delimiter="\t"),
+    "unquoted.tsv": "sentence\tlabel\n" + "".join(f"{text}\t{y}\n" for text, y in ROWS),
+    "lines.jsonl": JSON_LINES + "\n\n",
+    "array.json": json.dumps(OBJECTS, indent=2),
+    "table.parquet": parquet(),
+    "no-suffix-csv": CSV,
+    "no-suffix-jsonl": JSON_LINES,
+    "no-suffix-parquet": parquet(),
+}
+
+
+def write(path, content):
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def read(corpus, text=None, label=None, **options):
+    rows = read_corpus(corpus, Columns.from_options(text, label), **options)
+    return [(row.text, row.label) for row in rows if row.text]
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("name", FILES)
+def test_each_form_gives_the_same_rows(name, compressed, tmp_path):
+    path = write(tmp_path / name, FILES[name])
+    if compressed:
+        path = write(tmp_path / f"{name}.gz", gzip.compress(path.read_bytes()))
+    assert read(path) == ROWS
+
+
+@pytest.mark.parametrize("name", ["plain.csv", "lines.jsonl", "table.parquet"])
+def test_standard_input(name, tiny, tmp_path):
+    db = tmp_path / "run.duckdb"
+    content = gzip.compress(write(tmp_path / name, FILES[name]).read_bytes())
+    command = [sys.executable, "-m", "unitgloss.cli", "sweep", tiny, "-", "--db", db]
+    subprocess.run(command, input=content, check=True)
+    assert query(db, "SELECT text, label FROM texts") == ROWS
+
+
+@pytest.mark.parametrize("name", ["texts.txt", "train.en"])
+def test_plain_text_is_one_text_a_line_whatever_its_commas_and_quotes(name, tmp_path):
+    lines = ['"Yes, well," she said', "1,000 people came, and left", "{a set}, [a list]"]
+    assert read(write(tmp_path / name, "\r\n".join(lines))) == [(line, None) for line in lines]
+
+
+def test_stray_quotes_in_a_tsv_swallow_no_rows(tmp_path):
+    path = write(tmp_path / "a.tsv", '1\t"It begins here\n2\tand it goes on\n1\tand ends here"\n')
+    assert [text for text, _ in read(path)] == [
+        '"It begins here',
+        "and it goes on",
+        'and ends here"',
+    ]
+
+
+def test_headerless_class_title_text_is_recognised_and_reported(tmp_path, capsys):
+    path = write(tmp_path / "a.csv", '"3","Review"," A body of text"\n"1","","No title here"\n')
+    assert read(path) == [("Review A body of text", "3"), ("No title here", "1")]
+    assert "text from column 2 + column 3, label from column 1" in capsys.readouterr().err
+    assert read(path, text="3") == [("A body of text", "3"), ("No title here", "1")]
+
+
+def test_columns_by_name_or_number(tmp_path):
+    path = write(tmp_path / "a.csv", "Head Line,review,comment,stars\nHi,Very good,Thanks,5\n")
+    with pytest.raises(UserError, match=r'Cannot tell.*"review", "comment".*--text-column'):
+        read(path)
+    assert read(path, text=["head_line", 2], label="Stars") == [("Hi Very good", "5")]
+    with pytest.raises(UserError, match='no column "0"'):
+        read(path, text=0)
+
+
+def test_a_folder_is_read_in_order_without_its_readme(tmp_path, capsys):
+    (tmp_path / "b").mkdir()
+    for name in ("c.txt", "b/z.txt", "a.txt", "README.txt", ".hidden", "run.duckdb"):
+        write(tmp_path / name, name)
+    assert [text for text, _ in read(tmp_path)] == ["a.txt", "b/z.txt", "c.txt"]
+    assert "README.txt: left out" in capsys.readouterr().err
+
+
+def test_a_list_of_strings_is_paths_or_texts(tmp_path):
+    path = write(tmp_path / "a b.txt", "inside")
+    assert read([str(path), str(path)]) == [("inside", None)] * 2
+    assert read(["docs", "see a.csv"]) == [("docs", None), ("see a.csv", None)]
+    with pytest.raises(UserError, match=r"no file or folder mistyped\.csv"):
+        read([str(path), "mistyped.csv"])
+
+
+def test_a_corpus_is_streamed():
+    def endless():
+        while True:
+            yield "again"
+
+    assert next(read_corpus(endless(), Columns())).text == "again"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'text,label\nfine,1\n"never closed,1\nfine,2\n', "line 3: a quotation mark"),
+        ("a.csv", "label,text\n1,fine\n1,fine\n1,not, quoted\n", "line 4: 3 cells"),
+        ("a.jsonl", '{"text": "fine"}\n{"text": \n', "line 2: not valid JSON"),
+        ("a.jsonl", '{"text": ["a", "b"]}', "line 1: expected text"),
+        ("a.txt.gz", gzip.compress(b"some text\n" * 100)[:-9], "cut-off gzip"),
+        ("a.parquet", parquet()[:-9], "not a whole Parquet file"),
+        ("a.xlsx", b"PK\x03\x04\0\0", "Save it as CSV"),
+        ("a.txt", b"\x7fELF\0\0\0", "not a text file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_its_cause(name, content, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        read(write(tmp_path / name, content))
+
+
+@given(
+    texts=st.lists(
+        st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")), max_size=8
+    ),
+    delimiter=st.sampled_from(",;"),
+)
+def test_any_texts_survive_a_csv_file(texts, delimiter, tmp_path_factory):
+    content = delimited([(text, "x") for text in texts], delimiter=delimiter)
+    path = write(tmp_path_factory.getbasetemp() / "any.csv", content)
+    assert read(path) == [(normalise(text), "x") for text in texts if normalise(text)]
+
+
+@pytest.mark.parametrize(("name", "rows"), [("ag_news", 7600), ("yelp_polarity", 2442)])
+def test_real_class_title_text_files(name, rows, shared_data):
+    path = shared_data / name / "test.csv.gz"
+    with gzip.open(path, "rt", encoding="utf-8", newline="") as file:
+        expected = [(normalise(" ".join(row[1:])), row[0]) for row in csv.reader(file)]
+    assert len(expected) == rows
+    assert read(path) == expected

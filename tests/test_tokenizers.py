@@ -1,0 +1,100 @@
+"""Tokenizers, batches and replication."""
+
+import numpy as np
+import pytest
+import tokenizers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import WORDS, cnn_file, query, small_corpus, tiny_weights
+from unitgloss.concepts.replication import repeat, replicate
+from unitgloss.export import export_model
+from unitgloss.jobs import explain
+from unitgloss.text import CharacterTokenizer, SubwordTokenizer
+from unitgloss.text.batching import equal_length_batches
+
+texts = st.lists(st.text("abAB İß🙂é", max_size=30), max_size=10)
+
+
+@pytest.fixture(scope="module")
+def tokenizer_file(tmp_path_factory):
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "##s", "##y", *(word.lower() for word in WORDS)]
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    tokenizer = tokenizers.BertWordPieceTokenizer(vocabulary)
+    tokenizer.enable_padding(length=64)  # as many saved tokenizers have it
+    path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
+    tokenizer.save(str(path))
+    return path
+
+
+def test_ids_are_padding_unknown_and_then_the_alphabet():
+    assert CharacterTokenizer("ab ").encode(["ba A🙂"], 99).ids.tolist() == [3, 2, 4, 1, 1]
+    assert CharacterTokenizer("ab ", lowercase=True).encode(["A"], 99).ids.tolist() == [2]
+
+
+@given(texts, st.integers(2, 20))
+def test_tokens_are_those_of_the_part_that_was_seen(texts, limit):
+    tokens = CharacterTokenizer("abi", lowercase=True).encode(texts, limit)
+    for text, start, length, seen in zip(
+        texts, tokens.starts, tokens.lengths, tokens.seen, strict=True
+    ):
+        expected = [{"a": 2, "b": 3, "i": 4}.get(c, 1) for c in text[:seen].lower()]
+        assert tokens.ids[start : start + length].tolist() == expected
+        assert length <= limit
+        assert seen == len(text) or length == limit or len(text[: seen + 1].lower()) > limit
+
+
+@given(texts, st.integers(1, 40), st.integers(1, 4))
+def test_batches_hold_each_text_once_within_the_budget(texts, budget, shortest):
+    tokenizer = CharacterTokenizer("abAB")
+    found = []
+    for rows, ids in equal_length_batches(tokenizer.encode(texts, 99), budget, shortest):
+        assert ids.size <= budget or len(ids) == 1
+        for row, row_ids in zip(rows, ids, strict=True):
+            alone = tokenizer.encode([texts[row]], 99).ids.tolist()
+            assert row_ids.tolist() == alone + [0] * (shortest - len(alone))
+            found.append(row)
+    assert sorted(found) == list(range(len(texts)))
+
+
+@given(st.lists(st.text("ab é", min_size=1, max_size=12), max_size=5), st.integers(1, 40))
+def test_replication_repeats_with_spaces_and_cuts(concepts, length):
+    expected = [" ".join([concept] * length)[:length] for concept in concepts]
+    assert replicate(concepts, CharacterTokenizer("ab"), length) == expected
+
+
+def test_subwords_are_cut_inside_their_special_tokens(tokenizer_file):
+    tokenizer = SubwordTokenizer.from_file(tokenizer_file.parent)
+    tokens = tokenizer.encode(["The rivers walked", "\u200b"], 4)
+    assert tokens.ids.tolist() == [2, 6 + WORDS.index("the"), 6 + WORDS.index("river"), 3]
+    assert (tokens.lengths.tolist(), tokens.seen[0]) == ([4, 0], len("The river"))
+    assert tokenizer.fold("The") == "the"
+
+
+@pytest.mark.parametrize("length", [3, 4, 9, 50])
+def test_replication_counts_the_models_own_tokens(tokenizer_file, length):
+    tokenizer = SubwordTokenizer.from_file(tokenizer_file)
+    repeated = repeat(["the", "old rivers", "\u200b"], tokenizer, length)
+    assert tokenizer.encode(repeated, length).lengths.tolist() == [length, length, 0]
+    assert replicate(["the"], tokenizer, length) == [" ".join(["the"] * (length - 2))]
+
+
+def test_a_subword_model_is_explained(tokenizer_file, tmp_path):
+    reference = tokenizers.Tokenizer.from_file(str(tokenizer_file))
+    reference.no_padding()
+    embedding, first, _ = tiny_weights(vocabulary=reference.get_vocab_size())
+    file = cnn_file(tmp_path / "cnn.onnx", embedding, first)
+    model = export_model(file, tmp_path / "model", tokenizer=tokenizer_file)
+    corpus = [*small_corpus(30), "\u200b", "old \u200b film"]
+    db = explain(model, corpus, tmp_path / "run.duckdb", parser="ngram", top_k=99)
+
+    assert query(db, "SELECT line, reason FROM skipped") == [(31, "no tokens")]
+    assert query(db, "FROM concepts WHERE concept = ?", "\u200b") == []
+    [(length,)] = query(db, "SELECT round(avg(length))::INTEGER FROM texts")
+    x = np.pad(embedding[reference.encode("river " * (length - 2)).ids], ((1, 1), (0, 0)))
+    windows = np.lib.stride_tricks.sliding_window_view(x, 3, axis=0)
+    expected = np.maximum(np.einsum("pew,uew->pu", windows, first[0]) + first[1], 0).mean(axis=0)
+    found = query(
+        db, "SELECT doa FROM doa NATURAL JOIN concepts WHERE concept = 'river' ORDER BY unit"
+    )
+    assert [doa for (doa,) in found] == pytest.approx(expected, abs=1e-5)
