@@ -1,9 +1,8 @@
 """Morphemes, by Morfessor Baseline.
 
-A model is stored as Morfessor's segmentation text: a line such as `3 kick + ed` for each word.
+A model is stored as Morfessor's segmentation text: a line such as `1 kick + ed` for each word.
 """
 
-import math
 import random
 from collections.abc import Mapping
 from functools import lru_cache
@@ -48,7 +47,8 @@ def train_morphemes(counts: Mapping[str, int]) -> str:
     """Segmentations for the commonest of these lower-case words, the same on every run."""
     words = sorted(counts, key=lambda word: (-counts[word], word))[:WORD_TYPES]
     model = morfessor.BaselineModel()
-    model.load_data((round(math.log2(counts[word] + 1)), word) for word in sorted(words))
+    # Each word counts once. With frequencies, even their logarithms, common words stay whole.
+    model.load_data((1, word) for word in sorted(words))
     morfessor.utils.show_progress_bar = False
     callers_state = random.getstate()  # Morfessor shuffles with the global generator
     random.seed(0)

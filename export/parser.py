@@ -7,6 +7,7 @@ import onnx
 import torch
 from benepar.parse_chart import ChartParser
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnxscript.optimizer import optimize
 
 from .tracing import trace
 
@@ -43,7 +44,8 @@ def export_parser(parser: ChartParser, directory: Path) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         plain = Path(scratch, "plain.onnx")
-        onnx.save(graph, plain)
+        # Weights must be constants of their products, with no Transpose between, to be quantised.
+        onnx.save(optimize(graph, input_size_limit=2**20, output_size_limit=2**20), plain)
         # Seven-bit weights: processors without VNNI overflow on products of eight-bit ones.
         quantize_dynamic(
             plain,
