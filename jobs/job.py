@@ -26,7 +26,7 @@ from .resuming import clear_outdated, open_database
 from .stage import DONE, Job, Settings
 from .stages import EXPLAIN, SWEEP
 
-BYTES_PER_ACTIVATION = 4.5
+BYTES_PER_ACTIVATION = 4
 BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 characters
 MOST_RANKS = 100_000  # of K and M
 
@@ -106,6 +106,6 @@ def _check_disk(database: Database, top_k: int) -> None:
 
 
 def _warn_of_non_finite(database: Database) -> None:
-    missing = "SELECT count(DISTINCT position) FROM _activations WHERE activation IS NULL"
+    missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
     if texts := database.value(missing):
         note(f"Warning: the model gave NaN or infinity for {texts:,} texts. Those values are NULL.")

@@ -30,7 +30,7 @@ SWEEP: tuple[Stage, ...] = (
         settings=(),
         writes=("_activations",),
         noun="texts",
-        shard_size=512,
+        shard_size=tasks.SWEEP_SHARD,
         task=lambda job: partial(tasks.sweep, layers=job.layers),
     ),
     # The K texts that activate each unit most.

@@ -17,17 +17,21 @@ from ..concepts.replication import repeat, replicate
 from ..serving.inference import Inference
 from ..serving.model import Layer
 
+SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
+
 
 def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
     """Every unit's activation on each text, unit by unit."""
     activations = inference.activations(shard["text"].to_pylist(), layers)
-    texts, units = activations.shape
     sizes = [layer.units for layer in layers]
+    depths = np.arange(len(layers), dtype=np.int16).repeat(sizes)
+    units = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
+    cells = shard["position"].to_numpy() + SWEEP_SHARD * units[:, None]
     return pa.table(
         {
-            "depth": np.arange(len(layers), dtype=np.int16).repeat(sizes).repeat(texts),
-            "unit": np.concatenate([np.arange(n, dtype=np.int32) for n in sizes]).repeat(texts),
-            "position": np.tile(shard["position"].to_numpy(), units),
+            "depth": depths.repeat(len(shard)),
+            "unit": units.repeat(len(shard)),
+            "cell": cells.ravel(),
             "activation": _finite_or_null(activations.T.ravel()),
         }
     )

@@ -14,13 +14,18 @@ from unitgloss.concepts.parsers import load_parser
 from unitgloss.concepts.words import split_sentences
 
 
+def in_a_run(character):
+    unspaced = ("CJK", "HIRAGANA", "KATAKANA", "THAI")
+    return character.isalnum() and not unicodedata.name(character).startswith(unspaced)
+
+
 @cache
 def contains(text, concept, kind):
     for start in range(len(text)):
         if text.startswith(concept, start):
             end = start + len(concept)
-            continues_left = start > 0 and text[start - 1].isalnum() and concept[0].isalnum()
-            continues_right = end < len(text) and text[end].isalnum() and concept[-1].isalnum()
+            continues_left = start > 0 and in_a_run(text[start - 1]) and in_a_run(concept[0])
+            continues_right = end < len(text) and in_a_run(text[end]) and in_a_run(concept[-1])
             if kind == "morpheme" or not (continues_left or continues_right):
                 return True
     return False

@@ -109,8 +109,7 @@ def test_selectivity(db, naive, live_units):
     found = per_unit(db, "replicate, one_instance, inclusion, random", "selectivity", "1")
     for unit in UNITS:
         expected = naive.selectivity(*unit, aligned[unit]) if unit in live_units else (None,) * 4
-        # A ratio: its error grows with its size, where a unit's range is small.
-        assert found[unit][0] == pytest.approx(expected, abs=1e-4, rel=1e-4)
+        assert found[unit][0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_units(db, naive, live_units):

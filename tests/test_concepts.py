@@ -61,7 +61,7 @@ def test_ngrams_are_of_two_to_five_words_within_a_sentence():
 
 
 def test_morphemes_keep_their_case_and_offsets():
-    assert load_morphemes().split("Qualifying") == ["Qualify", "ing"]
+    assert load_morphemes().split("Playing") == ["Play", "ing"]
     assert "".join(load_morphemes().split("İstanbuls")) == "İstanbuls"
     assert load_morphemes().split("b52s") == ["b52s"]
 

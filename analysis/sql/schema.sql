@@ -18,11 +18,12 @@ CREATE TABLE skipped (
     source VARCHAR, line BIGINT, key VARCHAR, reason VARCHAR, duplicate_of INTEGER
 );
 
--- A shard's positions are consecutive, so they pack into fewer bits than its text ids would.
-CREATE TABLE _activations (depth SMALLINT, unit INTEGER, position INTEGER, activation FLOAT);
+-- A shard is 512 consecutive positions, stored unit by unit, and cell = position + 512 * unit.
+-- So cells count up by one through a whole layer, and take no space. Text ids would take 2 bytes.
+CREATE TABLE _activations (depth SMALLINT, unit INTEGER, cell INTEGER, activation FLOAT);
 CREATE VIEW activations AS
 SELECT layer, unit, text_id, activation
-FROM _activations JOIN layers USING (depth) JOIN _texts USING (position);
+FROM _activations JOIN layers USING (depth) JOIN _texts ON position = cell - 512 * unit;
 
 CREATE TABLE top_texts (
     layer VARCHAR, unit INTEGER, rank INTEGER, text_id INTEGER, activation FLOAT
