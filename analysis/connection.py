@@ -6,6 +6,7 @@ import duckdb
 
 from ..common import UserError
 from ..common.errors import first_line, require_format
+from ..common.files import is_duckdb
 from ..common.threads import cores
 
 FORMAT_VERSION = 1
@@ -39,9 +40,8 @@ def connect_to_run(path: Path) -> Connection:
     if not path.is_file():
         raise UserError(f"There is no run database {path}. `unitgloss explain` makes one.")
     refusal = UserError(f"{path} is not a unitgloss run, so it is left alone. Choose another file.")
-    with path.open("rb") as file:
-        if file.read(12)[8:] != b"DUCK":
-            raise refusal
+    if not is_duckdb(path):
+        raise refusal
     connection = connect(path, read_only=True)
     try:
         require_format(read_settings(connection)["format_version"], FORMAT_VERSION, path)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ..common import UserError
 from .connection import FORMAT_VERSION, InUse, connect, read_settings
+from .shard_files import ShardFiles
 
 SQL = Path(__file__).parent / "sql"
 
@@ -69,6 +70,22 @@ class Database:
     def record(self, values: Mapping[str, object]) -> None:
         rows = pa.table({"key": list(values), "value": [str(value) for value in values.values()]})
         self._with_rows("INSERT OR REPLACE INTO run FROM incoming", rows)
+
+    @property
+    def shard_files(self) -> ShardFiles | None:
+        """Where the activations are, if not in this file."""
+        return ShardFiles.of_run(self.path, self.settings)
+
+    def use_shard_files(self, files: ShardFiles) -> None:
+        """Keep activations in these files: in a new run, or in one whose files may have moved."""
+        if missing := files.missing(self._connection):
+            raise UserError(
+                f"{files.folder} lacks {missing:,} of this run's shards. Give their folder with "
+                "--shards, which workers and driver must share, or start afresh with --overwrite."
+            )
+        if self.shard_files is None:
+            self.execute("DROP TABLE _activations")
+        files.install(self._connection, self.path)
 
     def set_variables(self, values: Mapping[str, object]) -> None:
         """Make settings available to the SQL files, as getvariable('name')."""

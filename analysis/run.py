@@ -10,6 +10,7 @@ import pyarrow as pa
 from ..common import UserError
 from ..common.files import PathLike
 from .connection import connect_to_run, read_settings
+from .shard_files import ShardFiles
 
 Row = dict[str, Any]
 
@@ -29,6 +30,8 @@ class Run:
     def __init__(self, file: PathLike) -> None:
         self._connection = connect_to_run(Path(file))
         self.settings = read_settings(self._connection)
+        if files := ShardFiles.of_run(Path(file), self.settings):
+            files.point_at(self._connection)
 
     def __enter__(self) -> Self:
         return self

@@ -56,6 +56,9 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "make a model directory from a checkpoint or an ONNX text CNN"
     example = 'cnn.onnx --alphabet "abcdefghijklmnopqrstuvwxyz " --lowercase --out models/cnn'
     _export(command("export", "exporting:export", summary, example))
+
+    summary = "serve models and their derived graphs on Triton"
+    _serve(command("serve", "serving:serve", summary, "model_repository --grpc-port 8001"))
     return parser
 
 
@@ -96,6 +99,43 @@ def _job(add: AddArgument) -> None:
     )
     add("--seed", type=int, help="explain: for the sample of random selectivity (default: 0)")
     add("--overwrite", action="store_true", help="start afresh, replacing the run in FILE")
+    add("--device", choices=["cpu", "cuda"], help="of ONNX Runtime, here or on Ray (default: cpu)")
+    add("--fp16", action="store_true", help="with --device cuda: half precision; prints its error")
+    add("--ray", metavar="ADDRESS", help="run on Ray: auto, local or a head's HOST:PORT")
+    add("--shards", metavar="DIR", help="workers write activations here, as Parquet files")
+    add("--triton", metavar="HOST:PORT", action="append", help="a server's gRPC port; repeatable")
+    add("--triton-model", metavar="NAME", help="the model's name there (default: its folder's)")
+    add("--triton-version", metavar="N", type=int, help="its version there (default: the latest)")
+    add("--triton-tls", action="store_true", help="connect with TLS")
+    add("--triton-ca", metavar="FILE", help="connect with TLS, trusting these PEM certificates")
+    add(
+        "--triton-authorization",
+        metavar="VALUE",
+        help="the authorization header (default: $UNITGLOSS_TRITON_AUTHORIZATION)",
+    )
+    add("--triton-requests", metavar="N", type=int, help="in flight, to each server (default: 8)")
+    add(
+        "--triton-timeout",
+        metavar="SECONDS",
+        type=int,
+        help="for one request, and for servers that are all down to return (default: 120)",
+    )
+
+
+def _serve(add: AddArgument) -> None:
+    add(
+        "repository",
+        metavar="REPOSITORY",
+        nargs="?",
+        default=None,
+        help="a folder of models, or one model (default: ./model_repository, else the bundled)",
+    )
+    add("--host", help="the address to listen on (default: 127.0.0.1)")
+    add("--grpc-port", metavar="N", type=int, help="(default: 8001)")
+    add("--http-port", metavar="N", type=int, help="(default: 8000)")
+    add("--metrics-port", metavar="N", type=int, help="(default: 8002)")
+    add("--device", choices=["cpu", "cuda"], help="what to tune the graphs for (default: cpu)")
+    add("--out", metavar="DIR", help="only write the repository, for a container to serve")
 
 
 def _train(add: AddArgument) -> None:

@@ -1,5 +1,6 @@
 """The `unitgloss` command."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,15 +15,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = vars(build_parser().parse_args(argv))
     # A command's module is imported only now, which keeps --help quick.
     module, function = arguments.pop("handler").split(":")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         getattr(import_module(f".{module}", __package__), function)(**arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (UserError, OSError) as error:
+    except (KeyboardInterrupt, Exception) as error:
+        if _interrupted(error):
+            print("unitgloss: interrupted. A job resumes with the same command.", file=sys.stderr)
+            return 130
+        if not isinstance(error, UserError | OSError):
+            raise
         print(printable(f"unitgloss: {error}"), file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        print("unitgloss: interrupted. The same command again resumes.", file=sys.stderr)
-        return 130
     return 0
+
+
+def _interrupted(error: BaseException) -> bool:
+    """During a query, DuckDB answers Ctrl-C with a plain RuntimeError."""
+    return isinstance(error, KeyboardInterrupt) or str(error).endswith("Query interrupted")

@@ -3,8 +3,10 @@
 import csv as csv_format
 import json as json_format
 import math
+import signal
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -27,7 +29,9 @@ def sql(
 ) -> None:
     if (csv and json) or (raw and not csv):
         raise UserError("Give --csv, --csv --raw or --json.")
-    with open_run(file) as run:
+    with open_run(file) as run, ExitStack() as stack:
+        # DuckDB can stay deaf to Python's handler for a whole query. Nothing here needs tidying up.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
         result = run.stream(query)
         names, rows = result.schema.names, _rows(result)
         if csv:

@@ -5,6 +5,8 @@ from importlib.util import find_spec
 EXTRAS = {
     "torch": ("torch", "onnxscript", "safetensors"),
     "benepar": ("benepar", "transformers"),
+    "triton": ("tritonclient", "grpc"),
+    "ray": ("ray",),
 }
 
 
@@ -20,7 +22,7 @@ def require_extra(extra: str, purpose: str) -> None:
         )
 
 
-def require_at_least(minimum: int, **values: int | None) -> None:
+def require_at_least(minimum: int, **values: float | None) -> None:
     """Refuse any of the named options that is set and below `minimum`."""
     for name, value in values.items():
         if value is not None and value < minimum:

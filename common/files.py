@@ -25,6 +25,9 @@ def atomic(target: Path) -> Iterator[Path]:
         yield draft
         if draft.is_dir() and target.is_dir():  # a rename cannot replace a folder that has files
             target.rename(scratch / f"{target.name}.replaced")
+        elif draft.is_file():
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
         draft.replace(target)
     finally:
         shutil.rmtree(scratch)
@@ -44,3 +47,10 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
         raise UserError(f"{path} is damaged, or was not written by unitgloss.") from error
     require_format(found, version, path)
     return content
+
+
+def is_duckdb(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"

@@ -6,6 +6,9 @@ import os
 SWITCHES = {
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled://",  # Ray reports once even when disabled
+    "AWS_EC2_METADATA_DISABLED": "true",  # Triton's cloud storage clients
 }
 
 

@@ -16,14 +16,15 @@ _ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|rev|hon|gen|col|lt|sgt|capt|gov|sen|rep|jr|sr|st|mt|ft|inc|ltd|co|corp|bros"
     "|vs|etc|approx|ca|cf|vol|jan|feb|apr|aug|sept?|oct|nov|dec"
 )
-# The Penn Treebank's conventions as its successors have them, which the parser was trained on.
+# Close to the conventions of the treebanks that the parser was trained on.
 _WORD = regex.compile(
     r"""
       (?:\p{L}\.){2,} (?!W)                         # U.S.
     | (?i:ABBREVIATIONS)\. (?!W) | (?i:no)\.(?=\ \d)
     | (?<!\S) \p{Lu}\. (?=\ )                       # an initial
     | \d+ (?:[.,:]\d+)+ (?!W)                       # 1,014.5
-    | W+? (?=(?i:n['’]t)(?!W)) | (?<=W) (?i: n['’]t | ['’](?:s|d|m|re|ve|ll) ) (?!W)
+    | W*? (?i:n['’]t) (?!W)                         # whole, as no text would contain "n't"
+    | (?<=W) (?i: ['’](?:s|d|m|re|ve|ll) ) (?!W)
     | W+
     | \.{2,} | -{2,} | `` | ''
     | \S [\p{M}\p{Emoji_Modifier}]* (?: \u200d\S [\p{M}\p{Emoji_Modifier}]* )*

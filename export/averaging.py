@@ -6,9 +6,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ..common import UserError
 from ..common.progress import note
-from ..serving.embedded import RUNTIME_ERRORS
 from ..serving.graphs.editing import keep_outputs
 from ..serving.model import INPUT, Layer, Model
+from ..serving.session import RUNTIME_ERRORS
 from .shapes import Probe, Shape
 from .source import Source
 
@@ -45,7 +45,7 @@ def average_layers(source: Source, name: str) -> Model:
 def _add_mean(graph: onnx.GraphProto, name: str, tensor: str, shape: Shape) -> Layer:
     if not shape.batched or shape.channel_axis is None:
         raise UserError(f"Layer {name} has the shape {shape.longer}, not [batch, channels, ...].")
-    units = shape.longer[shape.channel_axis]
+    units = shape.units
     axes = [axis for axis in range(1, len(shape.longer)) if axis != shape.channel_axis]
     graph.initializer.append(numpy_helper.from_array(np.array(axes, np.int64), f"{name}.axes"))
     values = tensor

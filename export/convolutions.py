@@ -1,6 +1,7 @@
 """Finding a graph's convolutions, and the normalisation and activation that belong to each."""
 
 from collections import Counter
+from copy import copy
 
 import onnx
 
@@ -25,22 +26,46 @@ LAYOUT = {
 }
 WITHIN_A_LAYER = ACTIVATIONS | NORMALISATIONS | ARITHMETIC | LAYOUT
 SHAPE_ONLY = {"Shape", "Size"}
+# These make features of token ids. What else is made of ids is a mask, and counts as a constant.
+EMBEDDINGS = {"Gather", "OneHot", "MatMul", "Conv"}
+MAXIMA = {"MaxPool", "GlobalMaxPool", "ReduceMax"}
+RISING = {"Relu", "LeakyRelu", "Elu", "Selu", "Celu", "Clip", "Sigmoid", "Tanh", "Softplus"}
+
+
+def activate_before_pooling(graph: onnx.GraphProto) -> None:
+    """Turn relu(max_pool(x)) into max_pool(relu(x)), which is the same and has the layer in it."""
+    producers = {name: node for node in graph.node for name in node.output}
+    readers = Counter(name for node in graph.node for name in inputs_of(node))
+    readers.update(output.name for output in graph.output)
+    for node in graph.node:
+        pool = producers.get(node.input[0]) if node.op_type in RISING else None
+        if pool is None or pool.op_type not in MAXIMA or readers[node.input[0]] > 1:
+            continue
+        before = producers.get(pool.input[0])
+        plain = len(node.input) == len(pool.output) == 1
+        if plain and before is not None and before.op_type not in ACTIVATIONS:
+            first, second = copy(node), copy(pool)
+            first.input[0], first.output[0] = pool.input[0], pool.output[0]
+            second.input[0], second.output[0] = pool.output[0], node.output[0]
+            pool.CopyFrom(first)
+            node.CopyFrom(second)
 
 
 def convolution_chains(graph: onnx.GraphProto) -> list[list[str]]:
     """For each convolution, the tensors at which its layer may end, the furthest last.
 
-    A layer goes on through operators that read nothing but it and constants, so it stops before
-    pooling, a residual sum or the next convolution. It can end only where all of its values pass
-    through one tensor: after x * sigmoid(x), never at the sigmoid.
+    A layer goes on through operators that read nothing but it, constants and masks, so it stops
+    before pooling, a residual sum or the next convolution. It can end only where all of its values
+    pass through one tensor: after x * sigmoid(x), never at the sigmoid.
     """
-    varying = {graph.input[0].name}  # tensors that depend on the tokens' values
-    steps = []
+    of_ids, features, steps = {graph.input[0].name}, set[str](), []
     for node in graph.node:
         read = set(node.input[:1]) if node.op_type == "CastLike" else inputs_of(node)
-        if node.op_type not in SHAPE_ONLY and (read := read & varying):
-            varying.update(node.output)
-            steps.append((node, read))
+        if node.op_type not in SHAPE_ONLY and read & of_ids:
+            of_ids.update(node.output)
+            if read & features or node.op_type in EMBEDDINGS:
+                steps.append((node, read & features))
+                features.update(node.output)
     readers = Counter(name for _, read in steps for name in read)
     outputs = {output.name for output in graph.output}
 
@@ -52,7 +77,7 @@ def convolution_chains(graph: onnx.GraphProto) -> list[list[str]]:
         unread = {chain[0]: readers[chain[0]]}  # the layer's tensors, and their readers to come
         laid_out: list[str] = []  # ends that only rearrange the last one, which add nothing
         for node, read in steps[index + 1 :]:
-            if node.op_type not in WITHIN_A_LAYER or not read <= unread.keys():
+            if node.op_type not in WITHIN_A_LAYER or not read or not read <= unread.keys():
                 continue
             for name in read:
                 unread[name] -= 1

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from ..common import UserError
 from ..common.errors import first_line, require_at_least, require_extra
 from ..common.files import PathLike, atomic
-from ..serving.embedded import RUNTIME_ERRORS
 from ..serving.model import MANIFEST, load_model
-from ..serving.triton_config import CONFIG, triton_config
+from ..serving.session import RUNTIME_ERRORS
+from ..serving.triton.config import CONFIG, triton_config
 from ..text import CharacterTokenizer, SubwordTokenizer, Tokenizer
 from .averaging import average_layers
 from .from_onnx import onnx_source
@@ -50,7 +50,7 @@ def export_model(
         ) from error
     with atomic(directory) as draft:
         model.save(draft)
-        (draft / CONFIG).write_text(triton_config(model.stored_graph()), "utf-8")
+        (draft / CONFIG).write_text(triton_config(model.stored_graph(), model.hash), "utf-8")
         for kept in directory.glob("*"):  # such as a model card
             if not (draft / kept.name).exists():
                 kept.rename(draft / kept.name)

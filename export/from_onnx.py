@@ -12,13 +12,12 @@ from onnx import TensorProto, helper
 from ..common import UserError
 from ..common.errors import first_line
 from ..common.progress import note
-from ..serving.backend import Arrays
-from ..serving.embedded import Session
 from ..serving.graphs.editing import keep_outputs, rename_tensors
 from ..serving.model import INPUT
+from ..serving.session import Arrays, Session
 from ..text.tokenizers import Integers, Tokenizer
-from .convolutions import convolution_chains
-from .shapes import Probe
+from .convolutions import activate_before_pooling, convolution_chains
+from .shapes import Probe, Shape
 from .source import IR_VERSION, OPSET, Source
 
 DEFAULT_MAX_LENGTH = 1014
@@ -33,6 +32,7 @@ def onnx_source(path: Path, tokenizer: Tokenizer, max_length: int | None) -> Sou
         note(f"{path} declares {declared} tokens, so texts are cut there. See --max-length.")
     max_length = max_length or declared or DEFAULT_MAX_LENGTH
     _free_shapes(original.graph)
+    activate_before_pooling(original.graph)
 
     if not (chains := convolution_chains(original.graph)):
         raise UserError(f"{path} has no convolution of its tokens (no Conv operator).")
@@ -41,12 +41,7 @@ def onnx_source(path: Path, tokenizer: Tokenizer, max_length: int | None) -> Sou
     chains = [[renamed.get(tensor, tensor) for tensor in chain] for chain in chains]
     probe = Probe(graph, (tensor for chain in chains for tensor in chain), tokenizer.size - 1)
     shapes = probe.shapes(max_length)
-    tensors = {}
-    for name, chain in zip(names, chains, strict=True):
-        kept = [
-            tensor for tensor in chain if shapes[tensor].batched and shapes[tensor].position_axes
-        ]
-        tensors[name] = (kept or chain[:1])[-1]
+    tensors = {name: _end(chain, shapes) for name, chain in zip(names, chains, strict=True)}
 
     in_original = {new: old for old, new in renamed.items()}
     dtype = helper.tensor_dtype_to_np_dtype(tokens.type.tensor_type.elem_type)
@@ -63,6 +58,17 @@ def onnx_source(path: Path, tokenizer: Tokenizer, max_length: int | None) -> Sou
 
     origin = {"architecture": "onnx", "file": path.name}
     return Source(graph, tensors, reference, tuple(names), tokenizer, max_length, (), origin)
+
+
+def _end(chain: list[str], shapes: dict[str, Shape]) -> str:
+    """The furthest tensor that still has the convolution's positions and channels (gated: half)."""
+    first = shapes[chain[0]]
+
+    def whole(shape: Shape) -> bool:
+        positions = bool(shape.position_axes) and shape.stride == first.stride
+        return shape.batched and positions and first.units in (shape.units, 2 * shape.units)
+
+    return next((tensor for tensor in reversed(chain) if whole(shapes[tensor])), chain[0])
 
 
 def _load(path: Path) -> onnx.ModelProto:

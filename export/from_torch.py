@@ -5,9 +5,9 @@ from functools import partial
 import torch
 
 from ..models.checkpoint import Checkpoint
-from ..serving.backend import Arrays
 from ..serving.graphs.editing import rename_tensors
 from ..serving.model import INPUT
+from ..serving.session import Arrays
 from ..text.tokenizers import Integers
 from .source import Source
 from .tracing import trace

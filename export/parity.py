@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import UserError
-from ..serving.embedded import EmbeddedBackend
-from ..serving.graphs import Graph
+from ..serving.graphs.editing import keep_outputs
 from ..serving.model import INPUT, Model
+from ..serving.session import Session
 from .shapes import Probe
 from .source import Source
 
@@ -27,13 +27,13 @@ def check_parity(model: Model, source: Source) -> None:
 
 
 def _compare(model: Model, source: Source, names: tuple[str, ...], shortest: int) -> None:
-    backend = EmbeddedBackend(model)
+    session = Session(keep_outputs(model.stored_graph(), names).SerializeToString())
     channel_axes = {layer.name: layer.channel_axis for layer in model.layers}
     rng = np.random.default_rng(0)
     for batch, extra in ((1, 0), (4, 1), (5, 14), (2, 63), (3, 200), (1, model.max_length)):
         length = min(shortest + extra, model.max_length)
         tokens = rng.integers(model.tokenizer.size, size=(batch, length))
-        exported = backend.run(Graph(names), {INPUT: tokens})
+        exported = session({INPUT: tokens})
         alone = [source.reference(text[None], names) for text in tokens]
         for name in names:
             expected = np.concatenate([outputs[name] for outputs in alone]).astype(np.float64)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ..serving.backend import Arrays
-from ..serving.embedded import RUNTIME_ERRORS, Session
 from ..serving.graphs.editing import keep_outputs
 from ..serving.model import INPUT
+from ..serving.session import RUNTIME_ERRORS, Arrays, Session
 
 BATCH = 3
 
@@ -38,6 +37,10 @@ class Shape:
         """The first axis after the batch's that has a fixed size, above 1 if any has."""
         fixed = [axis for axis in range(1, len(self.longer)) if axis not in self.position_axes]
         return max(fixed, key=lambda axis: self.longer[axis] > 1, default=None)
+
+    @property
+    def units(self) -> int:
+        return 0 if self.channel_axis is None else self.longer[self.channel_axis]
 
     @property
     def stride(self) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx
 
-from ..serving.backend import Arrays
+from ..serving.session import Arrays
 from ..text.tokenizers import Integers, Tokenizer
 
 IR_VERSION = 10  # newer ones do not load in Triton's containers

@@ -1,12 +1,17 @@
 """Where shards run."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import Protocol
 
 import pyarrow as pa
 
+from ..common.errors import require_extra
 from ..common.threads import cores, map_ahead
+from ..serving.backend import BackendOptions
 from ..serving.inference import Inference
+from ..serving.model import Layer, Model
+from .ray_cluster import connected
 
 Task = Callable[[Inference, pa.Table], pa.Table]
 """A pure function from a shard to its rows."""
@@ -15,8 +20,6 @@ Task = Callable[[Inference, pa.Table], pa.Table]
 class Executor(Protocol):
     def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """Each shard's rows, in order. Shards are taken only a little ahead of the consumer."""
-
-    def close(self) -> None: ...
 
 
 class LocalExecutor:
@@ -29,5 +32,23 @@ class LocalExecutor:
         # At least two, so that one shard is tokenized while another is in the model.
         return map_ahead(lambda shard: task(self._inference, shard), shards, max(cores(), 2))
 
-    def close(self) -> None:
-        self._inference.close()
+
+@contextmanager
+def open_executor(
+    model: Model, layers: tuple[Layer, ...], options: BackendOptions, ray: str | None
+) -> Iterator[Executor]:
+    """An executor whose backend has been checked: here, or on the Ray cluster `ray`."""
+    if ray is None:
+        with closing(Inference(model, options.open(model, cores()))) as inference:
+            inference.backend.check(layers)
+            yield LocalExecutor(inference)
+        return
+
+    require_extra("ray", "--ray")
+    if options.triton is not None:  # before a cluster is joined, so that a mistake shows at once
+        with closing(options.open(model, cores())) as backend:
+            backend.check(layers)
+    with connected(ray):
+        from .ray_executor import RayExecutor
+
+        yield RayExecutor(model, layers, options)

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,15 +15,16 @@ from ..common.files import PathLike
 from ..common.progress import note
 from ..concepts.parsers import load_parser
 from ..serving import load_model
-from ..serving.embedded import EmbeddedBackend
-from ..serving.inference import Inference
+from ..serving.backend import BackendOptions
+from ..serving.triton.options import TritonOptions
 from ..text.columns import Column, Columns
 from ..text.corpus import Corpus, read_corpus
-from .executor import LocalExecutor
+from .executor import open_executor
 from .loading import CorpusStream
-from .resuming import clear_outdated, open_database
+from .ray_cluster import require_lasting
+from .resuming import Subject, clear_outdated, open_database
 from .stage import DONE, Job, Settings
-from .stages import EXPLAIN, SWEEP
+from .stages import choose_stages
 
 BYTES_PER_ACTIVATION = 4
 BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 characters
@@ -48,6 +48,18 @@ def explain(
     morphemes: str = "builtin",
     seed: int = 0,
     overwrite: bool = False,
+    device: str = "cpu",
+    fp16: bool = False,
+    triton: str | Sequence[str] | None = None,
+    triton_model: str | None = None,
+    triton_version: int | None = None,
+    triton_tls: bool = False,
+    triton_ca: PathLike | None = None,
+    triton_authorization: str | None = None,
+    triton_requests: int = 8,
+    triton_timeout: int = 120,
+    ray: str | None = None,
+    shards: PathLike | None = None,
     sweep_only: bool = False,
 ) -> Path:
     """Find the concepts of each unit of `model` in `corpus`, and return the path of the run, `db`.
@@ -60,25 +72,40 @@ def explain(
         raise UserError(f"--top-k and --top-m must be at most {MOST_RANKS:,}.")
     if morphemes not in ("builtin", "corpus"):
         raise UserError(f'--morphemes is builtin or corpus, not "{morphemes}".')
+    for flag, path in (("--db", db), ("--shards", shards or db)):
+        require_lasting(Path(path), flag)
     settings = Settings(top_k, top_m, parser, morphemes, seed)
-    stages = SWEEP if sweep_only else EXPLAIN
+    server = TritonOptions.from_flags(
+        triton,
+        model=triton_model,
+        version=triton_version,
+        tls=triton_tls,
+        ca=triton_ca,
+        authorization=triton_authorization,
+        requests=triton_requests,
+        timeout=triton_timeout,
+    )
+    backend = BackendOptions(device, fp16, server)
     loaded = load_model(model)
-    analysed = loaded.select_layers(layers)
+    rows = read_corpus(
+        corpus, Columns.from_options(text_column, label_column, id_column), format, limit
+    )
+    subject = Subject(loaded, loaded.select_layers(layers), CorpusStream(rows), fp16)
     if not sweep_only:
         load_parser(parser)  # a wrong name should fail now, and not after the sweep
-    columns = Columns.from_options(text_column, label_column, id_column)
-    texts = CorpusStream(read_corpus(corpus, columns, format, limit))
 
     with (
-        closing(LocalExecutor(Inference(loaded, EmbeddedBackend(loaded)))) as executor,
-        open_database(Path(db), loaded, analysed, texts, overwrite) as database,
+        open_executor(loaded, subject.layers, backend, ray) as executor,
+        open_database(Path(db), subject, Path(shards) if shards else None, overwrite) as database,
     ):
+        stages = choose_stages(sweep_only, to_files=database.shard_files is not None)
         clear_outdated(database, stages, settings)
         database.set_variables(asdict(settings))
-        _check_disk(database, 0 if sweep_only else top_k)
+        if stages[0].state(database) != DONE:
+            _check_disk(database, 0 if sweep_only else top_k)
         for stage in stages:
             if stage.state(database) != DONE:
-                stage.run(Job(database, executor, analysed, settings))
+                stage.run(Job(database, executor, subject.layers, settings))
         _warn_of_non_finite(database)
     return Path(db)
 
@@ -93,10 +120,10 @@ def _check_disk(database: Database, top_k: int) -> None:
     """Before a sweep, say what the run will take, and refuse one that cannot fit."""
     texts = database.value("SELECT count(*) FROM texts")
     units = database.value("SELECT sum(units) FROM layers")
-    if not (left := texts * units - database.value("SELECT count(*) FROM _activations")):
-        return
+    left = texts * units - database.value("SELECT count(*) FROM _activations")
     needed = round(left * BYTES_PER_ACTIVATION + units * min(top_k, texts) * BYTES_PER_TOP_TEXT)
-    free = shutil.disk_usage(database.path.resolve().parent).free
+    files = database.shard_files
+    free = shutil.disk_usage(files.folder if files else database.path.resolve().parent).free
     message = f"{texts:,} texts by {units:,} units need about {decimal(needed)} of disk"
     if needed > free:
         raise UserError(

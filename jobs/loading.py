@@ -15,6 +15,7 @@ from ..serving import Model
 from ..text.corpus import Row
 
 CHUNK = 4096  # rows
+MOST_UNKNOWN = 0.1  # of the tokens; more suggests another language, or the wrong tokenizer
 
 
 class CorpusStream:
@@ -46,6 +47,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
         )
     """)
     sources: dict[str, None] = {}
+    unknown = total = 0
     with Progress("texts", "rows") as progress:
         for index, chunk in enumerate(corpus):
             columns = dict(zip(Row._fields, zip(*chunk, strict=True), strict=True))
@@ -59,6 +61,8 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
             }
             database.append("rows_read", pa.table({**columns, **added}))
             sources |= dict.fromkeys(columns["source"])
+            unknown += np.count_nonzero(tokens.ids == model.tokenizer.unknown)
+            total += len(tokens.ids)
             progress.advance(len(chunk))
         database.run_script("texts")
 
@@ -75,5 +79,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
     skipped = database.query("SELECT reason, count(*) AS n FROM skipped GROUP BY 1 ORDER BY 1")
     if reasons := [f"{row['n']:,} {row['reason']}" for row in skipped.to_pylist()]:
         note(f"Rows left out, and listed in the table `skipped`: {', '.join(reasons)}.")
+    if unknown > MOST_UNKNOWN * total:
+        note(f"Warning: the model does not know {unknown / total:.0%} of the corpus's tokens.")
     if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
         note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")

@@ -1,15 +1,19 @@
 """Starting a run, or picking one up without mixing another into it."""
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+import duckdb
+import onnxruntime
 import pyarrow as pa
 
 from ..analysis.connection import connect_to_run
 from ..analysis.database import Database
+from ..analysis.shard_files import ShardFiles
 from ..common import UserError
 from ..common.progress import note
 from ..serving.model import Layer, Model
@@ -18,39 +22,45 @@ from .stage import DONE, PENDING, Settings, Stage, progress_entries
 from .stages import EXPLAIN
 
 MAY_CHANGE = {"top_k", "top_m", "parser"}
-VERSIONS = ("unitgloss", "duckdb", "onnxruntime")
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What a run is of. None of it can change once the run has begun."""
+
+    model: Model
+    layers: tuple[Layer, ...]
+    corpus: CorpusStream
+    fp16: bool
+
+    @property
+    def entries(self) -> dict[str, str]:
+        return {
+            "model_hash": self.model.hash,
+            "layers": ",".join(layer.name for layer in self.layers),
+            "precision": "float16" if self.fp16 else "float32",
+        }
+
+
+@contextmanager
 def open_database(
-    path: Path, model: Model, layers: Sequence[Layer], corpus: CorpusStream, overwrite: bool
-) -> Database:
-    """The run of this model, these layers and this corpus, with its texts loaded."""
-    exists = path.exists() and (path.is_dir() or path.stat().st_size > 0)
-    if exists:
-        if path.is_dir():
-            raise UserError(f"{path} is a folder. Give --db the name of a file.")
+    path: Path, subject: Subject, shards: Path | None, overwrite: bool
+) -> Iterator[Database]:
+    """The subject's run, new or resumed, with its texts loaded."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give --db the name of a file.")
+    if exists := path.exists() and path.stat().st_size > 0:
         connect_to_run(path).close()
-    identity = {"model_hash": model.hash, "layers": ",".join(layer.name for layer in layers)}
-    if overwrite or not exists:
-        # The old run stays locked, and whole, until the new corpus has been read to its end.
-        with Database.create(path) as draft, ExitStack() as old:
-            if exists:
-                old.enter_context(Database(path))
-            draft.record(identity)
-            _start(draft, model, layers, corpus)
-        return Database(path)
-
-    with ExitStack() as refused:
-        database = refused.enter_context(Database(path))
-        stored = database.settings
-        if stored["model_hash"] != identity["model_hash"]:
-            raise _refusal(path, f"another model, {stored['model']}")
-        if stored["layers"] != identity["layers"]:
-            raise _refusal(path, f"other layers, {stored['layers']}")
-        if stored["corpus_hash"] != corpus.hash():
-            raise _refusal(path, "another corpus, or other columns or another --limit of it")
-        refused.pop_all()
-    return database
+    if new := overwrite or not exists:
+        _create(path, subject, shards, exists)
+    with Database(path) as database:
+        if not new:
+            _require_same(database, subject)
+        if files := database.shard_files:
+            database.use_shard_files(replace(files, folder=shards.resolve()) if shards else files)
+        elif shards is not None:
+            raise _refusal(path, "its activations inside it, and not in --shards")
+        yield database
 
 
 def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settings) -> None:
@@ -66,6 +76,14 @@ def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settin
     for stage in EXPLAIN:
         if set(stage.settings) & set(changed) or set(stage.reads) & set(outdated):
             outdated[stage.name] = stage
+    redone = {stage.name for stage in stages}
+    if any(
+        each.state(database) != PENDING for name, each in outdated.items() if name not in redone
+    ):
+        raise UserError(
+            f"{database.path} holds concepts found with {' and '.join(was.values())}, which this "
+            "sweep would discard. Give that again, or use `explain` to redo them."
+        )
     if outdated:
         note(f"This run had {' and '.join(was.values())}. Clearing {', '.join(outdated)}.")
         with database.transaction():
@@ -73,20 +91,47 @@ def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settin
                 stage.clear(database)
 
 
-def _start(database: Database, model: Model, layers: Sequence[Layer], corpus: CorpusStream) -> None:
-    started = time.monotonic()
-    load_texts(database, corpus, model)
+def _create(path: Path, subject: Subject, shards: Path | None, replacing: bool) -> None:
+    """An old run stays locked, and whole, until the new corpus has been read to its end."""
+    with Database.create(path) as draft, ExitStack() as stack:
+        old_files = stack.enter_context(Database(path)).shard_files if replacing else None
+        _start(draft, subject)
+        if shards is not None:
+            draft.use_shard_files(ShardFiles.new(shards))
+    # A copy of a run shares its files, so they go only if the new run is to take their place.
+    if old_files is not None and shards is not None and old_files.folder == shards.resolve():
+        old_files.remove()
+
+
+def _require_same(database: Database, subject: Subject) -> None:
+    stored = database.settings
+    differences = {
+        "model_hash": f"another model, {stored['model']}",
+        "layers": f"other layers, {stored['layers']}",
+        "precision": f"another precision, {stored['precision']}",
+    }
+    for key, value in subject.entries.items():
+        if stored[key] != value:
+            raise _refusal(database.path, differences[key])
+    if stored["corpus_hash"] != subject.corpus.hash():
+        raise _refusal(database.path, "another corpus, or other columns or another --limit of it")
+
+
+def _start(database: Database, subject: Subject) -> None:
+    started, model = time.monotonic(), subject.model
+    load_texts(database, subject.corpus, model)
     rows = [
         {"layer": layer.name, "depth": depth, "units": layer.units}
-        for depth, layer in enumerate(layers)
+        for depth, layer in enumerate(subject.layers)
     ]
     database.append("layers", pa.Table.from_pylist(rows))
     entries = progress_entries("texts", DONE, time.monotonic() - started)
     for stage in EXPLAIN:
         entries |= progress_entries(stage.name, PENDING, 0)
-    entries |= {f"version.{package}": version(package) for package in VERSIONS}
+    entries |= {f"version.{each.__name__}": each.__version__ for each in (duckdb, onnxruntime)}
+    entries |= {"version.unitgloss": version("unitgloss")}
     entries |= {"model": model.name, "lowercase": str(model.tokenizer.fold("A") == "a").lower()}
-    database.record(entries)
+    database.record(entries | subject.entries)
 
 
 def _refusal(path: Path, what: str) -> UserError:

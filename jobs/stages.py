@@ -1,5 +1,6 @@
 """The method, step by step. The corpus is in `texts` before the first of these runs."""
 
+from dataclasses import replace
 from functools import partial
 
 from . import tasks
@@ -9,6 +10,12 @@ from .stage import Job, ShardedStage, SqlStage, Stage
 
 def _mean_length(job: Job) -> int:
     return int(job.database.settings["mean_length"])
+
+
+def _sweep_to_file(job: Job) -> Task:
+    files = job.database.shard_files
+    assert files is not None
+    return partial(tasks.sweep_to_file, layers=job.layers, files=files)
 
 
 def _parse(job: Job) -> Task:
@@ -22,17 +29,20 @@ def _match(job: Job) -> Task:
     return partial(tasks.match, concepts=aligned.sort_by("concept_id"))
 
 
+# Every unit's activation on every text: into the database, or with --shards into files.
+_SWEEP = ShardedStage(
+    "sweep",
+    reads=(),
+    settings=(),
+    writes=("_activations",),
+    noun="texts",
+    shard_size=tasks.SWEEP_SHARD,
+    task=lambda job: partial(tasks.sweep, layers=job.layers),
+)
+_SWEEP_TO_FILES = replace(_SWEEP, writes=("_shard_files",), task=_sweep_to_file)
+
 SWEEP: tuple[Stage, ...] = (
-    # Every unit's activation on every text.
-    ShardedStage(
-        "sweep",
-        reads=(),
-        settings=(),
-        writes=("_activations",),
-        noun="texts",
-        shard_size=tasks.SWEEP_SHARD,
-        task=lambda job: partial(tasks.sweep, layers=job.layers),
-    ),
+    _SWEEP,
     # The K texts that activate each unit most.
     SqlStage("top_texts", reads=("sweep",), settings=("top_k",), writes=("_ranges", "top_texts")),
 )
@@ -101,3 +111,8 @@ EXPLAIN: tuple[Stage, ...] = (
         writes=("selectivity",),
     ),
 )
+
+
+def choose_stages(sweep_only: bool, to_files: bool) -> tuple[Stage, ...]:
+    first, *rest = SWEEP if sweep_only else EXPLAIN
+    return (_SWEEP_TO_FILES if to_files else first, *rest)

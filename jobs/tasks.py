@@ -1,4 +1,4 @@
-"""What is done to a shard. Arrow in and Arrow out: no task sees a connection or a path."""
+"""What is done to a shard. Arrow in and Arrow out: the same here and on Ray."""
 
 from collections.abc import Sequence
 from hashlib import blake2b
@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..analysis.shard_files import ShardFiles
+from ..common import UserError
 from ..common.progress import note
 from ..concepts.candidates import find_candidates
 from ..concepts.matching import Matcher
@@ -35,6 +37,18 @@ def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> 
             "activation": _finite_or_null(activations.T.ravel()),
         }
     )
+
+
+def sweep_to_file(
+    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], files: ShardFiles
+) -> pa.Table:
+    """The one task that sees a path: it writes its rows itself, and returns the file's name."""
+    if not files.reachable():
+        raise UserError(
+            f"{files.folder} is not the driver's. --shards needs a disk that all share."
+        )
+    number = shard["position"][0].as_py() // SWEEP_SHARD
+    return pa.table({"name": [files.write(number, sweep(inference, shard, layers=layers))]})
 
 
 def morphemes(_: Inference, shard: pa.Table) -> pa.Table:
@@ -80,14 +94,15 @@ def concept_activations(
     texts = shard["concept"].to_pylist()
     if length is not None:
         texts = repeat(texts, inference.model.tokenizer, length)
-    activations = inference.activations(texts, layers, length)
-
     lists = shard["wanted"].combine_chunks()
-    wanted = pa.Table.from_struct_array(lists.flatten())
-    first_unit = np.cumsum([0, *(layer.units for layer in layers)])
-    rows = pc.list_parent_indices(lists).to_numpy()
-    columns = first_unit[wanted["depth"].to_numpy()] + wanted["unit"].to_numpy()
-    return wanted.append_column("activation", _finite_or_null(activations[rows, columns]))
+    rows = pa.Table.from_struct_array(lists.flatten())
+    wanted = (
+        pc.list_parent_indices(lists).to_numpy(),
+        rows["depth"].to_numpy(),
+        rows["unit"].to_numpy(),
+    )
+    activations = inference.wanted_activations(texts, layers, wanted, length)
+    return rows.append_column("activation", _finite_or_null(activations))
 
 
 def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Table:

@@ -16,8 +16,8 @@ from ..text.batching import equal_length_batches
 from ..text.columns import Column, Columns
 from ..text.corpus import Corpus, read_corpus
 from ..text.tokenizers import PADDING, CharacterTokenizer, Integers, Tokens
-from .checkpoint import Checkpoint, build_module
-from .fitting import batches_of_like_length, fit
+from .checkpoint import WEIGHTS, Checkpoint, build_module
+from .fitting import STATE_FILE, batches_of_like_length, fit
 from .labelled import Labelled, read_class_names
 from .vdcnn import ALPHABET, MAX_LENGTH
 
@@ -55,9 +55,13 @@ def train_vdcnn(
     require_at_least(1, epochs=epochs, patience=patience, batch_size=batch_size, crop=crop)
     require_at_least(1, limit=limit)
     require_at_least(0, seed=seed)
-    if not 0 < validation < 1 or learning_rate <= 0:
+    if not 0 < validation < 1 or not 0 < learning_rate < np.inf:
         raise UserError("--validation must lie between 0 and 1, and --learning-rate above 0.")
     _require_device(device)
+    if Path(out).is_file() or (Path(out, WEIGHTS).exists() and not Path(out, STATE_FILE).exists()):
+        raise UserError(
+            f"{out} is taken, by a file or a finished checkpoint. Choose another --out."
+        )
 
     columns = Columns.from_options(text_column, label_column)
     data = Labelled.from_rows(read_corpus(corpus, columns, format, limit))

@@ -1,19 +1,50 @@
 """What runs a model's graphs."""
 
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
-from numpy.typing import NDArray
-
+from ..common import UserError
+from ..common.errors import require_extra
+from .embedded import EmbeddedBackend
 from .graphs import Graph
-
-Arrays = dict[str, NDArray[Any]]  # by name, each with the batch as its first axis
+from .model import Layer, Model
+from .session import Arrays
+from .triton.options import TritonOptions
 
 
 class Backend(Protocol):
     concurrency: int  # how many calls of `run` at once keep it busy
     batch_tokens: int  # the size of batch that suits it
 
+    def check(self, layers: tuple[Layer, ...]) -> None:
+        """Fail now, with the cause, if these layers cannot be computed or would be wrong."""
+
     def run(self, graph: Graph, inputs: Arrays) -> Arrays:
         """Compute the graph's outputs. Several threads call this at once."""
 
     def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class BackendOptions:
+    """Which backend to open. Unlike a backend, it can be sent to a worker."""
+
+    device: str = "cpu"
+    fp16: bool = False
+    triton: TritonOptions | None = None
+
+    def __post_init__(self) -> None:
+        if self.device not in ("cpu", "cuda"):
+            raise UserError(f'--device is cpu or cuda, not "{self.device}".')
+        if self.fp16 and self.device != "cuda":
+            raise UserError("--fp16 goes with --device cuda.")
+        if self.triton is not None and self.device != "cpu":
+            raise UserError("With --triton, the server chooses the device. Leave out --device.")
+
+    def open(self, model: Model, cores: int) -> Backend:
+        if self.triton is None:
+            return EmbeddedBackend(model, cores, self.device, self.fp16)
+        require_extra("triton", "--triton")
+        from .triton.backend import TritonBackend
+
+        return TritonBackend(model, self.triton)

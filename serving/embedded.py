@@ -1,64 +1,51 @@
 """The backend in this process: ONNX Runtime."""
 
 import threading
-
-import onnxruntime
-from onnxruntime.capi import onnxruntime_pybind11_state as _state
+from functools import lru_cache
 
 from ..common import UserError
 from ..common.errors import first_line
-from ..common.threads import cores
-from .backend import Arrays
+from ..common.progress import note
 from .graphs import Graph
-from .model import Model
+from .graphs.tuning import HALF_TOLERANCE, TOLERANCE, error_of, to_half, tune
+from .model import Layer, Model
+from .session import RUNTIME_ERRORS, Arrays, Session
 
-RUNTIME_ERRORS = (
-    _state.Fail,
-    _state.InvalidArgument,
-    _state.InvalidGraph,
-    _state.InvalidProtobuf,
-    _state.NotImplemented,
-    _state.RuntimeException,
-)
-
-
-class Session:
-    """One graph in ONNX Runtime. A call uses one core, and calls may overlap."""
-
-    def __init__(self, graph: bytes, optimise: bool = True) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every batch shape
-        options.log_severity_level = 4  # errors are raised, and need not be printed too
-        if not optimise:
-            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._outputs = [output.name for output in self._session.get_outputs()]
-
-    def __call__(self, inputs: Arrays) -> Arrays:
-        return dict(zip(self._outputs, self._session.run(None, inputs), strict=True))
+SESSIONS = 4  # each has its own weights; work comes sorted by graph, so few are in use at once
 
 
 class EmbeddedBackend:
-    """Each core runs a small batch of its own: no core waits, and a batch stays in its cache."""
+    """On a CPU, each core runs a small batch of its own: no core waits for another, and a batch
+    stays in its cache. On a GPU, one large batch runs while the next is copied in."""
 
-    batch_tokens = 2048
-
-    def __init__(self, model: Model, threads: int | None = None) -> None:
-        self.concurrency = threads or cores()
-        self._model = model
-        self._sessions: dict[Graph, Session] = {}
+    def __init__(self, model: Model, cores: int, device: str = "cpu", fp16: bool = False) -> None:
+        self.concurrency, self.batch_tokens = (cores, 4096) if device == "cpu" else (2, 262_144)
+        self._model, self._device, self._fp16 = model, device, fp16
+        self._session = lru_cache(SESSIONS)(self._open)
         self._lock = threading.Lock()
+
+    def check(self, layers: tuple[Layer, ...]) -> None:
+        if self._device == "cpu":
+            return  # `tune` checks each graph on the CPU as it makes it
+        graph = Graph(tuple(layer.name for layer in layers))
+        error = error_of(lambda inputs: self.run(graph, inputs), self._model, graph)
+        message = f"On this GPU, activations are off by up to {error:.1e} of a layer's largest."
+        if error > (HALF_TOLERANCE if self._fp16 else TOLERANCE):
+            raise UserError(f"{message} Leave out {'--fp16' if self._fp16 else '--device cuda'}.")
+        note(message)
 
     def run(self, graph: Graph, inputs: Arrays) -> Arrays:
         try:
             with self._lock:
-                if graph not in self._sessions:
-                    self._sessions[graph] = Session(graph.derive(self._model).SerializeToString())
-                session = self._sessions[graph]
+                session = self._session(graph)
             return session(inputs)
         except RUNTIME_ERRORS as error:
             raise UserError(f"{self._model.name} failed: {first_line(error)}") from error
 
     def close(self) -> None:
-        self._sessions.clear()
+        self._session.cache_clear()
+
+    def _open(self, graph: Graph) -> Session:
+        tuned = tune(self._model, graph, self._device)
+        tuned = to_half(tuned) if self._fp16 else tuned
+        return Session(tuned.SerializeToString(), device=self._device)

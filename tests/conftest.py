@@ -1,13 +1,17 @@
 import os
+import warnings
 from pathlib import Path
 
 import hypothesis
+import numpy as np
 import pytest
 
 import unitgloss.common  # noqa: F401  (switches off calls home before a test imports a library)
-from support import small_corpus, tiny_model
+from servers import Triton, enter_loopback_only_network
+from support import ALPHABET, small_corpus, tiny_model
 from unitgloss.cli.main import main
 from unitgloss.jobs import explain
+from unitgloss.serving.triton.binary import find_binary
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -51,3 +55,40 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def loopback_only():
+    """Triton and Ray run with no route to another host. Setting Triton up comes first."""
+    find_binary()
+    if not enter_loopback_only_network():
+        warnings.warn(
+            "no network namespace can be made: Triton and Ray run without one", stacklevel=1
+        )
+
+
+@pytest.fixture(scope="session")
+def wide(tmp_path_factory):
+    """A model wide enough for every derived graph: 64 and 96 units."""
+    normal = np.random.default_rng(0).normal
+    first = (normal(0, 0.2, (64, 8, 3)), normal(0, 0.1, 64), 1)
+    second = (normal(0, 0.1, (96, 64, 3)), normal(0, 0.1, 96), 1)
+    weights = normal(size=(len(ALPHABET) + 2, 8)), first, second
+    return tiny_model(tmp_path_factory.mktemp("repository") / "wide", weights=weights)
+
+
+@pytest.fixture(scope="session")
+def wide_job(wide, tmp_path_factory):
+    """A command of many shards, but for its --db, and its result in process."""
+    folder = tmp_path_factory.mktemp("wide")
+    # Numbered: two orders of the same words can have the same mean, and rounding would rank them.
+    texts = [f"{number} {text}" for number, text in enumerate(small_corpus(6000))]
+    (folder / "corpus.txt").write_text("\n".join(texts))
+    db = explain(wide, folder / "corpus.txt", folder / "run.duckdb", top_k=5)
+    return ["explain", wide, folder / "corpus.txt", "--top-k=5"], db
+
+
+@pytest.fixture(scope="session")
+def triton(wide, loopback_only):
+    with Triton(wide.parent) as server:
+        yield server

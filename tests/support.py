@@ -2,6 +2,7 @@
 
 import csv
 import random
+import sys
 from itertools import groupby
 from pathlib import Path
 
@@ -78,6 +79,11 @@ def tiny_weights(seed=0, vocabulary=len(ALPHABET) + 2):  # noqa: B008
 def tiny_model(directory, seed=0, weights=None, **options):
     file = cnn_file(directory.with_suffix(".onnx"), *(weights or tiny_weights(seed)))
     return export_model(file, directory, alphabet=ALPHABET, lowercase=True, **options)
+
+
+def interrupted(signal, stage, commit, *command):
+    """The arguments that run a command until it signals itself: see interrupt.py."""
+    return [sys.executable, ROOT / "tests" / "interrupt.py", signal, stage, str(commit), *command]
 
 
 def query(db, sql, *parameters):

@@ -3,6 +3,7 @@
 import csv
 import inspect
 import json
+import os
 import re
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from unitgloss.common import progress
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
 from unitgloss.models.classifier import train_vdcnn
+from unitgloss.serving import serve
 
 HOSTILE = "[bold]x[/bold] \x1b]0;title\x07 :smile:"
 
@@ -109,7 +111,13 @@ def test_mistakes_give_a_message_and_status_2(finished_run, tiny, corpus, tmp_pa
 
 @pytest.mark.parametrize(
     ("command", "function"),
-    [("explain", explain), ("sweep", explain), ("train", train_vdcnn), ("export", export_model)],
+    [
+        ("explain", explain),
+        ("sweep", explain),
+        ("train", train_vdcnn),
+        ("export", export_model),
+        ("serve", serve),
+    ],
 )
 def test_flags_mirror_the_python_function_and_state_its_defaults(command, function):
     parameters = inspect.signature(function).parameters
@@ -119,6 +127,23 @@ def test_flags_mirror_the_python_function_and_state_its_defaults(command, functi
             default = parameters[action.dest].default
             if type(default) in (int, float) and action.dest != "crop":
                 assert f"(default: {default})" in action.help
+
+
+def test_ctrl_c_during_a_query_gives_no_traceback(finished_run):
+    endless = "SELECT sum(hash(i)) FROM range(1000000000000) t(i)"
+    code = (
+        "import os, sys, threading, unitgloss.cli.sql; from unitgloss.cli.main import main;"
+        "threading.Timer(3, os.kill, (os.getpid(), 2)).start(); sys.exit(main(sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", code, "sql", finished_run, endless]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, result.stderr) == (-2, "")
+
+
+def test_redirected_output_is_utf8_whatever_the_locale(hostile_run):
+    command = [sys.executable, "-m", "unitgloss.cli", "sql", hostile_run, "FROM texts", "--csv"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "🙂" in subprocess.run(command, capture_output=True, env=environment).stdout.decode()
 
 
 def test_help_imports_nothing_heavy():

@@ -22,7 +22,7 @@ def candidates(text, parser="builtin", fold=str.lower):
         ("It rained. We left!", "It|rained|. / We|left|!"),
         ('He said "Go." (Then he left.) Why?', 'He|said|"|Go|.|" / (|Then|he|left|.|) / Why|?'),
         ("Dr. J. Roe of the U.S. Navy won 1,014.50", "Dr.|J.|Roe|of|the|U.S.|Navy|won|1,014.50"),
-        ("Ann's well-known dog can’t", "Ann|'s|well|-|known|dog|ca|n’t"),
+        ("Ann's well-known dog can’t", "Ann|'s|well|-|known|dog|can’t"),
         ("all lower . still two", "all|lower|. / still|two"),
         ("Yahoo! is at a.org... Yes", "Yahoo|!|is|at|a|.|org|... / Yes"),
         ("我爱你。好", "我|爱|你|。 / 好"),
@@ -38,6 +38,13 @@ def test_every_character_is_in_exactly_one_word(text):
     text = " ".join(text.split())
     words = [word for sentence in split_sentences(text) for word in sentence.words]
     assert "".join(words) == text.replace(" ", "")
+
+
+def test_a_text_contains_each_of_its_candidates():
+    text = "I don't think Ann's 3rd-party (U.S.) deal, worth $1,014.50, won’t pass."
+    found = candidates(text, "ngram")
+    contained, _ = Matcher(list(found), list(found.values())).occurrences([text.lower()])
+    assert len(contained) == len(found)
 
 
 def test_the_methods_worked_example():

@@ -64,6 +64,11 @@ FILES = {
     "line breaks.csv": delimited(BROKEN_LINES),
     "class first.csv": delimited([row[::-1] for row in ROWS], header=None),
     "class title.csv": delimited([(y, "", text) for text, y in ROWS], header=None),
+    "class below title.csv": "Export,,\n" + delimited([(y, "", t) for t, y in ROWS], header=None),
+    "trailing comma.csv": delimited([(y, "", text, "") for text, y in ROWS], header=None),
+    "pandas.csv": delimited(
+        [(i, *row) for i, row in enumerate(ROWS)], header=("", "text", "label")
+    ),
     "quoted.tsv": delimited(ROWS, delimiter="\t"),
     "line breaks.tsv": delimited(BROKEN_LINES, delimiter="\t"),
     "unquoted.tsv": "sentence\tlabel\n" + "".join(f"{text}\t{y}\n" for text, y in ROWS),
@@ -126,6 +131,43 @@ def test_headerless_class_title_text_is_recognised_and_reported(tmp_path, capsys
     assert read(path, text="3") == [("A body of text", "3"), ("No title here", "1")]
 
 
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("".join(f"{i},neg,This is text {i}\n" for i in range(30)), ("This is text 0", None)),
+        (
+            "1,Title,Some words here\n" * 20 + "n/a,Odd,Some more words\n",
+            ("Title Some words here", "1"),
+        ),
+        ("Great!,good\nIt was all wrong,bad\nIt went on too long,bad\n", ("Great!", None)),
+        (
+            "comment,This is one\nquestion,Is this two\ncomment,This is three\n",
+            ("This is one", None),
+        ),
+        ("review_text\nIt was fine\n", ("It was fine", None)),
+        (",0\n0,It was fine\n1,It was not\n", ("It was fine", None)),
+        (f"text,{'a long question ' * 9}\nIt was fine,yes\n", ("It was fine", None)),
+    ],
+    ids=[
+        "ids",
+        "odd class",
+        "short text",
+        "label like a name",
+        "one column",
+        "pandas",
+        "long name",
+    ],
+)
+def test_headers_and_classes_are_told_from_texts(content, first, tmp_path):
+    assert read(write(tmp_path / "a.csv", content))[0] == first
+
+
+def test_a_nested_parquet_column_is_not_passed_over_in_silence(tmp_path):
+    pq.write_table(pa.table({"id": ["a"], "translation": [{"en": "Hi"}]}), tmp_path / "a.parquet")
+    with pytest.raises(UserError, match='"id", "translation"'):
+        read(tmp_path / "a.parquet")
+
+
 def test_columns_by_name_or_number(tmp_path):
     path = write(tmp_path / "a.csv", "Head Line,review,comment,stars\nHi,Very good,Thanks,5\n")
     with pytest.raises(UserError, match=r'Cannot tell.*"review", "comment".*--text-column'):
@@ -148,7 +190,9 @@ def test_a_list_of_strings_is_paths_or_texts(tmp_path):
     assert read([str(path), str(path)]) == [("inside", None)] * 2
     assert read(["docs", "see a.csv"]) == [("docs", None), ("see a.csv", None)]
     with pytest.raises(UserError, match=r"no file or folder mistyped\.csv"):
-        read([str(path), "mistyped.csv"])
+        read(["mistyped.csv"])
+    with pytest.raises(UserError, match="no file or folder mistyped"):
+        read([str(path), "mistyped"])
 
 
 def test_a_corpus_is_streamed():
@@ -164,6 +208,8 @@ def test_a_corpus_is_streamed():
     [
         ("a.csv", 'text,label\nfine,1\n"never closed,1\nfine,2\n', "line 3: a quotation mark"),
         ("a.csv", "label,text\n1,fine\n1,fine\n1,not, quoted\n", "line 4: 3 cells"),
+        ("a.csv", "Well, this is it\nNo comma\nYes, that is so\n", "line 2: 1 cells"),
+        ("a.tsv", "text\tlabel\n" + "fine\t1\n" * 250 + '"two\nlines"\t1\n', "line 252: a quoted"),
         ("a.jsonl", '{"text": "fine"}\n{"text": \n', "line 2: not valid JSON"),
         ("a.jsonl", '{"text": ["a", "b"]}', "line 1: expected text"),
         ("a.txt.gz", gzip.compress(b"some text\n" * 100)[:-9], "cut-off gzip"),
@@ -171,7 +217,7 @@ def test_a_corpus_is_streamed():
         ("a.xlsx", b"PK\x03\x04\0\0", "Save it as CSV"),
         ("a.txt", b"\x7fELF\0\0\0", "not a text file"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_a_bad_file_is_refused_with_its_cause(name, content, message, tmp_path):
     with pytest.raises(UserError, match=message):

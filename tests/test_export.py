@@ -17,7 +17,7 @@ from unitgloss.common import UserError
 from unitgloss.export import export_model, exporter, load_module
 from unitgloss.models.checkpoint import Checkpoint, build_module
 from unitgloss.serving import load_model
-from unitgloss.serving.embedded import Session
+from unitgloss.serving.session import Session
 from unitgloss.text import CharacterTokenizer
 
 SIZE = len(ALPHABET) + 2
@@ -144,6 +144,46 @@ def test_each_convolution_is_taken_after_its_own_norm_and_activation(exporter_op
             np.testing.assert_allclose(found[f"conv{index}"], layer.mean(2), atol=1e-5)
 
 
+class OneLayer(nn.Module):
+    def __init__(self, finish):
+        super().__init__()
+        self.embedding, self.convolution = nn.Embedding(SIZE, 8), nn.Conv1d(8, 6, 3, padding=1)
+        self.finish = finish
+
+    def convolve(self, tokens):
+        return self.convolution(self.embedding(tokens).transpose(1, 2))
+
+    def forward(self, tokens):
+        return self.finish(self.convolve(tokens), (tokens != 0).unsqueeze(1))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda x, mask: F.relu(x * mask),
+        lambda x, mask: F.relu(x.masked_fill(~mask, 0)),
+        lambda x, _: F.relu(F.max_pool1d(x, 2)),
+        lambda x, _: F.relu(x.amax(2)),
+        lambda x, _: F.relu(x)[:, :, ::2],
+        lambda x, _: F.relu(x).mean(1),
+        lambda x, _: F.relu(x).flatten(1) * 2,
+    ],
+    ids=["mask", "fill", "pool first", "maximum first", "every other", "channel mean", "flat"],
+)
+def test_a_layer_ends_at_its_relu_whatever_is_around_it(finish, tmp_path):
+    module, tokens = OneLayer(finish), torch.randint(1, SIZE, (2, 21))
+    axes = {"input_names": ["ids"], "dynamic_axes": {"ids": {0: "b", 1: "n"}}}
+    torch.onnx.export(module, (tokens,), tmp_path / "a.onnx", dynamo=False, **axes)
+    found = stored_outputs(
+        export_model(tmp_path / "a.onnx", tmp_path / "m", alphabet=ALPHABET), tokens
+    )
+    with torch.no_grad():
+        np.testing.assert_allclose(
+            found["conv0"], module.convolve(tokens).relu().mean(2), atol=1e-5
+        )
+
+
 def front(*nodes):
     """Embedding and one convolution into `c`, and then `nodes`."""
     embedding, (weight, bias, _), _ = tiny_weights()
@@ -204,6 +244,7 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, cli):
     for arguments, message in [
         ([good], "--alphabet or --tokenizer"),
         ([good, "--alphabet", ALPHABET + "!?"], "every id of the tokenizer"),
+        ([good, "--alphabet", "ABC", "--lowercase"], 'lacks "a"'),
         ([good, "--tokenizer", good], "not a tokenizer.json"),
         ([no_convolution, "--alphabet", "a"], "no convolution"),
         ([floats, "--alphabet", "a"], "integer token ids"),

@@ -86,6 +86,19 @@ def test_awkward_texts_are_explained(tiny, tmp_path):
     assert {"i̇i̇i̇", "straße", "river", "🙂", "👩‍👩‍👧", "%", "_", "\\", "'"} <= set(concepts)
 
 
+def test_a_corpus_that_the_model_cannot_read_gets_a_warning(tiny, tmp_path, capsys):
+    sweep(tiny, ["река", "a"], tmp_path / "run.duckdb")
+    assert "does not know 80% of the corpus's tokens" in capsys.readouterr().err
+
+
+def test_a_run_inside_its_corpus_folder_resumes(tiny, corpus, tmp_path):
+    shutil.copy(corpus, tmp_path)
+    sweep(tiny, tmp_path, tmp_path / "run.db")
+    assert column(explain(tiny, tmp_path, tmp_path / "run.db"), "SELECT count(*) FROM texts") == [
+        80
+    ]
+
+
 def test_values_that_are_not_finite_are_null_and_never_top(tmp_path, capsys):
     embedding, *convolutions = tiny_weights()
     embedding[ALPHABET.index("q") + 2] = np.nan

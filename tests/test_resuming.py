@@ -1,45 +1,25 @@
 """Kills, changed settings and files that must not be touched."""
 
-import dataclasses
 import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import duckdb
 import pytest
 
-from support import assert_same_tables, query, small_corpus, tiny_model
+from support import assert_same_tables, interrupted, query, small_corpus, tiny_model
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
-from unitgloss.jobs import explain, job, sweep
+from unitgloss.jobs import explain, stages, sweep
 from unitgloss.jobs.stage import ShardedStage, SqlStage
 from unitgloss.jobs.stages import EXPLAIN
 
-# Runs a command, and kills itself on the nth write of a stage's state: after the rows that go with
-# it are inserted, and before they are committed.
-KILLER = """
-import os, signal, sys
-from unitgloss.analysis.database import Database
-from unitgloss.cli.main import main
 
-stage, left, record = sys.argv[1], int(sys.argv[2]), Database.record
-
-def record_or_die(self, values):
-    global left
-    left -= values.get(f"stage.{stage}.state") in ("running", "done")
-    if not left:
-        os.kill(os.getpid(), signal.SIGKILL)
-    record(self, values)
-
-Database.record = record_or_die
-main(sys.argv[3:])
-"""
-
-
-def kill_in(stage, write, *command):
-    arguments = [sys.executable, "-c", KILLER, stage, str(write), *map(str, command)]
-    assert subprocess.run(arguments, capture_output=True).returncode == -signal.SIGKILL
+def kill_in(stage, commit, *command):
+    result = subprocess.run(interrupted("SIGKILL", stage, commit, *command), capture_output=True)
+    assert result.returncode == -signal.SIGKILL
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +76,11 @@ def test_a_run_killed_while_loading_its_corpus_starts_again(long_job, tmp_path, 
 
 def test_shards_of_another_size_are_never_mixed(long_job, tmp_path, cli, monkeypatch):
     command, uninterrupted = long_job
-    kill_in("sweep", 2, *command, tmp_path / "run.duckdb")
-    resized = (dataclasses.replace(EXPLAIN[0], shard_size=100), *EXPLAIN[1:])
-    monkeypatch.setattr(job, "EXPLAIN", resized)
+    kill_in("replicate", 2, *command, tmp_path / "run.duckdb")
+    resized = [
+        replace(each, shard_size=100) if each.name == "replicate" else each for each in EXPLAIN
+    ]
+    monkeypatch.setattr(stages, "EXPLAIN", resized)
     assert cli(*command, tmp_path / "run.duckdb")[0] == 0
     assert_same_tables(tmp_path / "run.duckdb", uninterrupted)
 
@@ -132,10 +114,10 @@ def test_explain_goes_on_from_a_sweep(tiny, corpus, finished_run, tmp_path, stag
     assert_same_tables(db, finished_run)
 
 
-def test_a_sweep_with_another_k_leaves_no_stale_concepts(tiny, corpus, copy):
-    sweep(tiny, corpus, copy, top_k=2)
-    assert query(copy, "SELECT max(rank) FROM top_texts") == [(2,)]
-    assert query(copy, "FROM alignments") == query(copy, "FROM selectivity") == []
+def test_a_sweep_with_another_k_does_not_discard_concepts(tiny, corpus, copy, finished_run):
+    with pytest.raises(UserError, match="--top-k 10, which this sweep would discard"):
+        sweep(tiny, corpus, copy, top_k=2)
+    assert_same_tables(copy, finished_run)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,9 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
     assert len(steps) == 6 + 1
     with pytest.raises(UserError, match="another depth"):
         weights("resumed", depth=17)
+    (tmp_path / "resumed" / "training_state.safetensors").unlink()
+    with pytest.raises(UserError, match="finished checkpoint"):
+        weights("resumed", depth=17)
 
 
 def test_training_stops_early_with_its_best_weights(tmp_path):

@@ -17,9 +17,10 @@ TEXT_NAMES = (
 )
 LABEL_NAMES = ("label", "class", "class index", "category", "sentiment")
 WORDS_IN_PROSE = 3
-LONGEST_NAME = 64
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_NAME = re.compile(r"[^\W\d][\w .:/()-]{0,62}(?<!\.)")
+_TEXT_OF_SOMETHING = re.compile(r"\w+(_text|Text)")
 
 
 @dataclass(frozen=True)
@@ -63,18 +64,21 @@ class Layout:
 def is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
     """Whether `row` names the columns: it has a name that we know, or is unlike what is below."""
     cells = filled(row)
-    if any(len(cell) > LONGEST_NAME for cell in cells) or _NUMBER.fullmatch(row[0].strip()):
-        return False
-    asked = [_plain(name) for name in map(str, columns.given) if not name.isdecimal()]
-    if set(map(_plain, cells)) & {*TEXT_NAMES, *asked}:
+    plain = set(map(_plain, cells))
+    if plain & {_plain(name) for name in map(str, columns.given) if not name.isdecimal()}:
         return True
-    values = [_values(below, index) for index in range(len(row))]
-    if any(cell.strip() in column for cell, column in zip(row, values, strict=True)):
+    values = [_values([other for other in below if other != row], i) for i in range(len(row))]
+    recurs = any(cell.strip() in column for cell, column in zip(row, values, strict=True))
+    if len(row) > 1 and not row[0].strip() and is_numeric(values[0]) and not _is_prose(cells):
+        return True  # pandas leaves the name of its index empty
+    if is_numeric(row[:1]) or (recurs and not plain & set(LABEL_NAMES)):
         return False
+    if plain & set(TEXT_NAMES) or any(_TEXT_OF_SOMETHING.fullmatch(cell) for cell in cells):
+        return True
     return (
-        len(row) > 1
-        and not any(_NUMBER.fullmatch(cell) or _is_prose([cell]) for cell in cells)
-        and any(_is_numeric(column) or _is_prose(column) for column in values)
+        len(cells) > 1
+        and all(_NAME.fullmatch(cell) and not _is_prose([cell]) for cell in cells)
+        and any(is_numeric(column) or _is_prose(column) for column in values)
     )
 
 
@@ -98,17 +102,18 @@ def choose_layout(
     text = [find(column) for column in columns.text]
     label, key = (None if asked is None else find(asked) for asked in (columns.label, columns.key))
     free = [index for index in range(width) if index not in (*text, label, key)]
-    numbered = not names and width > 1 and _is_numeric(values[0])
+    numbered = not names and width > 1 and is_numeric(values[0])
+    class_first = numbered and not _is_row_number(values[0])
 
     if label is None and names:
         named = (index for name in LABEL_NAMES for index in free if plain[index] == name)
         label = next(named, None)
-    elif label is None and numbered and 0 in free and not _is_row_number(values[0]):
+    elif label is None and class_first and 0 in free:
         label = 0
     free = [index for index in free if index != label and not (numbered and index == 0)]
 
-    if not text and numbered and width <= 3:  # class,text or class,title,text
-        text = free
+    if not text and class_first and not any(values[3:]):  # class,text or class,title,text
+        text = [index for index in free if index < 3]
     if not text:
         named_text = [index for index in free if plain and plain[index] in TEXT_NAMES]
         text = (
@@ -132,8 +137,9 @@ def _values(rows: list[list[Any]], index: int) -> list[str]:
     return filled(row[index] for row in rows if index < len(row))
 
 
-def _is_numeric(values: list[str]) -> bool:
-    return bool(values) and all(map(_NUMBER.fullmatch, values))
+def is_numeric(values: list[str]) -> bool:
+    """Nearly all of them are numbers: one "n/a" does not change what a column is."""
+    return sum(bool(_NUMBER.fullmatch(value.strip())) for value in values) > 0.9 * len(values)
 
 
 def _is_prose(values: list[str]) -> bool:

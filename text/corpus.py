@@ -52,7 +52,7 @@ def read_corpus(
 def _read_rows(corpus: Corpus, columns: Columns, format: str | None) -> Iterator[Row]:
     items = [Path(corpus)] if isinstance(corpus, str | os.PathLike) else corpus
     head, items = peek(items)
-    if head and all(map(_names_a_file, head)):
+    if head and (all(map(_names_a_file, head)) or any(map(_is_corpus_file, head))):
         for path in find_files(items):
             yield from _read_file(path, columns, format)
         return
@@ -63,12 +63,17 @@ def _read_rows(corpus: Corpus, columns: Columns, format: str | None) -> Iterator
 
 
 def _names_a_file(item: object) -> bool:
-    """Tell a list of paths from a list of texts."""
+    """Whether an item of a list could be a path, and not a text."""
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
     if " " not in item and format_by_name(Path(item)):
         return True
     return os.path.isfile(item) or ("/" in item and os.path.isdir(item))  # noqa: PTH112, PTH113
+
+
+def _is_corpus_file(item: object) -> bool:
+    """One such item makes the list one of paths, and the others mistyped ones."""
+    return isinstance(item, str) and bool(format_by_name(Path(item))) and os.path.isfile(item)  # noqa: PTH113
 
 
 def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row]:
@@ -88,7 +93,8 @@ def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row
             return "" if value is None or value != value else normalise(str(value))  # NaN
 
         for line, cells in records:
-            if filled(cells[layout.width :]):
+            too_few = not table.names and len(cells) < layout.width and filled(cells)
+            if too_few or filled(cells[layout.width :]):
                 raise UserError(
                     f"{source}, line {line}: {len(cells)} cells, where the file has {layout.width} "
                     "columns. Quote the text, or give --format text if each line is one text."

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..common import UserError
 from ..common.progress import note
-from .columns import Columns, is_header
+from .columns import Columns, is_header, is_numeric
 from .table import Record, Table, filled, peek
 
 DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
@@ -19,13 +19,17 @@ def read_delimited(lines: Iterable[str], name: str, columns: Columns, preferred:
     sample, lines = peek(lines)
     delimiter = _find_delimiter(sample, preferred)
     by_line = delimiter == "\t" and not _quotes_line_breaks(sample)
-    head, records = peek(_tab_records(lines) if by_line else _csv_records(lines, delimiter, name))
+    head, records = peek(
+        _tab_records(lines, name) if by_line else _csv_records(lines, delimiter, name)
+    )
 
     rows = [cells for _, cells in head]
-    if (header := _find_header(rows, columns)) is None:
-        return Table(DELIMITERS[delimiter], None, records)
-    if any(map(filled, rows[:header])):
-        note(f"{name}: the header is on line {head[header][0]}. What is above it is left out.")
+    header = _find_header(rows, columns)
+    start = _find_first_class(rows) if header is None else header
+    if any(map(filled, rows[:start])):
+        note(f"{name}: the table starts on line {head[start][0]}. What is above it is left out.")
+    if header is None:
+        return Table(DELIMITERS[delimiter], None, islice(records, start, None))
     return Table(DELIMITERS[delimiter], rows[header], islice(records, header + 1, None))
 
 
@@ -53,6 +57,16 @@ def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
         if index is not None and index < 10 and is_header(rows[index], rows[index + 1 :], columns):
             return index
     return None
+
+
+def _find_first_class(rows: list[list[str]]) -> int:
+    """Where the rows of a headerless class,title,text file start, if a title stands above them."""
+    for index, row in enumerate(rows[:10]):
+        if len(filled(row)) > 1 and is_numeric(row[:1]):
+            below = is_numeric(filled(cell for other in rows[index:] for cell in other[:1]))
+            shorter = all(len(filled(other)) < len(row) for other in rows[:index])
+            return index if below and shorter and any(map(filled, rows[:index])) else 0
+    return 0
 
 
 def _csv_records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Record]:
@@ -83,10 +97,17 @@ def _quotes_line_breaks(sample: list[str]) -> bool:
     return bool(broken) and not any("\t" in cell for cell in broken)
 
 
-def _tab_records(lines: Iterable[str]) -> Iterator[Record]:
+def _tab_records(lines: Iterable[str], name: str) -> Iterator[Record]:
     """One record a line. Most TSVs have no quoting, so quotation marks that fit none are text."""
+    width = 0
     for number, line in enumerate(lines, 1):
         try:
-            yield number, next(csv.reader([line], delimiter="\t", strict=True), [])
+            cells = next(csv.reader([line], delimiter="\t", strict=True), [])
         except csv.Error:
-            yield number, line.rstrip("\r\n").split("\t")
+            cells = line.rstrip("\r\n").split("\t")
+        if len(cells) < width and line.count('"') % 2:
+            raise UserError(
+                f"{name}, line {number}: a quoted cell spans lines. Save the file as CSV."
+            )
+        width = max(width, len(cells))
+        yield number, cells

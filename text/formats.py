@@ -47,14 +47,14 @@ def open_table(path: Path, columns: Columns, format: str | None) -> Iterator[Tab
     if format is not None and format not in SUFFIXES.values():
         raise UserError(f'No format is called "{format}". Use text, csv, tsv, jsonl or parquet.')
     name = str(path)
-    format = format or format_by_name(path)
+    if format is None and not (columns.given and format_by_name(path) == "text"):
+        format = format_by_name(path)
     with open_bytes(path) as stream:
         if format == "parquet" or stream.peek(4).startswith(b"PAR1"):
             yield Table("Parquet", *_named(_parquet_rows(stream, name), name))
             return
         sample, lines = peek(decode_lines(stream, name))
-        if format is None or (format == "text" and columns.given):
-            format = _format_by_content(sample, columns)
+        format = format or _format_by_content(sample, columns)
         if format == "text":
             yield Table(PLAIN_TEXT, None, enumerate(([line] for line in lines), 1))
         elif format != "jsonl":
@@ -108,8 +108,13 @@ def _parquet_rows(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, d
             source = copy
         try:
             file = pq.ParquetFile(source)
-            flat = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-            batches = file.iter_batches(batch_size=4096, columns=flat)
-            yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+            # A nested column, which may be large, is not read. An empty list stands for its cells.
+            nested: dict[str, Any] = {
+                each.name: [] for each in file.schema_arrow if pa.types.is_nested(each.type)
+            }
+            names = file.schema_arrow.names
+            batches = file.iter_batches(4096, columns=[n for n in names if n not in nested])
+            blank: dict[str, Any] = dict.fromkeys(names) | nested
+            yield from enumerate((blank | row for batch in batches for row in batch.to_pylist()), 1)
         except pa.ArrowException as error:
             raise UserError(f"{name} is not a whole Parquet file: {first_line(error)}") from error

@@ -13,13 +13,13 @@ from typing import Any, cast
 
 from ..common import UserError
 from ..common.errors import first_line
-from ..common.files import PathLike
+from ..common.files import PathLike, is_duckdb
 from ..common.progress import note
 
 STANDARD_INPUT = Path("-")
 
 _COMPANIONS = re.compile(
-    r"(readme|licen[cs]e|classes)(\.txt)?(\.gz)?|_success|.*\.(md|duckdb(\.wal)?)", re.IGNORECASE
+    r"(readme|licen[cs]e|classes)(\.txt)?(\.gz)?|_success|.*\.(md|duckdb|wal)", re.IGNORECASE
 )
 _BYTE_ORDER_MARKS = {  # UTF-32's marks begin like UTF-16's, so they come first
     codecs.BOM_UTF32_LE: "utf-32",
@@ -37,9 +37,13 @@ def find_files(paths: Iterable[PathLike]) -> list[Path]:
         if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
             files.append(path)
         elif path.is_dir():
-            files += _files_below(path)
+            if not (below := _files_below(path)):
+                raise UserError(f"The folder {path} holds no corpus files.")
+            files += below
         else:
             raise UserError(f"There is no file or folder {path}.")
+    if files.count(STANDARD_INPUT) > 1:
+        raise UserError("Standard input can be read only once. Give - once.")
     return files
 
 
@@ -48,7 +52,7 @@ def _files_below(folder: Path) -> list[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name.endswith(".duckdb.tmp"):
             continue
-        if _COMPANIONS.fullmatch(path.name):
+        if _COMPANIONS.fullmatch(path.name) or is_duckdb(path):
             note(f"{path}: left out, as no part of a corpus. Name the file to have it read.")
         else:
             files += _files_below(path) if path.is_dir() else [path]

@@ -32,10 +32,17 @@ class Tokens:
     def starts(self) -> Integers:
         return np.cumsum(self.lengths) - self.lengths
 
+    def take(self, texts: Integers) -> "Tokens":
+        """The tokens of some of the texts, given by increasing indices."""
+        chosen = np.zeros(len(self.lengths), bool)
+        chosen[texts] = True
+        return Tokens(self.ids[chosen.repeat(self.lengths)], self.lengths[texts], self.seen[texts])
+
 
 class Tokenizer(Protocol):
     size: int  # ids run from 0 to size - 1
     padding: int
+    unknown: int | None
 
     def fold(self, text: str) -> str:
         """The text as the model sees it: in lower case, if the model ignores case."""
@@ -49,11 +56,16 @@ class Tokenizer(Protocol):
 class CharacterTokenizer:
     """One token a character. Id 0 is padding, 1 is unknown and the alphabet follows from 2."""
 
-    padding = PADDING
+    padding: int = PADDING
+    unknown: int | None = UNKNOWN
 
     def __init__(self, alphabet: str, lowercase: bool = False) -> None:
         if not alphabet:
             raise UserError("The alphabet is empty. Give the model's characters, in order of id.")
+        if lowercase and (unreachable := set(alphabet.lower()) - set(alphabet)):
+            raise UserError(
+                f'The model reads lower case, but its alphabet lacks "{min(unreachable)}".'
+            )
         self.alphabet, self.lowercase = alphabet, lowercase
         self.size = FIRST_CHARACTER + len(alphabet)
         # By code point; the last entry stands for every higher one. A character that is listed
@@ -92,6 +104,8 @@ class SubwordTokenizer:
         self.padding = (self._tokenizer.padding or {}).get(
             "pad_id", vocabulary.get("[PAD]", vocabulary.get("<pad>", PADDING))
         )
+        model = definition["model"]
+        self.unknown = model.get("unk_id", vocabulary.get(model.get("unk_token")))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         normalizer = self._tokenizer.normalizer

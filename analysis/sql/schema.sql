@@ -21,6 +21,8 @@ CREATE TABLE skipped (
 -- A shard is 512 consecutive positions, stored unit by unit, and cell = position + 512 * unit.
 -- So cells count up by one through a whole layer, and take no space. Text ids would take 2 bytes.
 CREATE TABLE _activations (depth SMALLINT, unit INTEGER, cell INTEGER, activation FLOAT);
+-- With --shards, it gives way to a view of these Parquet files.
+CREATE TABLE _shard_files (name VARCHAR);
 CREATE VIEW activations AS
 SELECT layer, unit, text_id, activation
 FROM _activations JOIN layers USING (depth) JOIN _texts ON position = cell - 512 * unit;

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
-from ...serving.embedded import Session
+from ...serving.session import Session
 from ..words import Sentence, Span
 from .chart import best_tree
 

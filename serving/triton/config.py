@@ -5,17 +5,43 @@ import json
 import onnx
 
 CONFIG = "config.pbtxt"
-MAX_BATCH = 256
+HASH = "unitgloss_hash"
+THREADS = "intra_op_thread_count"
 
+_TEMPLATE = """\
+# With no `name`, the model takes its folder's. With no `kind`, it runs on any GPUs, else the CPU.
+backend: "onnxruntime"
+max_batch_size: 256
+{tensors}
+
+# Merges waiting requests of one length. With no delay set, a request never waits for company.
+dynamic_batching {{}}
+instance_group {{ count: {instances} }}
+
+# By default, every instance would take every core.
+parameters {{ key: "{threads_key}" value {{ string_value: "{threads}" }} }}
+# Texts come in many lengths. By default, cuDNN would time all of its algorithms for each, and
+# ONNX Runtime would keep a memory plan for each.
+parameters {{ key: "cudnn_conv_algo_search" value {{ string_value: "1" }} }}
+parameters {{ key: "enable_mem_pattern" value {{ string_value: "0" }} }}
+parameters {{ key: "{hash_key}" value {{ string_value: "{model_hash}" }} }}
+"""
 _TRITON_TYPES = {"FLOAT": "FP32", "FLOAT16": "FP16", "DOUBLE": "FP64"}
 
 
-def triton_config(graph: onnx.ModelProto) -> str:
-    """It has no `name`, so the model takes its folder's, whatever that is renamed to."""
-    lines = ['backend: "onnxruntime"', f"max_batch_size: {MAX_BATCH}"]
-    lines += [f"input {_describe(tensor)}" for tensor in graph.graph.input]
-    lines += [f"output {_describe(tensor)}" for tensor in graph.graph.output]
-    return "\n".join(lines) + "\n"
+def triton_config(
+    graph: onnx.ModelProto, model_hash: str, instances: int = 2, threads: int = 1
+) -> str:
+    tensors = [f"input {_describe(tensor)}" for tensor in graph.graph.input]
+    tensors += [f"output {_describe(tensor)}" for tensor in graph.graph.output]
+    return _TEMPLATE.format(
+        tensors="\n".join(tensors),
+        instances=instances,
+        threads_key=THREADS,
+        threads=threads,
+        hash_key=HASH,
+        model_hash=model_hash,
+    )
 
 
 def _describe(tensor: onnx.ValueInfoProto) -> str:

@@ -1,7 +1,14 @@
--- Each replicated text once, with the units that want it.
+-- Each replicated text once, with the units that want it. Those that need the same graph are
+-- neighbours: that goes by their deepest layer, and by how many of its units want them.
 SELECT
-    row_number() OVER (ORDER BY replica_id) - 1 AS item,
-    min(concept) AS concept,
-    list({depth: depth, unit: unit, concept_id: concept_id}) AS wanted
-FROM _candidates JOIN _concepts USING (concept_id) JOIN layers USING (layer)
-GROUP BY replica_id
+    row_number() OVER (ORDER BY deepest, units_there, replica_id) - 1 AS item, concept, wanted
+FROM (
+    SELECT
+        replica_id,
+        min(concept) AS concept,
+        list({depth: depth, unit: unit, concept_id: concept_id}) AS wanted,
+        max(depth) AS deepest,
+        len(list_filter(list(depth), lambda other: other = max(depth))) AS units_there
+    FROM _candidates JOIN _concepts USING (concept_id) JOIN layers USING (layer)
+    GROUP BY replica_id
+)

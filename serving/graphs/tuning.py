@@ -1,0 +1,68 @@
+"""A derived graph made fast for a device, and checked against the stored graph."""
+
+from collections.abc import Callable
+
+import numpy as np
+import onnx
+
+from ...common import UserError
+from ...common.progress import note
+from ..model import INPUT, Model
+from ..session import Arrays, Session
+from . import UNITS, Graph
+from .editing import keep_outputs
+from .winograd import winograd
+
+TOLERANCE = 1e-4  # of an output's largest value
+HALF_TOLERANCE = 2e-2
+
+
+def tune(model: Model, graph: Graph, device: str) -> onnx.ModelProto:
+    """On a GPU the convolutions stay as they are, for cuDNN to choose their algorithm."""
+    plain = graph.derive(model)
+    if device == "cpu":
+        tuned = winograd(plain)
+        if (error := error_of(Session(tuned.SerializeToString()), model, graph)) <= TOLERANCE:
+            return tuned
+        note(f"Winograd convolutions would be off by {error:.1e} in this model. Using plain ones.")
+        plain = graph.derive(model)
+    if (error := error_of(Session(plain.SerializeToString()), model, graph)) > TOLERANCE:
+        raise UserError(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
+    return plain
+
+
+def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """Weights and arithmetic in float16. Means are still taken, and returned, in float32."""
+    from onnxruntime.transformers import float16
+
+    kept = [*float16.DEFAULT_OP_BLOCK_LIST, "ReduceMean"]
+    half: onnx.ModelProto = float16.convert_float_to_float16(
+        graph, keep_io_types=True, op_block_list=kept
+    )
+    return half
+
+
+def error_of(run: Callable[[Arrays], Arrays], model: Model, graph: Graph) -> float:
+    """How far `run` is from the stored graph on random tokens, as a share of an output's largest
+    value. The lengths leave each remainder that a tile of four can."""
+    stored = Session(
+        keep_outputs(model.stored_graph(), graph.outputs).SerializeToString(), optimise=False
+    )
+    sizes = {layer.name: layer.units for layer in model.layers}
+    rng = np.random.default_rng(0)
+    worst = 0.0
+    for batch, extra in ((2, 0), (1, 13), (3, 22), (2, 39)):
+        length = min(model.min_length + extra, model.max_length)
+        inputs = {INPUT: rng.integers(model.tokenizer.size, size=(batch, length))}
+        wide = stored(inputs)
+        if graph.narrow:
+            inputs[UNITS] = rng.integers(sizes[graph.outputs[-1]], size=(batch, 5))
+        found = run(inputs)
+        for name, expected in graph.select(wide, inputs).items():
+            if found[name].shape != expected.shape:
+                return np.inf
+            finite = np.isfinite(expected)
+            scale = np.abs(wide[name][np.isfinite(wide[name])]).max(initial=1e-2)
+            errors = np.nan_to_num(np.abs(found[name][finite] - expected[finite]), nan=np.inf)
+            worst = max(worst, float(errors.max(initial=0)) / float(scale))
+    return worst

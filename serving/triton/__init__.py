@@ -1,0 +1,1 @@
+"""Triton Inference Server: configuring it, starting it and calling it."""

@@ -1,0 +1,168 @@
+"""One Triton server, over gRPC."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+import numpy as np
+import tritonclient.grpc as triton
+from tritonclient.utils import np_to_triton_dtype
+
+from ...common import UserError
+from ...common.errors import first_line
+from ..graphs import Graph
+from ..graphs.tuning import error_of
+from ..model import INPUT, Model
+from ..session import Arrays
+from .config import HASH
+from .options import TritonOptions
+from .siblings import siblings
+
+CHECK_SECONDS = 8
+TOLERANCE = 5e-3  # a GPU that computes in TF32 is off by about 1e-3
+
+PASSING = {"UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "RESOURCE_EXHAUSTED"}
+CHANNEL = [
+    ("grpc.max_receive_message_length", -1),  # any other setting here resets these to 4 MB
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_reconnect_backoff_ms", 1000),  # or a server that is back may wait two minutes
+    ("grpc.use_local_subchannel_pool", 1),
+]
+
+
+class PassingFault(Exception):
+    """The same request may succeed later, or on another server."""
+
+
+class Connection:
+    def __init__(self, address: str, model: Model, options: TritonOptions) -> None:
+        self.address, self._model, self._options = address, model, options
+        self._name = options.model or model.name
+        self._headers = {"authorization": options.authorization} if options.authorization else None
+        credentials = grpc.ssl_channel_credentials(options.certificates) if options.tls else None
+        self._client = triton.InferenceServerClient(
+            address, creds=credentials, channel_args=CHANNEL
+        )
+        self._lock = threading.Lock()
+        self._served: dict[str, Graph] | None = None  # once checked: by name, cheapest first
+        self._max_batch: dict[str, int] = {}
+
+    def check(self) -> dict[str, Graph]:
+        """Find the graphs that the server has, and make sure that they are this model's."""
+        with self._lock:
+            if self._served is None:
+                self._served = self._discover()
+            return self._served
+
+    def run(self, graph: Graph, inputs: Arrays) -> Arrays:
+        try:
+            served = self.check()
+            for name, offered in served.items():
+                if offered == graph:
+                    return self._infer(name, graph.outputs, inputs, self._options.timeout)
+                if not offered.narrow and set(graph.outputs) <= set(offered.outputs):
+                    tokens = {INPUT: inputs[INPUT]}
+                    outputs = self._infer(name, graph.outputs, tokens, self._options.timeout)
+                    return graph.select(outputs, inputs)
+        except PassingFault:
+            self._served = None  # what comes back at this address may be another model
+            raise
+        raise self._other_model(self._name, f"it lacks some of {', '.join(graph.outputs)}")
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _discover(self) -> dict[str, Graph]:
+        known = [layer.name for layer in self._model.layers]
+        outputs = {output.name for output in self._config(self._name).output}
+        if not (stored := Graph(tuple(name for name in known if name in outputs))).outputs:
+            raise self._other_model(self._name, "it has none of its layers")
+        self._compare(self._name, stored)
+        served = {}
+        for name, graph in siblings(self._model, self._name).items():
+            with self._errors():
+                ready = self._client.is_model_ready(name, *self._request(CHECK_SECONDS))
+            if ready:
+                self._config(name)
+                served[name] = graph
+        return {**served, self._name: stored}
+
+    def _config(self, name: str) -> Any:
+        with self._errors():
+            version, headers, seconds = self._request(CHECK_SECONDS)
+            config = self._client.get_model_config(name, version, headers, False, seconds).config
+        if HASH in config.parameters and config.parameters[HASH].string_value != self._model.hash:
+            raise self._other_model(name, "it was exported with other weights or another tokenizer")
+        self._max_batch[name] = config.max_batch_size
+        return config
+
+    def _compare(self, name: str, graph: Graph) -> None:
+        """The hash is only a claim: a configuration may have none, or outlive its weights."""
+        error = error_of(
+            lambda inputs: self._infer(name, graph.outputs, inputs, CHECK_SECONDS),
+            self._model,
+            graph,
+        )
+        if error > TOLERANCE:
+            raise self._other_model(name, "it gives other outputs, so it has other weights")
+
+    def _infer(self, name: str, outputs: tuple[str, ...], inputs: Arrays, seconds: float) -> Arrays:
+        count = len(inputs[INPUT])
+        step = self._max_batch[name] or count
+        version, headers, _ = self._request(seconds)
+        wanted = [triton.InferRequestedOutput(output) for output in outputs]
+        results = []
+        for start in range(0, count, step):
+            tensors = [_tensor(key, value[start : start + step]) for key, value in inputs.items()]
+            with self._errors():
+                results.append(
+                    self._client.infer(
+                        name, tensors, version, wanted, headers=headers, client_timeout=seconds
+                    )
+                )
+        parts = {output: [result.as_numpy(output) for result in results] for output in outputs}
+        if any(part is None or not part.size for each in parts.values() for part in each):
+            raise UserError(
+                f"Triton at {self.address} returns empty outputs for {name}. "
+                "Its python backend does so with numpy 2: give it numpy<2."
+            )
+        return {output: np.concatenate(each) for output, each in parts.items()}
+
+    def _request(self, seconds: float) -> tuple[str, dict[str, str] | None, float]:
+        return self._options.version, self._headers, seconds
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except triton.InferenceServerException as error:
+            code, cause = (
+                str(error.status()).removeprefix("StatusCode."),
+                first_line(error.message()),
+            )
+            where = f"Triton at {self.address}"
+            if code == "NOT_FOUND" or "unknown model" in cause:
+                raise UserError(
+                    f"{where} does not serve that model ({cause}). "
+                    "Name it with --triton-model and --triton-version."
+                ) from error
+            if code in PASSING:
+                raise PassingFault(f"{where} does not answer ({cause})") from error
+            if code in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
+                raise UserError(
+                    f"{where} refuses us ({cause}). Check --triton-authorization."
+                ) from error
+            raise UserError(f"{where} failed: {cause}") from error
+
+    def _other_model(self, name: str, why: str) -> UserError:
+        return UserError(
+            f'"{name}" on Triton at {self.address} is not this {self._model.name}: {why}.'
+        )
+
+
+def _tensor(name: str, value: Any) -> triton.InferInput:
+    tensor = triton.InferInput(name, list(value.shape), np_to_triton_dtype(value.dtype))
+    tensor.set_data_from_numpy(value)
+    return tensor

@@ -1,0 +1,62 @@
+"""How to reach Triton."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from ...common import UserError
+from ...common.errors import require_at_least
+from ...common.files import PathLike
+
+
+@dataclass(frozen=True)
+class TritonOptions:
+    addresses: tuple[str, ...]
+    model: str | None = None  # its name on the servers, if not the model directory's
+    version: str = ""  # the latest
+    tls: bool = False
+    certificates: bytes | None = None  # of the authority to trust, if not the system's
+    authorization: str | None = field(default=None, repr=False)
+    requests: int = 8  # in flight from one process, for each server
+    timeout: float = 120  # seconds for one request, and for servers that are all down to return
+
+    def __post_init__(self) -> None:
+        require_at_least(1, triton_requests=self.requests, triton_timeout=self.timeout)
+        for address in self.addresses or [""]:
+            if not re.fullmatch(r"[^\s/]+:\d+", address):
+                raise UserError(
+                    f'--triton takes HOST:PORT, such as 127.0.0.1:8001, not "{address}".'
+                )
+
+    @classmethod
+    def from_flags(
+        cls,
+        addresses: str | Sequence[str] | None,
+        *,
+        model: str | None,
+        version: int | None,
+        tls: bool,
+        ca: PathLike | None,
+        authorization: str | None,
+        requests: int,
+        timeout: float,
+    ) -> Self | None:
+        """`addresses` are in a list, or between commas."""
+        if addresses is None:
+            if tls or any(value is not None for value in (model, version, ca, authorization)):
+                raise UserError("The --triton-... options go with --triton HOST:PORT.")
+            return None
+        joined = addresses if isinstance(addresses, str) else ",".join(addresses)
+        return cls(
+            tuple(dict.fromkeys(address.strip() for address in joined.split(","))),
+            model,
+            "" if version is None else str(version),
+            tls or ca is not None,
+            None if ca is None else Path(ca).read_bytes(),
+            authorization or os.environ.get("UNITGLOSS_TRITON_AUTHORIZATION"),
+            requests,
+            timeout,
+        )

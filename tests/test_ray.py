@@ -1,0 +1,163 @@
+"""A real Ray head, with jobs sent by the real `ray job submit`."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from servers import BIN, RayNode, descendants, free_ports, listening_addresses, paused_in, send
+from support import assert_same_tables, interrupted, query
+from unitgloss.jobs.ray_cluster import one_machine_settings
+
+
+class Cluster:
+    """A head with one CPU."""
+
+    def __init__(self, folder):
+        self.env = os.environ | one_machine_settings(folder)
+        self.env |= {"PATH": f"{BIN}:{os.environ['PATH']}", "RAY_TMPDIR": str(folder)}
+        self.env |= {"RAY_health_check_period_ms": "500", "PYTHONUNBUFFERED": "1"}
+        self.port, self.dashboard, client = free_ports(3)
+        flags = [f"--port={self.port}", f"--dashboard-port={self.dashboard}"]
+        flags += [f"--ray-client-server-port={client}", "--dashboard-host=127.0.0.1"]
+        self.head = RayNode(self.env, "--head", "--num-cpus=1", *flags)
+
+    def add_node(self):
+        return RayNode(self.env, f"--address=127.0.0.1:{self.port}", "--num-cpus=1")
+
+    def submit(self, *entry_point, flags=(), env=None):
+        address = f"http://127.0.0.1:{self.dashboard}"
+        command = [BIN / "ray", "job", "submit", "--address", address, *flags, "--", *entry_point]
+        result = subprocess.run(command, env=env or self.env, capture_output=True, timeout=300)
+        return result.returncode, (result.stdout + result.stderr).decode()
+
+
+@pytest.fixture(scope="module")
+def cluster(loopback_only):
+    folder = Path(tempfile.mkdtemp())  # short, as Ray keeps its sockets there
+    started = Cluster(folder)
+    with started.head:
+        yield started
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def job(wide_job, tmp_path):
+    """The command on Ray, and a check that it has given the tables of a run in process."""
+    command, embedded = wide_job
+    db = tmp_path / "run.duckdb"
+    return [*command, "--db", db, "--ray=auto"], lambda: assert_same_tables(db, embedded)
+
+
+def test_a_job_on_one_cpu_gives_the_same_tables_and_a_plain_log(cluster, job):
+    command, check = job
+    status, log = cluster.submit("unitgloss", *command)
+    assert status == 0, log
+    check()
+    ours = log[log.index("Running on Ray, with 1 CPU.") : log.index("Next: unitgloss show")]
+    assert "\nsweep: " in ours
+    assert not {"\r", "\x1b"} & set(ours)
+
+
+def test_ray_with_triton(cluster, triton, job):
+    command, check = job
+    status, log = cluster.submit("unitgloss", *command, "--triton", triton.address)
+    assert status == 0, log
+    check()
+
+
+def test_a_killed_driver_is_submitted_again_with_shards(cluster, job, tmp_path):
+    command, check = job
+    command = [*command, "--shards", tmp_path / "shards"]
+    assert cluster.submit(*interrupted("SIGKILL", "sweep", 3, *command))[0] != 0
+    assert query(tmp_path / "run.duckdb", "SELECT count(*) FROM _shard_files") == [(2,)]
+    status, log = cluster.submit("unitgloss", *command)
+    assert status == 0, log
+    check()
+
+
+def test_a_slow_writer_holds_the_workers_back(cluster, job, tmp_path):
+    with paused_in("sweep", *job[0], "--shards", tmp_path / "shards", env=cluster.env):
+        time.sleep(3)  # long enough for all 12 shards, if they had been submitted
+        assert 1 <= len(list((tmp_path / "shards").glob("*-[0-9]*.parquet"))) <= 3
+
+
+def test_a_killed_worker_is_replaced(cluster, job):
+    command, check = job
+    with paused_in("replicate", *command, env=cluster.env) as (driver, finish):
+        # Frozen first, so that they are sure to hold a shard when they die.
+        workers = cluster.head.workers()
+        assert workers
+        send(workers, signal.SIGSTOP)
+        driver.send_signal(signal.SIGCONT)
+        time.sleep(2)
+        assert driver.poll() is None
+        send(workers, signal.SIGKILL)
+        status, log = finish()
+    assert status == 0, log
+    check()
+
+
+def test_output_may_not_go_into_the_temporary_working_directory(cluster, wide_job, tmp_path):
+    (tmp_path / "notes.txt").write_text("some file to upload")
+    command = ["unitgloss", *wide_job[0], "--ray=auto", "--db=run.duckdb"]
+    status, log = cluster.submit(*command, flags=["--working-dir", tmp_path])
+    assert (status != 0, "would vanish" in log) == (True, True), log
+
+
+def test_a_workers_error_is_one_message(cluster, job, tmp_path):
+    with paused_in("sweep", *job[0], "--shards", tmp_path / "shards", env=cluster.env) as (
+        _,
+        finish,
+    ):
+        (tmp_path / "shards").rename(tmp_path / "elsewhere")
+        status, log = finish()
+    assert (status, "Traceback" in log) == (2, False), log
+    assert "On a Ray worker" in log
+
+
+def test_the_head_needs_its_token_and_listens_on_loopback(cluster):
+    status, log = cluster.submit("true", env=cluster.env | {"RAY_AUTH_TOKEN": "0" * 64})
+    assert (status != 0, "token" in log.lower()) == (True, True)
+    assert listening_addresses(descendants(cluster.head.process)) == {"127.0.0.1"}
+
+
+def test_two_nodes_of_which_one_is_removed(cluster, job):
+    command, check = job
+    by_address = [*command[:-1], f"--ray=127.0.0.1:{cluster.port}"]
+    with (
+        cluster.add_node() as node,
+        paused_in("replicate", *by_address, env=cluster.env) as (driver, finish),
+    ):
+        send(node.workers(), signal.SIGSTOP)
+        driver.send_signal(signal.SIGCONT)
+        time.sleep(2)
+        node.crash()
+        status, log = finish()
+    assert (status, "with 2 CPUs" in log) == (0, True), log
+    check()
+
+
+def test_a_local_cluster_needs_no_setting_up(job, loopback_only):
+    command, check = job
+    subprocess.run(
+        [sys.executable, "-m", "unitgloss.cli", *command[:-1], "--ray=local"],
+        check=True,
+        timeout=300,
+    )
+    check()
+
+
+def test_a_cluster_that_is_not_there(job, loopback_only, tmp_path):
+    env = os.environ | one_machine_settings(tmp_path) | {"RAY_TMPDIR": str(tmp_path)}
+    for address in ("auto", f"127.0.0.1:{free_ports(1)[0]}", "http://127.0.0.1:8265"):
+        command = [sys.executable, "-m", "unitgloss.cli", *job[0][:-1], "--ray", address]
+        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+        [line] = result.stderr.splitlines()
+        assert (result.returncode, f"Ray at {address}" in line) == (2, True)
