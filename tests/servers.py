@@ -122,36 +122,26 @@ class Triton:
         assert self.process.wait(60) == 2
 
 
-class RayNode:
-    """`ray start`: a head, or a node that joins one."""
+class Started:
+    """A process, which ends together with all that it has started."""
 
-    def __init__(self, env, *flags):
-        command = [BIN / "ray", "start", "--block", "--node-ip-address=127.0.0.1", *flags]
-        command += ["--object-store-memory=200000000"]
-        command += [
-            f"--{name}-port={port}"
-            for name, port in zip(
-                ("dashboard-agent-listen", "metrics-export"), free_ports(2), strict=True
-            )
-        ]
+    def __init__(self, command, env):
         self.process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
-        assert any("Ray runtime started" in line for line in self.process.stdout)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        if self.process.poll() is None:
-            self.crash()
+        kill_tree(self.process)
         self.process.communicate()
 
-    def crash(self):
-        send([*descendants(self.process), psutil.Process(self.process.pid)], signal.SIGKILL)
-        self.process.wait()
 
-    def workers(self):
-        def is_worker(process):
-            title = "".join(process.cmdline()[:1])
-            return title.startswith(("ray::IDLE", "ray::_run_shard"))
+def kill_tree(process):
+    send([*descendants(process), psutil.Process(process.pid)], signal.SIGKILL)
 
-        return [process for process in running(descendants(self.process)) if is_worker(process)]
+
+def ray_workers(process):
+    def is_worker(child):
+        return "".join(child.cmdline()[:1]).startswith(("ray::IDLE", "ray::_run_shard"))
+
+    return [child for child in running(descendants(process)) if is_worker(child)]

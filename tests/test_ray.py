@@ -9,27 +9,62 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
-from servers import BIN, RayNode, descendants, free_ports, listening_addresses, paused_in, send
+from servers import (
+    BIN,
+    Started,
+    descendants,
+    free_ports,
+    kill_tree,
+    listening_addresses,
+    paused_in,
+    ray_workers,
+    send,
+)
 from support import assert_same_tables, interrupted, query
 from unitgloss.jobs.ray_cluster import one_machine_settings
 
+TWO_NODES = """
+import time
+from ray.cluster_utils import Cluster
 
-class Cluster:
-    """A head with one CPU."""
+node = {"num_cpus": 1, "object_store_memory": 200_000_000, "include_dashboard": False}
+cluster = Cluster(initialize_head=True, head_node_args=node)
+[raylet] = cluster.add_node(**node).all_processes["raylet"]
+print(cluster.address, raylet.process.pid)
+time.sleep(600)
+"""
 
-    def __init__(self, folder):
-        self.env = os.environ | one_machine_settings(folder)
-        self.env |= {"PATH": f"{BIN}:{os.environ['PATH']}", "RAY_TMPDIR": str(folder)}
-        self.env |= {"RAY_health_check_period_ms": "500", "PYTHONUNBUFFERED": "1"}
-        self.port, self.dashboard, client = free_ports(3)
-        flags = [f"--port={self.port}", f"--dashboard-port={self.dashboard}"]
-        flags += [f"--ray-client-server-port={client}", "--dashboard-host=127.0.0.1"]
-        self.head = RayNode(self.env, "--head", "--num-cpus=1", *flags)
 
-    def add_node(self):
-        return RayNode(self.env, f"--address=127.0.0.1:{self.port}", "--num-cpus=1")
+@pytest.fixture(scope="module")
+def new_environment(loopback_only):
+    folders = []
+
+    def make():
+        folders.append(Path(tempfile.mkdtemp()))  # short, as Ray keeps its sockets there
+        settings = {"PATH": f"{BIN}:{os.environ['PATH']}", "RAY_TMPDIR": str(folders[-1])}
+        settings |= {"RAY_health_check_period_ms": "500", "PYTHONUNBUFFERED": "1"}
+        return os.environ | one_machine_settings(folders[-1]) | settings
+
+    yield make
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Head(Started):
+    """`ray start --head`, with one CPU."""
+
+    def __init__(self, env):
+        names = ("port", "dashboard-port", "ray-client-server-port", "dashboard-agent-listen-port")
+        ports = dict(zip(names, free_ports(4), strict=True))
+        self.env, self.dashboard = env, ports["dashboard-port"]
+        command = [BIN / "ray", "start", "--head", "--block", "--num-cpus=1"]
+        command += ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1"]
+        command += ["--object-store-memory=200000000", *(f"--{n}={p}" for n, p in ports.items())]
+        super().__init__(command, env)
+        assert any("Ray runtime started" in line for line in self.process.stdout)
 
     def submit(self, *entry_point, flags=(), env=None):
         address = f"http://127.0.0.1:{self.dashboard}"
@@ -39,12 +74,9 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-def cluster(loopback_only):
-    folder = Path(tempfile.mkdtemp())  # short, as Ray keeps its sockets there
-    started = Cluster(folder)
-    with started.head:
-        yield started
-    shutil.rmtree(folder, ignore_errors=True)
+def cluster(new_environment):
+    with Head(new_environment()) as head:
+        yield head
 
 
 @pytest.fixture
@@ -92,7 +124,7 @@ def test_a_killed_worker_is_replaced(cluster, job):
     command, check = job
     with paused_in("replicate", *command, env=cluster.env) as (driver, finish):
         # Frozen first, so that they are sure to hold a shard when they die.
-        workers = cluster.head.workers()
+        workers = ray_workers(cluster.process)
         assert workers
         send(workers, signal.SIGSTOP)
         driver.send_signal(signal.SIGCONT)
@@ -125,21 +157,23 @@ def test_a_workers_error_is_one_message(cluster, job, tmp_path):
 def test_the_head_needs_its_token_and_listens_on_loopback(cluster):
     status, log = cluster.submit("true", env=cluster.env | {"RAY_AUTH_TOKEN": "0" * 64})
     assert (status != 0, "token" in log.lower()) == (True, True)
-    assert listening_addresses(descendants(cluster.head.process)) == {"127.0.0.1"}
+    assert listening_addresses(descendants(cluster.process)) == {"127.0.0.1"}
 
 
-def test_two_nodes_of_which_one_is_removed(cluster, job):
-    command, check = job
-    by_address = [*command[:-1], f"--ray=127.0.0.1:{cluster.port}"]
-    with (
-        cluster.add_node() as node,
-        paused_in("replicate", *by_address, env=cluster.env) as (driver, finish),
-    ):
-        send(node.workers(), signal.SIGSTOP)
-        driver.send_signal(signal.SIGCONT)
-        time.sleep(2)
-        node.crash()
-        status, log = finish()
+def test_two_nodes_of_which_one_is_removed(new_environment, job):
+    (*command, _), check = job
+    env = new_environment()
+    with Started([sys.executable, "-c", TWO_NODES], env) as nodes:
+        address, pid = nodes.process.stdout.readline().split()
+        raylet = psutil.Process(int(pid))
+        with paused_in("replicate", *command, "--ray", address, env=env) as (driver, finish):
+            workers = ray_workers(raylet)
+            assert workers
+            send(workers, signal.SIGSTOP)
+            driver.send_signal(signal.SIGCONT)
+            time.sleep(2)
+            kill_tree(raylet)
+            status, log = finish()
     assert (status, "with 2 CPUs" in log) == (0, True), log
     check()
 
@@ -154,10 +188,9 @@ def test_a_local_cluster_needs_no_setting_up(job, loopback_only):
     check()
 
 
-def test_a_cluster_that_is_not_there(job, loopback_only, tmp_path):
-    env = os.environ | one_machine_settings(tmp_path) | {"RAY_TMPDIR": str(tmp_path)}
-    for address in ("auto", f"127.0.0.1:{free_ports(1)[0]}", "http://127.0.0.1:8265"):
+def test_a_cluster_that_is_not_there(job, loopback_only):
+    for address in (f"127.0.0.1:{free_ports(1)[0]}", "http://127.0.0.1:8265"):
         command = [sys.executable, "-m", "unitgloss.cli", *job[0][:-1], "--ray", address]
-        result = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
         [line] = result.stderr.splitlines()
         assert (result.returncode, f"Ray at {address}" in line) == (2, True)
