@@ -60,6 +60,7 @@ services:
       start_period: 60s
     depends_on:
       triton: { condition: service_healthy }
+      triton-gpu: { condition: service_healthy, required: false }
 
   ray-worker:
     <<: *ray

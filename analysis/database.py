@@ -8,6 +8,8 @@ from typing import Any, Self
 import pyarrow as pa
 
 from ..common import UserError
+from ..common.progress import note
+from ..common.threads import cores
 from .connection import FORMAT_VERSION, InUse, connect, read_settings
 from .shard_files import ShardFiles
 
@@ -78,7 +80,11 @@ class Database:
 
     def use_shard_files(self, files: ShardFiles) -> None:
         """Keep activations in these files: in a new run, or in one whose files may have moved."""
-        if missing := files.missing(self._connection):
+        if files.reachable():
+            with self.transaction():
+                if lost := files.forget_lost(self._connection):
+                    note(f"Missing or damaged shards in {files.folder}, to be redone: {lost:,}.")
+        elif missing := files.missing(self._connection):
             raise UserError(
                 f"{files.folder} lacks {missing:,} of this run's shards. Give their folder with "
                 "--shards, which workers and driver must share, or start afresh with --overwrite."
@@ -86,6 +92,9 @@ class Database:
         if self.shard_files is None:
             self.execute("DROP TABLE _activations")
         files.install(self._connection, self.path)
+
+    def limit_memory(self, megabytes_per_core: int) -> None:
+        self.execute(f"SET memory_limit = '{megabytes_per_core * max(cores(), 2)}MB'")
 
     def set_variables(self, values: Mapping[str, object]) -> None:
         """Make settings available to the SQL files, as getvariable('name')."""

@@ -82,6 +82,25 @@ class ShardFiles:
         }
         connection.executemany("INSERT OR REPLACE INTO run VALUES (?, ?)", list(settings.items()))
 
+    def forget_lost(self, connection: Connection) -> int:
+        """Take missing and damaged files off the ledger, so that the sweep writes them again."""
+        lost = 0
+        for (name,) in connection.execute("SELECT name FROM _shard_files").fetchall():
+            try:
+                pq.read_metadata(self.folder / name)
+            except (OSError, pa.ArrowException):
+                lost += 1
+                (self.folder / name).unlink(missing_ok=True)
+                shard = int(Path(name).stem.removeprefix(f"{self.prefix}-"))
+                connection.execute("DELETE FROM _shard_files WHERE name = ?", [name])
+                connection.execute(
+                    "DELETE FROM _shards WHERE stage = 'sweep' AND shard = ?", [shard]
+                )
+                connection.execute(
+                    "UPDATE run SET value = 'running' WHERE key = 'stage.sweep.state'"
+                )
+        return lost
+
     def missing(self, connection: Connection) -> int:
         """How many files that the run has committed are not in the folder."""
         committed = connection.execute("SELECT name FROM _shard_files").fetchall()

@@ -3,6 +3,7 @@
 python benchmarks/cluster.py ag_news/train.csv.gz
 
 It times the sweep stage as the run records it, which leaves out starting Triton and Ray.
+Ray's workers load the model in their first task, and that is counted.
 """
 
 import argparse

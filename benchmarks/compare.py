@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -76,6 +77,9 @@ def compare_sweeps(corpus, texts, db, runs, names):
 
 def compare_jobs(corpus, texts, db, runs, peer):
     answers = {}
+    replica_peer = copy(peer)  # tuned again, for texts that all have one length
+    length = round(np.mean([len(text) for text in texts]))
+    replica_peer.tune([text[:length] for text in texts if len(text) >= length][:512])
 
     def ours():
         total = seconds(explain, MODEL, corpus, db, overwrite=True)
@@ -88,7 +92,7 @@ def compare_jobs(corpus, texts, db, runs, peer):
         return {"total": total, **stages}
 
     def theirs():
-        total = seconds(lambda: answers.update(good=good_pipeline(peer, texts)))
+        total = seconds(lambda: answers.update(good=good_pipeline(peer, replica_peer, texts)))
         return {"total": total, **answers["good"][1]}
 
     our, their = in_turns({"unitgloss": ours, "good": theirs}, runs).values()

@@ -58,6 +58,7 @@ def compiled():
             means.append(x.mean(2))
         return torch.cat(means, 1)
 
+    torch._dynamo.config.recompile_limit = 32  # it specialises on ranges of lengths
     return torch.compile(forward, dynamic=True)
 
 

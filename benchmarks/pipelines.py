@@ -37,7 +37,7 @@ def replicated(concept, length):
     return " ".join([concept] * (length // len(concept) + 1))[:length]
 
 
-def good_pipeline(peer, texts):
+def good_pipeline(peer, replica_peer, texts):
     """Batched, each text parsed once and each distinct candidate run once.
 
     Returns each unit's best DoA and inclusion selectivity, and the seconds of its two model stages.
@@ -55,7 +55,7 @@ def good_pipeline(peer, texts):
     replicas = {c: replicated(c, length) for c in {c for kinds in by_unit for c in kinds}}
     rows = {replica: row for row, replica in enumerate(set(replicas.values()))}
     started = time.perf_counter()
-    doa = peer(list(rows), length)
+    doa = replica_peer(list(rows), length)
     seconds["replicate"] = time.perf_counter() - started
 
     aligned = []
@@ -64,7 +64,7 @@ def good_pipeline(peer, texts):
         best = sorted(shortest, key=lambda replica: -doa[rows[replica], unit])[:M]
         aligned.append([(shortest[replica], kinds[shortest[replica]]) for replica in best])
     concepts = {concept: i for i, concept in enumerate({c for each in aligned for c in each})}
-    alone = peer([concept for concept, _ in concepts])
+    alone = replica_peer([concept for concept, _ in concepts])
     contains = np.zeros((len(concepts), len(texts)), bool)
     contains[
         Matcher(*zip(*concepts, strict=True)).occurrences([text.lower() for text in texts])

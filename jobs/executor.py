@@ -51,4 +51,4 @@ def open_executor(
     with connected(ray):
         from .ray_executor import RayExecutor
 
-        yield RayExecutor(model, layers, options)
+        yield RayExecutor(model, layers, options, may_grow=ray != "local")

@@ -26,7 +26,9 @@ SHARDS_PER_WORKER = 2  # one running and one ready
 
 
 class RayExecutor:
-    def __init__(self, model: Model, layers: tuple[Layer, ...], options: BackendOptions) -> None:
+    def __init__(
+        self, model: Model, layers: tuple[Layer, ...], options: BackendOptions, may_grow: bool
+    ) -> None:
         self._resource = "GPU" if options.device == "cuda" else "CPU"
         self._setup = ray.put((model, layers, options, version("unitgloss")))
         # Without max_calls=0, Ray ends a GPU worker, and its loaded model, after every task.
@@ -34,6 +36,8 @@ class RayExecutor:
             num_cpus=1, num_gpus=int(options.device == "cuda"), max_calls=0, max_retries=RETRIES
         )(_run_shard)
         if not (workers := self._workers()):
+            if not may_grow:
+                raise UserError("--device cuda cannot work: Ray finds no GPU on this machine.")
             note(
                 f"The Ray cluster has no {self._resource} yet. Waiting for a node with one to join."
             )

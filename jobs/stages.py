@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from ..concepts.morphemes import load_morphemes
 from . import tasks
 from .executor import Task
 from .stage import Job, ShardedStage, SqlStage, Stage
@@ -20,6 +21,7 @@ def _sweep_to_file(job: Job) -> Task:
 
 def _parse(job: Job) -> Task:
     segmentations = job.database.value("SELECT any_value(segmentations) FROM _segmentations")
+    load_morphemes(segmentations)  # once, before each thread would load its own
     parser, length = job.settings.parser, _mean_length(job)
     return partial(tasks.parse, parser=parser, segmentations=segmentations, length=length)
 

@@ -1,6 +1,7 @@
 """--shards: activations in Parquet files beside the database."""
 
 import shutil
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -50,6 +51,12 @@ def test_with_a_shard_missing_cards_show_and_activations_fail(folder, cli):
     assert cli("show", folder / "run.duckdb", "conv0", 0)[0] == 0
     status, _, error = cli("sql", folder / "run.duckdb", COUNT)
     assert (status, "shards are missing" in error) == (2, True)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"PAR1")])
+def test_a_lost_or_damaged_shard_is_written_again(damage, folder, tiny, corpus, finished_run):
+    damage(next((folder / "shards").glob("*-0.parquet")))
+    assert_same_tables(sweep(tiny, corpus, folder / "run.duckdb"), finished_run)
 
 
 def test_runs_share_a_folder_and_overwrite_removes_only_its_own(folder, tiny, finished_run):

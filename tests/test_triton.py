@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -26,8 +27,9 @@ from servers import (
     running,
     wait_for,
 )
-from support import assert_same_tables, query, tiny_model
+from support import ALPHABET, assert_same_tables, cnn_file, query, tiny_model, tiny_weights
 from unitgloss.common import UserError
+from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
 from unitgloss.serving import load_model
 from unitgloss.serving.graphs import Graph
@@ -115,6 +117,7 @@ def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path
             (wide, ["triton"], "HOST:PORT"),
             (wide, [triton.address, "--triton-model=absent"], "does not serve that model"),
             (wide, [triton.address, "--triton-version=2"], "does not serve that model"),
+            (wide, [triton.address, "--triton-ca", corpus], "no PEM certificate"),
             (other, [triton.address], "other weights"),
         ]:
             command = [
@@ -161,6 +164,19 @@ def test_a_server_with_only_the_stored_graph_under_another_name(
         status, _, error = cli(*command, "--triton", server.address, *flags)
     assert (status, "only the stored graph" in error) == (0, True), error
     assert_same_tables(tmp_path / "run.duckdb", embedded)
+
+
+def test_a_head_that_needs_long_texts_does_not_stop_short_ones(loopback_only, tmp_path):
+    file = cnn_file(tmp_path / "kmax.onnx", *tiny_weights())
+    graph = onnx.load(file)
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array([8]), "k"))
+    graph.graph.node.append(onnx.helper.make_node("TopK", ["x2", "k"], ["top", "places"]))
+    graph.graph.output[0].name = "top"
+    onnx.save(graph, file)
+    model = export_model(file, tmp_path / "kmax", alphabet=ALPHABET)
+    with Triton(model) as server:
+        db = explain(model, ["hi", "a river"], tmp_path / "a.duckdb", triton=server.address)
+    assert_same_tables(db, explain(model, ["hi", "a river"], tmp_path / "b.duckdb"))
 
 
 def test_tls_and_authorisation(triton, wide, corpus, tmp_path, monkeypatch):
@@ -250,8 +266,10 @@ def test_serve_prefers_a_tritonserver_on_path_and_shows_its_log(
 def test_a_written_repository_has_valid_configurations_that_match_its_graphs(
     device, wide, tmp_path, cli
 ):
+    users_own = shutil.copytree(wide, tmp_path / "out" / "mine")
     for _ in range(2):
         assert cli("serve", wide, "--device", device, "--out", tmp_path / "out")[0] == 0
+    assert load_model(users_own).hash == load_model(wide).hash
     folders = sorted((tmp_path / "out").glob("wide*"))
     assert len(folders) == 5
     for folder in folders:

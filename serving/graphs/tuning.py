@@ -42,7 +42,9 @@ def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
     return half
 
 
-def error_of(run: Callable[[Arrays], Arrays], model: Model, graph: Graph) -> float:
+def error_of(
+    run: Callable[[Arrays], Arrays], model: Model, graph: Graph, shortest: int | None = None
+) -> float:
     """How far `run` is from the stored graph on random tokens, as a share of an output's largest
     value. The lengths leave each remainder that a tile of four can."""
     stored = Session(
@@ -52,7 +54,7 @@ def error_of(run: Callable[[Arrays], Arrays], model: Model, graph: Graph) -> flo
     rng = np.random.default_rng(0)
     worst = 0.0
     for batch, extra in ((2, 0), (1, 13), (3, 22), (2, 39)):
-        length = min(model.min_length + extra, model.max_length)
+        length = min((shortest or model.min_length) + extra, model.max_length)
         inputs = {INPUT: rng.integers(model.tokenizer.size, size=(batch, length))}
         wide = stored(inputs)
         if graph.narrow:

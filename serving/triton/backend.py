@@ -51,7 +51,8 @@ class TritonBackend:
                 raise UserError(f"Triton at {connection.address} has no output {lacking[0]}.")
             if not derived:
                 note(
-                    f"Triton at {connection.address} has only the stored graph, which is slower. "
+                    f"Triton at {connection.address} has only the stored graph, which is slower, "
+                    "and whose head may refuse short texts. "
                     "`unitgloss serve --out` writes the derived ones."
                 )
 

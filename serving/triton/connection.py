@@ -79,7 +79,7 @@ class Connection:
         outputs = {output.name for output in self._config(self._name).output}
         if not (stored := Graph(tuple(name for name in known if name in outputs))).outputs:
             raise self._other_model(self._name, "it has none of its layers")
-        self._compare(self._name, stored)
+        self._compare(self._name, stored, self._model.max_length)  # its head may need long texts
         served = {}
         for name, graph in siblings(self._model, self._name).items():
             with self._errors():
@@ -87,6 +87,8 @@ class Connection:
             if ready:
                 self._config(name)
                 served[name] = graph
+        if served:
+            self._compare(*[*served.items()][-1], self._model.min_length)
         return {**served, self._name: stored}
 
     def _config(self, name: str) -> Any:
@@ -98,12 +100,13 @@ class Connection:
         self._max_batch[name] = config.max_batch_size
         return config
 
-    def _compare(self, name: str, graph: Graph) -> None:
+    def _compare(self, name: str, graph: Graph, shortest: int) -> None:
         """The hash is only a claim: a configuration may have none, or outlive its weights."""
         error = error_of(
             lambda inputs: self._infer(name, graph.outputs, inputs, CHECK_SECONDS),
             self._model,
             graph,
+            shortest,
         )
         if error > TOLERANCE:
             raise self._other_model(name, "it gives other outputs, so it has other weights")

@@ -25,6 +25,10 @@ class TritonOptions:
 
     def __post_init__(self) -> None:
         require_at_least(1, triton_requests=self.requests, triton_timeout=self.timeout)
+        if self.authorization and not re.fullmatch("[ -~]+", self.authorization):
+            raise UserError("--triton-authorization must be one line of ASCII.")
+        if self.certificates is not None and b"-----BEGIN CERTIFICATE" not in self.certificates:
+            raise UserError("The file of --triton-ca holds no PEM certificate.")
         for address in self.addresses or [""]:
             if not re.fullmatch(r"[^\s/]+:\d+", address):
                 raise UserError(
@@ -56,7 +60,7 @@ class TritonOptions:
             "" if version is None else str(version),
             tls or ca is not None,
             None if ca is None else Path(ca).read_bytes(),
-            authorization or os.environ.get("UNITGLOSS_TRITON_AUTHORIZATION"),
+            (authorization or os.environ.get("UNITGLOSS_TRITON_AUTHORIZATION", "")).strip(),
             requests,
             timeout,
         )

@@ -31,33 +31,38 @@ def find_models(repository: PathLike | None) -> list[Model]:
 def write_repository(
     models: Sequence[Model], out: Path, device: str, cores: int, python_backend: bool = False
 ) -> None:
-    """A folder that holds anything but an earlier result of this function is refused."""
-    if out.is_file() or (any(out.glob("*")) and not (out / MARKER).exists()):
-        raise UserError(
-            f"{out} exists, and `unitgloss serve` did not write it. Choose another --out."
-        )
+    """The marker lists the folders written, and no other is ever replaced or removed."""
+    graphs = {
+        name: (model, graph)
+        for model in models
+        for name, graph in {model.name: None, **siblings(model, model.name)}.items()
+    }
+    marker = out / MARKER
+    ours = set(marker.read_text("utf-8").splitlines()) if marker.exists() else set()
+    if taken := [name for name in graphs if (out / name).exists() and name not in ours]:
+        raise UserError(f"`unitgloss serve` did not write {out / taken[0]}. Choose another --out.")
     instances = min(cores, MOST_INSTANCES) if device == "cpu" else 2
     threads = -(-cores // instances) if device == "cpu" else 1
     out.mkdir(parents=True, exist_ok=True)  # it may be a mounted volume, which cannot be replaced
-    (out / MARKER).touch()
-    for old in out.glob(f"*/{CONFIG}"):
-        shutil.rmtree(old.parent)
+    for folder in out.iterdir():
+        if folder.name in ours - set(graphs):
+            shutil.rmtree(folder)
+    marker.write_text("".join(f"{name}\n" for name in graphs), "utf-8")
 
-    for model in models:
-        for name, graph in {model.name: None, **siblings(model, model.name)}.items():
-            with atomic(out / name) as directory:
-                if graph is None:
-                    model.save(directory)
-                    proto = model.stored_graph()
-                else:
-                    proto = tune(model, graph, device)
-                    (directory / GRAPH).parent.mkdir(parents=True)
-                    (directory / GRAPH).write_bytes(proto.SerializeToString())
-                config = triton_config(proto, model.hash, instances, threads)
-                if python_backend:
-                    config = for_python_backend(config)
-                    shutil.copyfile(WRAPPER, (directory / GRAPH).with_name("model.py"))
-                (directory / CONFIG).write_text(config, "utf-8")
+    for name, (model, graph) in graphs.items():
+        with atomic(out / name) as directory:
+            if graph is None:
+                model.save(directory)
+                proto = model.stored_graph()
+            else:
+                proto = tune(model, graph, device)
+                (directory / GRAPH).parent.mkdir(parents=True)
+                (directory / GRAPH).write_bytes(proto.SerializeToString())
+            config = triton_config(proto, model.hash, instances, threads)
+            if python_backend:
+                config = for_python_backend(config)
+                shutil.copyfile(WRAPPER, (directory / GRAPH).with_name("model.py"))
+            (directory / CONFIG).write_text(config, "utf-8")
 
 
 def for_python_backend(config: str) -> str:
