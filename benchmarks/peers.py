@@ -58,8 +58,14 @@ def compiled():
             means.append(x.mean(2))
         return torch.cat(means, 1)
 
-    torch._dynamo.config.recompile_limit = 32  # it specialises on ranges of lengths
-    return torch.compile(forward, dynamic=True)
+    optimised = torch.compile(forward, dynamic=True)
+
+    def run(tokens):
+        # It specialises on ranges of lengths. The limit on that is set thread by thread.
+        torch._dynamo.config.recompile_limit = 32
+        return optimised(tokens)
+
+    return run
 
 
 def captum():

@@ -15,11 +15,11 @@ SESSIONS = 4  # each has its own weights; work comes sorted by graph, so few are
 
 
 class EmbeddedBackend:
-    """On a CPU, each core runs a small batch of its own: no core waits for another, and a batch
-    stays in its cache. On a GPU, one large batch runs while the next is copied in."""
+    """On a CPU, each core runs a batch of its own, so no core waits for another. On a GPU, one
+    large batch runs while the next is copied in."""
 
     def __init__(self, model: Model, cores: int, device: str = "cpu", fp16: bool = False) -> None:
-        self.concurrency, self.batch_tokens = (cores, 4096) if device == "cpu" else (2, 262_144)
+        self.concurrency, self.batch_tokens = (cores, 8192) if device == "cpu" else (2, 262_144)
         self._model, self._device, self._fp16 = model, device, fp16
         self._session = lru_cache(SESSIONS)(self._open)
         self._lock = threading.Lock()

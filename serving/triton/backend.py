@@ -26,7 +26,7 @@ class Server:
 
 
 class TritonBackend:
-    batch_tokens = 8192  # twice the embedded backend's, to spread the cost of a request
+    batch_tokens = 8192
 
     def __init__(self, model: Model, options: TritonOptions) -> None:
         self.concurrency = options.requests * len(options.addresses)
