@@ -1,6 +1,6 @@
 """Where shards run."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Protocol
 
@@ -12,9 +12,7 @@ from ..serving.backend import BackendOptions
 from ..serving.inference import Inference
 from ..serving.model import Layer, Model
 from .ray_cluster import connected
-
-Task = Callable[[Inference, pa.Table], pa.Table]
-"""A pure function from a shard to its rows."""
+from .tasks import Task
 
 
 class Executor(Protocol):

@@ -19,7 +19,7 @@ from ..common.progress import note
 from ..serving.backend import BackendOptions
 from ..serving.inference import Inference
 from ..serving.model import Layer, Model
-from .executor import Task
+from .tasks import Task
 
 RETRIES = 5  # a shard that has killed this many workers will kill the next
 SHARDS_PER_WORKER = 2  # one running and one ready

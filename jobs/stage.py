@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from ..analysis.database import Database
 from ..common.progress import Progress, note
 from ..serving.model import Layer
-from .executor import Executor, Task
+from .executor import Executor
+from .tasks import Task
 
 PENDING, RUNNING, DONE = "pending", "running", "done"
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from ..concepts.morphemes import load_morphemes
 from . import tasks
-from .executor import Task
 from .stage import Job, ShardedStage, SqlStage, Stage
+from .tasks import Task
 
 
 def _mean_length(job: Job) -> int:

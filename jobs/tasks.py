@@ -1,6 +1,6 @@
 """What is done to a shard. Arrow in and Arrow out: the same here and on Ray."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 
 import numpy as np
@@ -18,6 +18,9 @@ from ..concepts.parsers import load_parser
 from ..concepts.replication import repeat, replicate
 from ..serving.inference import Inference
 from ..serving.model import Layer
+
+Task = Callable[[Inference, pa.Table], pa.Table]
+"""A pure function from a shard to its rows."""
 
 SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
 

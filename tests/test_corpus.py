@@ -162,6 +162,11 @@ def test_headers_and_classes_are_told_from_texts(content, first, tmp_path):
     assert read(write(tmp_path / "a.csv", content))[0] == first
 
 
+def test_a_first_row_with_no_class_is_not_a_title(tmp_path):
+    path = write(tmp_path / "a.csv", ",One,It has no class\n" + "1,Two,It has a class\n" * 3)
+    assert read(path)[0] == ("One It has no class", None)
+
+
 def test_a_nested_parquet_column_is_not_passed_over_in_silence(tmp_path):
     pq.write_table(pa.table({"id": ["a"], "translation": [{"en": "Hi"}]}), tmp_path / "a.parquet")
     with pytest.raises(UserError, match='"id", "translation"'):
@@ -210,6 +215,7 @@ def test_a_corpus_is_streamed():
         ("a.csv", "label,text\n1,fine\n1,fine\n1,not, quoted\n", "line 4: 3 cells"),
         ("a.csv", "Well, this is it\nNo comma\nYes, that is so\n", "line 2: 1 cells"),
         ("a.tsv", "text\tlabel\n" + "fine\t1\n" * 250 + '"two\nlines"\t1\n', "line 252: a quoted"),
+        ("a.csv", "label\nAlbum\nFilm\n", "Cannot tell which column"),
         ("a.jsonl", '{"text": "fine"}\n{"text": \n', "line 2: not valid JSON"),
         ("a.jsonl", '{"text": ["a", "b"]}', "line 1: expected text"),
         ("a.txt.gz", gzip.compress(b"some text\n" * 100)[:-9], "cut-off gzip"),

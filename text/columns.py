@@ -73,7 +73,9 @@ def is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
         return True  # pandas leaves the name of its index empty
     if is_numeric(row[:1]) or (recurs and not plain & set(LABEL_NAMES)):
         return False
-    if plain & set(TEXT_NAMES) or any(_TEXT_OF_SOMETHING.fullmatch(cell) for cell in cells):
+    if plain & set(TEXT_NAMES) or (plain and plain <= set(LABEL_NAMES)):
+        return True
+    if any(_TEXT_OF_SOMETHING.fullmatch(cell) for cell in cells):
         return True
     return (
         len(cells) > 1

@@ -64,8 +64,9 @@ def _find_first_class(rows: list[list[str]]) -> int:
     for index, row in enumerate(rows[:10]):
         if len(filled(row)) > 1 and is_numeric(row[:1]):
             below = is_numeric(filled(cell for other in rows[index:] for cell in other[:1]))
-            shorter = all(len(filled(other)) < len(row) for other in rows[:index])
-            return index if below and shorter and any(map(filled, rows[:index])) else 0
+            above = [other for other in rows[:index] if filled(other)]
+            titles = all(other[0].strip() and len(filled(other)) < len(row) for other in above)
+            return index if below and above and titles else 0
     return 0
 
 
