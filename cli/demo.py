@@ -20,7 +20,8 @@ CLEAREST_UNITS = """
     )
     SELECT layer, max_by(unit, inclusion) AS unit
     FROM selectivity JOIN support USING (layer, unit) JOIN layers USING (layer)
-    WHERE texts >= 20 GROUP BY layer, depth ORDER BY depth
+    WHERE texts BETWEEN 20 AND (SELECT count(*) / 2 FROM texts)
+    GROUP BY layer, depth ORDER BY depth
 """
 
 

@@ -61,7 +61,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
             }
             database.append("rows_read", pa.table({**columns, **added}))
             sources |= dict.fromkeys(columns["source"])
-            unknown += np.count_nonzero(tokens.ids == model.tokenizer.unknown)
+            unknown += int(np.count_nonzero(tokens.ids == model.tokenizer.unknown))
             total += len(tokens.ids)
             progress.advance(len(chunk))
         database.run_script("texts")

@@ -69,7 +69,8 @@ def is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
         return True
     values = [_values([other for other in below if other != row], i) for i in range(len(row))]
     recurs = any(cell.strip() in column for cell, column in zip(row, values, strict=True))
-    if len(row) > 1 and not row[0].strip() and is_numeric(values[0]) and not _is_prose(cells):
+    short = not any(_is_prose([cell]) for cell in cells)
+    if len(row) > 1 and not row[0].strip() and is_numeric(values[0]) and short:
         return True  # pandas leaves the name of its index empty
     if is_numeric(row[:1]) or (recurs and not plain & set(LABEL_NAMES)):
         return False
@@ -79,7 +80,8 @@ def is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
         return True
     return (
         len(cells) > 1
-        and all(_NAME.fullmatch(cell) and not _is_prose([cell]) for cell in cells)
+        and short
+        and all(map(_NAME.fullmatch, cells))
         and any(is_numeric(column) or _is_prose(column) for column in values)
     )
 
