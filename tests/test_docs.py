@@ -36,7 +36,8 @@ def test_the_readmes_commands_and_the_python_example_run(tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     lines = (ROOT / "cli" / "sample" / "works.csv").read_text("utf-8").splitlines()
     (tmp_path / "corpus.csv").write_text("\n".join(lines[:6]), "utf-8")
-    commands = re.findall(r"^unitgloss (.*)", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", PAGES[0].read_text("utf-8"), re.DOTALL))
+    commands = re.findall(r"^unitgloss (.*)", blocks, re.MULTILINE)
     assert [cli(*shlex.split(command))[0] for command in commands] == [0, 0, 0]
     shutil.move("run.duckdb", "first.duckdb")
     [example] = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
