@@ -136,6 +136,7 @@ def compare_scales(texts, folder, runs):
 
 def time_small_things(texts, db):
     sentences = [sentence for text in texts[:300] for sentence in split_sentences(text)]
+    sentences = list(filter(BuiltinParser().fits, sentences))  # a job would split the others
     rate = median(len(sentences) / seconds(BuiltinParser().parse, sentences) for _ in range(3))
     print(f"built-in parser: {rate:.0f} sentences a second on one core")
     with open_run(db) as run:
