@@ -19,6 +19,8 @@ FORMAT_VERSION = 1
 MANIFEST = "unitgloss.json"
 GRAPH = Path("1", "model.onnx")
 INPUT = "tokens"
+LOGITS = "logits"  # a classifier gives these: [batch, classes]
+TARGET, LOSS = "target", "loss"  # a translator takes [batch, target length], and gives [batch]
 
 BUNDLED = Path(__file__).parent.parent / "model_repository"
 
@@ -46,6 +48,7 @@ class Model:
     max_length: int
     classes: tuple[str, ...]
     origin: dict[str, Any]
+    target_tokenizer: Tokenizer | None = None  # of a translator
 
     @cached_property
     def hash(self) -> str:
@@ -83,6 +86,8 @@ class Model:
             "origin": self.origin,
             "tokenizer": self.tokenizer.to_json(),
         }
+        if self.target_tokenizer is not None:
+            manifest["target_tokenizer"] = self.target_tokenizer.to_json()
         write_json(directory / MANIFEST, manifest)
 
 
@@ -90,6 +95,7 @@ def load_model(model: PathLike) -> Model:
     """Read a model directory, or a model by name from ./model_repository or the bundled ones."""
     directory = _find(Path(model))
     manifest = read_versioned_json(directory / MANIFEST, FORMAT_VERSION)
+    target = manifest.get("target_tokenizer")
     try:
         loaded = Model(
             name=directory.resolve().name,
@@ -102,6 +108,7 @@ def load_model(model: PathLike) -> Model:
             max_length=manifest["max_length"],
             classes=tuple(manifest["classes"]),
             origin=manifest["origin"],
+            target_tokenizer=tokenizer_from_json(target) if target else None,
         )
         outputs = {output.name for output in loaded.stored_graph().graph.output}
     except (OSError, KeyError, TypeError, DecodeError) as error:

@@ -7,7 +7,7 @@ import onnx
 
 
 def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProto:
-    """A copy that computes these tensors and nothing else. They need not be outputs yet."""
+    """A copy that computes these tensors, which need not be outputs yet, from what they need."""
     names = list(dict.fromkeys(names))
     needed, nodes = set(names), []
     for node in reversed(model.graph.node):
@@ -18,7 +18,7 @@ def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProt
     graph = onnx.helper.make_graph(
         nodes[::-1],
         model.graph.name,
-        model.graph.input,
+        [value for value in model.graph.input if value.name in needed],
         [declared.get(name, onnx.ValueInfoProto(name=name)) for name in names],
         [weight for weight in model.graph.initializer if weight.name in needed],
     )
