@@ -99,7 +99,7 @@ def _load_source(path: Path, tokenizer: Tokenizer | None, max_length: int | None
         raise UserError("A checkpoint has its own tokenizer. Leave out --alphabet and --tokenizer.")
     require_extra("torch", "Exporting a checkpoint")
     from ..models.checkpoint import Checkpoint
-    from .from_torch import checkpoint_source
+    from .from_checkpoint import checkpoint_source
 
     checkpoint = Checkpoint.load(path)
     return checkpoint_source(replace(checkpoint, max_length=max_length or checkpoint.max_length))
