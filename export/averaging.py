@@ -54,7 +54,9 @@ def _add_mean(graph: onnx.GraphProto, name: str, tensor: str, shape: Shape) -> L
         graph.node.append(helper.make_node("Cast", [tensor], [values], to=TensorProto.FLOAT))
     graph.node.append(helper.make_node("ReduceMean", [values, f"{name}.axes"], [name], keepdims=0))
     graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", units]))
-    return Layer(name, units, tensor, shape.channel_axis, shape.stride)
+    return Layer(
+        name, units, tensor, shape.channel_axis, shape.stride, 0, tensor, shape.channel_axis
+    )
 
 
 def _task_outputs(source: Source) -> list[onnx.ValueInfoProto]:

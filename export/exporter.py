@@ -10,7 +10,8 @@ from ..common.files import PathLike, atomic
 from ..serving.model import MANIFEST, load_model
 from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
-from ..text import CharacterTokenizer, SubwordTokenizer, Tokenizer
+from ..text import CharacterTokenizer, Tokenizer
+from ..text.tokenizers.reading import read_tokenizer
 from .averaging import average_layers
 from .from_onnx import onnx_source
 from .parity import check_parity
@@ -85,7 +86,7 @@ def _choose_tokenizer(
         return CharacterTokenizer(alphabet, lowercase)
     if lowercase:
         raise UserError("--lowercase goes with --alphabet.")
-    return None if tokenizer is None else SubwordTokenizer.from_file(tokenizer)
+    return None if tokenizer is None else read_tokenizer(tokenizer)
 
 
 def _load_source(path: Path, tokenizer: Tokenizer | None, max_length: int | None) -> Source:

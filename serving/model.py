@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import onnx
 from google.protobuf.message import DecodeError
@@ -33,7 +33,15 @@ class Layer:
     units: int
     tensor: str
     channel_axis: int
-    stride: int  # tokens from one position to the next
+    stride: int  # position p is centred on token offset + p * stride
+    offset: int
+    source: str  # what `tensor` is cut from, and what the rest of the model reads
+    source_axis: int  # its channel axis
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> Self:
+        implied = {"offset": 0, "source": entry["tensor"], "source_axis": entry["channel_axis"]}
+        return cls(**implied | entry)
 
 
 @dataclass(frozen=True)
@@ -101,7 +109,7 @@ def load_model(model: PathLike) -> Model:
             name=directory.resolve().name,
             graph_bytes=(directory / GRAPH).read_bytes(),
             tokenizer=tokenizer_from_json(manifest["tokenizer"]),
-            layers=tuple(Layer(**layer) for layer in manifest["layers"]),
+            layers=tuple(map(Layer.from_json, manifest["layers"])),
             default_layers=tuple(manifest["default_layers"]),
             task_outputs=tuple(manifest["task_outputs"]),
             min_length=manifest["min_length"],

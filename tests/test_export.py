@@ -245,7 +245,7 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, cli):
         ([good], "--alphabet or --tokenizer"),
         ([good, "--alphabet", ALPHABET + "!?"], "every id of the tokenizer"),
         ([good, "--alphabet", "ABC", "--lowercase"], 'lacks "a"'),
-        ([good, "--tokenizer", good], "not a tokenizer.json"),
+        ([good, "--tokenizer", good], "not a text file"),
         ([no_convolution, "--alphabet", "a"], "no convolution"),
         ([floats, "--alphabet", "a"], "integer token ids"),
         ([tmp_path / "text.onnx", "--alphabet", "a"], "not a whole ONNX model"),

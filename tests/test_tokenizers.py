@@ -7,11 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import WORDS, cnn_file, query, small_corpus, tiny_weights
+from unitgloss.common import UserError
 from unitgloss.concepts.replication import repeat, replicate
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
-from unitgloss.text import CharacterTokenizer, SubwordTokenizer
+from unitgloss.text import ByteTokenizer, CharacterTokenizer
 from unitgloss.text.batching import equal_length_batches
+from unitgloss.text.tokenizers import tokenizer_from_json
+from unitgloss.text.tokenizers.reading import read_tokenizer
 
 texts = st.lists(st.text("abAB İß🙂é", max_size=30), max_size=10)
 
@@ -63,20 +66,82 @@ def test_replication_repeats_with_spaces_and_cuts(concepts, length):
     assert replicate(concepts, CharacterTokenizer("ab"), length) == expected
 
 
-def test_subwords_are_cut_inside_their_special_tokens(tokenizer_file):
-    tokenizer = SubwordTokenizer.from_file(tokenizer_file.parent)
-    tokens = tokenizer.encode(["The rivers walked", "\u200b"], 4)
-    assert tokens.ids.tolist() == [2, 6 + WORDS.index("the"), 6 + WORDS.index("river"), 3]
-    assert (tokens.lengths.tolist(), tokens.seen[0]) == ([4, 0], len("The river"))
-    assert tokenizer.fold("The") == "the"
+@given(st.text("abAB İßȺ🙂é", max_size=20), st.integers(2, 30), st.booleans())
+def test_a_span_is_the_character_that_its_token_came_from(text, limit, lowercase):
+    for tokenizer in (CharacterTokenizer("abiß ", lowercase), ByteTokenizer(3, lowercase)):
+        tokenizer = tokenizer_from_json(tokenizer.to_json())
+        tokens, spans = tokenizer.encode([text], limit), tokenizer.spans(text, limit)
+        expected = [
+            (token, [index, index + 1])
+            for index, character in enumerate(text[: tokens.seen[0]])
+            for token in tokenizer.encode([character], 9).ids
+        ]
+        assert list(zip(tokens.ids, spans.tolist(), strict=True)) == expected[:limit]
+
+
+def test_bytes_are_utf8_and_are_cut_at_the_limit_exactly():
+    tokens = ByteTokenizer(first=3).encode(["aé", "a🙂b"], 3)
+    assert (tokens.ids - 3).tolist() == [0x61, 0xC3, 0xA9, 0x61, 0xF0, 0x9F]
+    assert tokens.seen.tolist() == [2, 2]
+
+
+@given(st.lists(st.sampled_from(["İİ", "🙂", "Oslo", "é", "OLD", "!"]), max_size=8))
+def test_a_words_span_is_in_the_original_text(tokenizer_file, words):
+    text = " ".join(words)
+    for tokenizer in (read_tokenizer(tokenizer_file), read_tokenizer(["<unk>", "old"], True)):
+        assert [text[start:end] for start, end in tokenizer.spans(text, 5)] == words[:5]
+
+
+def test_subwords_come_without_their_special_tokens(tokenizer_file):
+    tokenizer = read_tokenizer(tokenizer_file.parent)
+    tokens = tokenizer.encode(["The rivers walked", "\u200b"], 2)
+    assert tokens.ids.tolist() == [6 + WORDS.index("the"), 6 + WORDS.index("river")]
+    assert (tokens.lengths.tolist(), tokens.seen[0]) == ([2, 0], len("The river"))
+    assert (tokenizer.prefix, tokenizer.suffix, tokenizer.fold("The")) == ((2,), (3,), "the")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("words.txt", "<UNK>\n<PAD>\ni\ndon't\n!\nnaïve\n".encode()),
+        ("windows.txt", "<UNK>\r\n<PAD> \r\ni\r\ndon't\r\n!\r\nnaïve\r\n\r\n".encode("utf-16")),
+        ("list.json", b"""["[UNK]", "[PAD]", "i", "don't", "!", "na\\u00efve"]"""),
+        ("ids.json", b"""{"na\\u00efve": 5, "don't": 3, "i": 2, "!": 4, "<pad>": 1}"""),
+    ],
+)
+def test_a_word_list_splits_at_punctuation_unless_the_word_is_listed(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    tokenizer = tokenizer_from_json(read_tokenizer(tmp_path / name, lowercase=True).to_json())
+    assert tokenizer.encode(["I DON'T know!! Naïve"], 99).ids.tolist() == [2, 3, 0, 4, 4, 5]
+    assert (tokenizer.size, tokenizer.padding, tokenizer.unknown) == (6, 1, 0)
+
+
+def test_a_list_of_characters_is_read_by_character():
+    assert read_tokenizer({"a": 1, "b": 2, " ": 3}).encode(["ba z"], 9).ids.tolist() == [2, 1, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("the\ncat", "no entry for unknown words"),
+        ("<unk>\n\ncat", "Line 2 of"),
+        ("<unk> 90\nthe 80", "Line 1 of"),
+        ("[UNK]\nthe\n##s", "pieces of words"),
+        ("", "empty"),
+    ],
+)
+def test_a_doubtful_word_list_is_refused(content, message, tmp_path):
+    (tmp_path / "words.txt").write_text(content)
+    with pytest.raises(UserError, match=message):
+        read_tokenizer(tmp_path / "words.txt")
 
 
 @pytest.mark.parametrize("length", [3, 4, 9, 50])
 def test_replication_counts_the_models_own_tokens(tokenizer_file, length):
-    tokenizer = SubwordTokenizer.from_file(tokenizer_file)
+    tokenizer = read_tokenizer(tokenizer_file)
     repeated = repeat(["the", "old rivers", "\u200b"], tokenizer, length)
     assert tokenizer.encode(repeated, length).lengths.tolist() == [length, length, 0]
-    assert replicate(["the"], tokenizer, length) == [" ".join(["the"] * (length - 2))]
+    assert replicate(["the"], tokenizer, length) == [" ".join(["the"] * length)]
 
 
 def test_a_subword_model_is_explained(tokenizer_file, tmp_path):
@@ -91,7 +156,10 @@ def test_a_subword_model_is_explained(tokenizer_file, tmp_path):
     assert query(db, "SELECT line, reason FROM skipped") == [(31, "no tokens")]
     assert query(db, "FROM concepts WHERE concept = ?", "\u200b") == []
     [(length,)] = query(db, "SELECT round(avg(length))::INTEGER FROM texts")
-    x = np.pad(embedding[reference.encode("river " * (length - 2)).ids], ((1, 1), (0, 0)))
+    x = np.pad(
+        embedding[reference.encode("river " * length, add_special_tokens=False).ids],
+        ((1, 1), (0, 0)),
+    )
     windows = np.lib.stride_tricks.sliding_window_view(x, 3, axis=0)
     expected = np.maximum(np.einsum("pew,uew->pu", windows, first[0]) + first[1], 0).mean(axis=0)
     found = query(

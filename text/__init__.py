@@ -1,5 +1,5 @@
 """Corpus readers and tokenizers."""
 
-from .tokenizers import CharacterTokenizer, SubwordTokenizer, Tokenizer
+from .tokenizers import ByteTokenizer, CharacterTokenizer, SubwordTokenizer, Tokenizer
 
-__all__ = ["CharacterTokenizer", "SubwordTokenizer", "Tokenizer"]
+__all__ = ["ByteTokenizer", "CharacterTokenizer", "SubwordTokenizer", "Tokenizer"]
