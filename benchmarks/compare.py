@@ -4,7 +4,6 @@ pip install ".[benchmarks]" && python benchmarks/compare.py dbpedia14/train.csv.
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,23 +15,23 @@ from statistics import median
 import numpy as np
 import torch
 
-from peers import MODEL, PEERS, UNITS, hooks
-from pipelines import good_pipeline, published_procedure
-from timing import in_turns, seconds
+from peers import MODEL, PEERS, UNITS, hooks, read_texts
+from pipelines import K, M, good_pipeline, published_procedure
+from timing import in_turns, python_process, seconds
 from unitgloss.analysis import open_run
 from unitgloss.common.threads import cores
 from unitgloss.concepts.parsers.builtin import BuiltinParser
 from unitgloss.concepts.words import split_sentences
 from unitgloss.jobs import explain, sweep
-from unitgloss.text.columns import Columns
-from unitgloss.text.corpus import read_corpus
+from unitgloss.serving.graphs.winograd import TILE, WINDOW
 
-PARTS = ("sweep", "job", "scale", "small")
+PARTS = ("sweep", "job", "memory", "scale", "small")
+UNITGLOSS = ("-m", "unitgloss.cli")
 LAYER_EDGES = [64, 192, 448]
 
 
 def compare_sweeps(corpus, texts, db, runs, names):
-    """Returns the fastest peer."""
+    """Returns the tuned peers by name, the fastest first."""
     ours = activations_of(sweep(MODEL, corpus, db, overwrite=True), len(texts))
     print(f"database: {db.stat().st_size / ours.size:.2f} bytes an activation")
     # Neighbours in length, so that the sample batches as the whole corpus does.
@@ -72,7 +71,17 @@ def compare_sweeps(corpus, texts, db, runs, names):
         f"  of a peak of {peak / 1e9:.0f} GFLOP/s: {done:.0%} done, "
         f"worth {plain:.0%} in plain convolutions"
     )
-    return peers[min(results, key=lambda name: results[name]["seconds"])]
+    return {name: peers[name] for name in sorted(results, key=lambda n: results[n]["seconds"])}
+
+
+def compare_memory(corpus, db, peers):
+    """A sweep in a process of its own."""
+    commands = {"unitgloss": [*UNITGLOSS, "sweep", MODEL, corpus, "--db", db, "--overwrite"]}
+    for name, peer in peers.items():
+        script = Path(__file__).with_name("peers.py")
+        commands[name] = [script, name, corpus, str(peer.batch_size), str(peer.workers)]
+    for name, command in commands.items():
+        print(f"peak memory, {name}: {python_process(*command)['megabytes']:.0f} MB")
 
 
 def compare_jobs(corpus, texts, db, runs, peer):
@@ -103,13 +112,15 @@ def compare_jobs(corpus, texts, db, runs, peer):
         """)
     found = np.stack([column.to_numpy() for column in table.columns], axis=1)
     agree = np.isclose(found, answers["good"][0], rtol=0, atol=1e-4, equal_nan=True).all(axis=1)
-    assert agree.mean() > 0.99  # a tie among top texts or concepts may fall the other way
+    tied = tied_units(db, len(texts))
+    assert agree.mean() > 0.99
     units = list(range(30, UNITS, 120))
     best, published = published_procedure(hooks(), texts, activations_of(db, len(texts)), units)
     np.testing.assert_allclose(best, found[units, 0], atol=1e-4)
 
     print("explain, seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in our.items()))
     print(f"  good PyTorch pipeline: {agree.sum()} of {UNITS} units agree")
+    print(f"    of the others, {(tied & ~agree).sum()} have a tie for the last top text or concept")
     for name in ("replicate", "total"):
         print(f"    {name}: {their[name]:.1f} s, ratio {their[name] / our[name]:.2f}")
     print(
@@ -124,7 +135,8 @@ def compare_scales(texts, folder, runs):
     def run(copies):
         path = folder / f"{copies}.txt"
         path.write_text("".join(f"{n} {text}\n" for n in range(copies) for text in texts), "utf-8")
-        return unitgloss("sweep", MODEL, path, "--db", folder / "scale.duckdb", "--overwrite")
+        db = folder / "scale.duckdb"
+        return python_process(*UNITGLOSS, "sweep", MODEL, path, "--db", db, "--overwrite")
 
     one, ten = in_turns({copies: partial(run, copies) for copies in (1, 10)}, runs).values()
     for key in one:
@@ -144,21 +156,19 @@ def time_small_things(texts, db):
         for name, query in {"top texts": partial(run.sql, top), "card": run.card}.items():
             elapsed = median(seconds(query, "block3", unit) for unit in range(9))
             print(f"a unit's {name}: {1000 * elapsed:.0f} ms")
-    print(f"unitgloss --help: {median(unitgloss('--help')['seconds'] for _ in range(9)):.2f} s")
+    elapsed = median(python_process(*UNITGLOSS, "--help")["seconds"] for _ in range(9))
+    print(f"unitgloss --help: {elapsed:.2f} s")
 
 
-def unitgloss(*arguments):
-    """The seconds and peak memory of a command. A small parent starts it, as a child's peak
-    begins at its parent's size."""
-    parent = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "usage = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(time.perf_counter() - start, usage.ru_maxrss)"
-    )
-    command = [sys.executable, "-c", parent, sys.executable, "-m", "unitgloss.cli", *arguments]
-    elapsed, kilobytes = subprocess.run(command, check=True, capture_output=True).stdout.split()
-    return {"seconds": float(elapsed), "megabytes": int(kilobytes) / 1000}
+def tied_units(db, texts):
+    """Whether rounding could change each unit's top texts or concepts."""
+    ranked = -np.sort(-activations_of(db, texts), axis=0)
+    with open_run(db) as run:
+        best = run.sql(
+            "SELECT max(doa, ?) FROM doa GROUP BY layer, unit ORDER BY layer, unit", M + 1
+        )
+    doa = np.array(best[0].to_pylist())
+    return (ranked[K - 1] - ranked[K] < 1e-5) | (doa[:, M - 1] - doa[:, M] < 1e-5)
 
 
 def activations_of(db, texts):
@@ -173,7 +183,7 @@ def operations(texts, winograd):
     total = 6 * 16 * 64 * lengths.sum()
     for stage, (first, second) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)]):
         positions = -(-lengths // 2**stage)
-        products = 6 * -(-positions // 4) if winograd else 3 * positions
+        products = WINDOW * -(-positions // TILE) if winograd else 3 * positions
         total += 2 * (first + second) * second * products.sum()
     return total
 
@@ -200,17 +210,19 @@ def main():
     arguments = parser.parse_args()
     corpus, runs, parts = arguments.corpus, arguments.runs, arguments.parts
     sys.stdout.reconfigure(line_buffering=True)
-    texts = list(dict.fromkeys(row.text for row in read_corpus(corpus, Columns()) if row.text))
+    texts = read_texts(corpus)
     print(f"{MODEL}, {len(texts):,} texts, {cores()} cores, median of {runs} turns")
 
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder, "run.duckdb")
-        if "sweep" in parts or "job" in parts:
-            fastest = compare_sweeps(corpus, texts, db, runs, arguments.peers)
+        if {"sweep", "job", "memory"} & set(parts):
+            peers = compare_sweeps(corpus, texts, db, runs, arguments.peers)
         if "job" in parts:
-            compare_jobs(corpus, texts, db, runs, fastest)
+            compare_jobs(corpus, texts, db, runs, next(iter(peers.values())))
         if "small" in parts:
             time_small_things(texts, explain(MODEL, corpus, db))
+        if "memory" in parts:
+            compare_memory(corpus, db, peers)
         if "scale" in parts:
             compare_scales(texts, Path(folder), runs)
 

@@ -1,5 +1,6 @@
 """The sweep as PyTorch, Captum and nnsight users write it, each tuned as they would tune it."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -13,9 +14,15 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from unitgloss.common.threads import cores
 from unitgloss.export import load_module
 from unitgloss.serving import load_model
+from unitgloss.text.columns import Columns
+from unitgloss.text.corpus import read_corpus
 
 MODEL = "vdcnn_dbpedia"
 UNITS = 960
+
+
+def read_texts(corpus):
+    return list(dict.fromkeys(row.text for row in read_corpus(corpus, Columns()) if row.text))
 
 
 def body():
@@ -142,3 +149,9 @@ PEERS = {
     "Captum": lambda: Peer(captum()),
     "nnsight": lambda: Peer(nnsight()),
 }
+
+if __name__ == "__main__":  # one sweep, for compare.py to measure its memory
+    name, corpus, *settings = sys.argv[1:]
+    peer = PEERS[name]()
+    peer.batch_size, peer.workers = map(int, settings)
+    peer(read_texts(corpus))

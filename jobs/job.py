@@ -1,14 +1,10 @@
 """The whole job: a model and a corpus in, a run database out."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from rich.filesize import decimal
-
-from ..analysis.connection import MEGABYTES_PER_CORE
 from ..analysis.database import Database
 from ..common import UserError
 from ..common.errors import require_at_least
@@ -17,19 +13,17 @@ from ..common.progress import note
 from ..concepts.parsers import load_parser
 from ..serving import load_model
 from ..serving.backend import BackendOptions
-from ..serving.model import Layer
 from ..serving.triton.options import TritonOptions
 from ..text.columns import Column, Columns
 from ..text.corpus import Corpus, read_corpus
+from .budgets import check_disk, megabytes_per_core
 from .executor import open_executor
 from .loading import CorpusStream
 from .ray_cluster import require_lasting
 from .resuming import Subject, clear_outdated, open_database
-from .stage import DONE, Job, Settings, Stage
-from .stages import SWEEP, choose_stages
+from .stage import DONE, Job, Settings
+from .stages import choose_stages
 
-BYTES_PER_ACTIVATION = 4
-BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 characters
 MOST_RANKS = 100_000  # of K and M
 
 
@@ -104,10 +98,10 @@ def explain(
         clear_outdated(database, stages, settings)
         database.set_variables(asdict(settings))
         if stages[0].state(database) != DONE:
-            _check_disk(database, 0 if sweep_only else top_k)
+            check_disk(database, 0 if sweep_only else top_k)
         for stage in stages:
             if stage.state(database) != DONE:
-                database.limit_memory(_megabytes_per_core(stage, subject.layers, top_k))
+                database.limit_memory(megabytes_per_core(stage, subject.layers, top_k))
                 stage.run(Job(database, executor, subject.layers, settings))
         _warn_of_non_finite(database)
     return Path(db)
@@ -117,30 +111,6 @@ def sweep(model: PathLike, corpus: Corpus, db: PathLike, **options: Any) -> Path
     """Store activations and top texts only. The options are those of `explain`, which can go on
     from here."""
     return explain(model, corpus, db, **options, sweep_only=True)
-
-
-def _megabytes_per_core(stage: Stage, layers: Sequence[Layer], top_k: int) -> int:
-    """DuckDB fills all the memory that it is given with blocks that it has passed over. The stages
-    that only stream the activations get little, beyond room for each unit's top texts."""
-    if stage.name not in {streaming.name for streaming in SWEEP}:
-        return MEGABYTES_PER_CORE
-    return 100 + sum(layer.units for layer in layers) * top_k // 5000
-
-
-def _check_disk(database: Database, top_k: int) -> None:
-    """Before a sweep, say what the run will take, and refuse one that cannot fit."""
-    texts = database.value("SELECT count(*) FROM texts")
-    units = database.value("SELECT sum(units) FROM layers")
-    left = texts * units - database.value("SELECT count(*) FROM _activations")
-    needed = round(left * BYTES_PER_ACTIVATION + units * min(top_k, texts) * BYTES_PER_TOP_TEXT)
-    files = database.shard_files
-    free = shutil.disk_usage(files.folder if files else database.path.resolve().parent).free
-    message = f"{texts:,} texts by {units:,} units need about {decimal(needed)} of disk"
-    if needed > free:
-        raise UserError(
-            f"{message}, and {decimal(free)} is free. Make room, or use --limit or --layers."
-        )
-    note(f"{message} ({decimal(free)} is free).")
 
 
 def _warn_of_non_finite(database: Database) -> None:

@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..analysis.database import Database
 from ..common.progress import Progress, note
@@ -41,6 +41,7 @@ class Stage(ABC):
     reads: tuple[str, ...]  # other stages
     settings: tuple[str, ...]
     writes: tuple[str, ...]  # tables
+    streams: bool = field(default=False, kw_only=True)  # so it needs little memory
 
     @abstractmethod
     def run(self, job: Job) -> None:
@@ -58,9 +59,7 @@ class Stage(ABC):
 
     def _record(self, job: Job, state: str, started: float) -> None:
         settings = {name: getattr(job.settings, name) for name in self.settings}
-        job.database.record(
-            settings | progress_entries(self.name, state, time.monotonic() - started)
-        )
+        job.database.record(settings | progress_entries(self.name, state, _seconds_since(started)))
 
 
 @dataclass(frozen=True)
@@ -108,13 +107,18 @@ class ShardedStage(Stage):
         items = "SELECT * EXCLUDE (item) FROM work WHERE item >= ? AND item < ? ORDER BY item"
         shards = (database.query(items, shard * size, (shard + 1) * size) for shard in left)
         [table] = self.writes
+        self._record(job, RUNNING, started)
         with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:
             for shard, rows in zip(left, job.executor.map(self.task(job), shards), strict=True):
                 with database.transaction():
                     database.append(table, rows)
                     database.execute("INSERT INTO _shards VALUES (?, ?, ?)", self.name, shard, size)
-                    self._record(job, RUNNING, started)
+                    database.update(f"stage.{self.name}.seconds", _seconds_since(started))
                 progress.advance(left[shard])
+
+
+def _seconds_since(started: float) -> float:
+    return round(time.monotonic() - started, 2)
 
 
 def progress_entries(stage: str, state: str, seconds: float) -> dict[str, object]:

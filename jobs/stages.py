@@ -40,13 +40,20 @@ _SWEEP = ShardedStage(
     noun="texts",
     shard_size=tasks.SWEEP_SHARD,
     task=lambda job: partial(tasks.sweep, layers=job.layers),
+    streams=True,
 )
 _SWEEP_TO_FILES = replace(_SWEEP, writes=("_shard_files",), task=_sweep_to_file)
 
 SWEEP: tuple[Stage, ...] = (
     _SWEEP,
     # The K texts that activate each unit most.
-    SqlStage("top_texts", reads=("sweep",), settings=("top_k",), writes=("_ranges", "top_texts")),
+    SqlStage(
+        "top_texts",
+        reads=("sweep",),
+        settings=("top_k",),
+        writes=("_ranges", "top_texts"),
+        streams=True,
+    ),
 )
 
 EXPLAIN: tuple[Stage, ...] = (

@@ -14,12 +14,19 @@ from .session import RUNTIME_ERRORS, Arrays, Session
 SESSIONS = 4  # each has its own weights; work comes sorted by graph, so few are in use at once
 
 
+def cpu_batch_tokens(model: Model) -> int:
+    """Enough to pay for reading the weights, and few enough for a layer to stay in the cache."""
+    values_per_token = max(-(-layer.units // layer.stride) for layer in model.layers)
+    return min(max(2**19 // values_per_token, 2048), 8192)
+
+
 class EmbeddedBackend:
     """On a CPU, each core runs a batch of its own, so no core waits for another. On a GPU, one
     large batch runs while the next is copied in."""
 
     def __init__(self, model: Model, cores: int, device: str = "cpu", fp16: bool = False) -> None:
-        self.concurrency, self.batch_tokens = (cores, 8192) if device == "cpu" else (2, 262_144)
+        self.concurrency = cores if device == "cpu" else 2
+        self.batch_tokens = cpu_batch_tokens(model) if device == "cpu" else 262_144
         self._model, self._device, self._fp16 = model, device, fp16
         self._session = lru_cache(SESSIONS)(self._open)
         self._lock = threading.Lock()
@@ -46,6 +53,8 @@ class EmbeddedBackend:
         self._session.cache_clear()
 
     def _open(self, graph: Graph) -> Session:
-        tuned = tune(self._model, graph, self._device)
+        tuned, session = tune(self._model, graph, self._device)
+        if self._device == "cpu":
+            return session
         tuned = to_half(tuned) if self._fp16 else tuned
         return Session(tuned.SerializeToString(), device=self._device)

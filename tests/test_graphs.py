@@ -78,10 +78,10 @@ def operators(graph, kind):
 def test_each_saving_applies_only_where_it_is_valid(mixed):
     model = mixed[1].model
     whole = Graph(model.default_layers)
-    assert operators(tune(model, whole, "cpu"), "Conv") == 4
-    assert operators(tune(model, whole, "cpu"), "BatchNormalization") == 1
-    assert operators(tune(model, whole, "cuda"), "Conv") == 8
-    assert operators(tune(model, Graph(model.default_layers[:2]), "cuda"), "Conv") == 2
+    assert operators(tune(model, whole, "cpu")[0], "Conv") == 4
+    assert operators(tune(model, whole, "cpu")[0], "BatchNormalization") == 1
+    assert operators(tune(model, whole, "cuda")[0], "Conv") == 8
+    assert operators(tune(model, Graph(model.default_layers[:2]), "cuda")[0], "Conv") == 2
     computes_whole_layer = [
         operators(Graph(model.default_layers[:end], narrow=True).derive(model), "GatherElements")
         for end in range(1, 9)
@@ -126,13 +126,13 @@ def test_the_bundled_model_is_within_1e_4_of_each_layers_range():
     for depth, ours in enumerate(np.split(found, [64, 192, 448], axis=1)):
         theirs = np.array(expected[depth::4])
         assert np.abs(ours - theirs).max() <= 1e-4 * np.ptp(theirs)
-    assert operators(tune(model, Graph(model.default_layers), "cpu"), "Conv") == 1
+    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Conv") == 1
 
 
 def test_a_saving_that_gives_wrong_values_is_dropped_with_a_note(wide, monkeypatch, capsys):
     monkeypatch.setattr(winograd, "FILTER", winograd.FILTER * 1.001)
     model = load_model(wide)
-    assert operators(tune(model, Graph(model.default_layers), "cpu"), "Conv") == 2
+    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Conv") == 2
     assert "Using plain ones" in capsys.readouterr().err
 
 
@@ -148,7 +148,7 @@ def test_a_planted_unit_that_never_quite_fires_stays_dead(tmp_path):
 def test_half_precision_and_io_binding_as_far_as_a_cpu_can_run_them(narrow):
     model = load_model("vdcnn_dbpedia")
     graph = Graph(model.default_layers, narrow)
-    half = Session(to_half(tune(model, graph, "cuda")).SerializeToString())
+    half = Session(to_half(tune(model, graph, "cuda")[0]).SerializeToString())
     assert tuning.TOLERANCE / 10 < error_of(half.run_bound, model, graph) < tuning.HALF_TOLERANCE
 
 

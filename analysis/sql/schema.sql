@@ -20,7 +20,13 @@ CREATE TABLE skipped (
 
 -- A shard is 512 consecutive positions, stored unit by unit, and cell = position + 512 * unit.
 -- So cells count up by one through a whole layer, and take no space. Text ids would take 2 bytes.
-CREATE TABLE _activations (depth SMALLINT, unit INTEGER, cell INTEGER, activation FLOAT);
+-- Naming the compression saves DuckDB trying every kind, which is a quarter of the writing.
+CREATE TABLE _activations (
+    depth SMALLINT USING COMPRESSION rle,
+    unit INTEGER USING COMPRESSION rle,
+    cell INTEGER USING COMPRESSION bitpacking,
+    activation FLOAT
+);
 -- With --shards, it gives way to a view of these Parquet files.
 CREATE TABLE _shard_files (name VARCHAR);
 CREATE VIEW activations AS

@@ -62,6 +62,12 @@ class Rewriter:
         self.keep(helper.make_node(kind, names, [output], **attributes))
         return output
 
+    def split(self, tensor: str, parts: int) -> list[str]:
+        """`tensor` cut into equal parts along its first axis."""
+        names = [self._name() for _ in range(parts)]
+        self.keep(helper.make_node("Split", [tensor], names, num_outputs=parts))
+        return names
+
     def like(self, node: onnx.NodeProto, first_input: str) -> str:
         """Apply `node` to another tensor."""
         return self.op(node.op_type, first_input, *node.input[1:], **attributes_of(node))

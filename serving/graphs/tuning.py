@@ -17,18 +17,19 @@ TOLERANCE = 1e-4  # of an output's largest value
 HALF_TOLERANCE = 2e-2
 
 
-def tune(model: Model, graph: Graph, device: str) -> onnx.ModelProto:
-    """On a GPU the convolutions stay as they are, for cuDNN to choose their algorithm."""
-    plain = graph.derive(model)
-    if device == "cpu":
-        tuned = winograd(plain)
-        if (error := error_of(Session(tuned.SerializeToString()), model, graph)) <= TOLERANCE:
-            return tuned
-        note(f"Winograd convolutions would be off by {error:.1e} in this model. Using plain ones.")
-        plain = graph.derive(model)
-    if (error := error_of(Session(plain.SerializeToString()), model, graph)) > TOLERANCE:
-        raise UserError(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
-    return plain
+def tune(model: Model, graph: Graph, device: str) -> tuple[onnx.ModelProto, Session]:
+    """The graph for `device`, and the session on the CPU that passed the check.
+
+    On a GPU the convolutions stay as they are, for cuDNN to choose their algorithm.
+    """
+    for fast in (True, False) if device == "cpu" else (False,):
+        tuned = winograd(graph.derive(model)) if fast else graph.derive(model)
+        session = Session(tuned.SerializeToString())
+        if (error := error_of(session, model, graph)) <= TOLERANCE:
+            return tuned, session
+        if fast:
+            note(f"Winograd convolutions would be off by {error:.1e} here. Using plain ones.")
+    raise UserError(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
 
 
 def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
@@ -46,7 +47,7 @@ def error_of(
     run: Callable[[Arrays], Arrays], model: Model, graph: Graph, shortest: int | None = None
 ) -> float:
     """How far `run` is from the stored graph on random tokens, as a share of an output's largest
-    value. The lengths leave each remainder that a tile of four can."""
+    value. The lengths leave several remainders of a tile."""
     stored = Session(
         keep_outputs(model.stored_graph(), graph.outputs).SerializeToString(), optimise=False
     )

@@ -1,32 +1,30 @@
-"""Width-3 convolutions as Winograd's F(4,3), in standard operators (Lavin and Gray 2016).
+"""Width-3 convolutions as Winograd's F(6,3), in standard operators (Lavin and Gray 2016).
 
-Four outputs take 6 multiplications for each pair of channels, in place of 12. The data is laid out
+Six outputs take 8 multiplications for each pair of channels, in place of 18. The data is laid out
 as [positions, batch, channels], so each step is a Gather of whole rows or one large MatMul. It
 stays so through activations, sums, pooling and means.
 """
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from .rewriting import ELEMENTWISE, Rewriter, attributes_of
 
 FEWEST_CHANNELS = 64  # below this, the transforms cost more than they save
 
-# outputs = OUTPUT @ ((FILTER @ filter) * (DATA @ inputs)), at the points 0, ±1, ±2 and infinity
-DATA = np.array(
-    [
-        [4.0, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
-    ]
-)
-FILTER = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-OUTPUT = np.array(
-    [[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
-)
+TILE = 6  # outputs at a time. On VDCNN, 4 is a tenth slower, and 8 no faster and less exact
+WINDOW = TILE + 2
+POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # and infinity
+
+
+def _evaluation(terms: int) -> NDArray[np.float64]:
+    """From a polynomial's coefficients to its value at each point."""
+    return np.vstack([np.vander(POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+
+# outputs = OUTPUT @ ((FILTER @ filter) * (DATA @ inputs))
+OUTPUT, FILTER, DATA = _evaluation(TILE).T, _evaluation(3), np.linalg.inv(_evaluation(WINDOW)).T
 
 
 def winograd(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -75,21 +73,24 @@ def _convolve(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, str]) -> s
     data = moved.get(node.input[0]) or op("Transpose", node.input[0], perm=[2, 0, 1])
 
     length = op("Add", _positions(graph, data), left + right - 2)
-    tiles = op("Div", op("Add", length, 3), 4)
-    padded = op("Pad", data, [left, 0, 0, right + 3, 0, 0])
-    windows = op("Reshape", op("Gather", padded, _windows(graph, tiles, 6, 4)), [6, -1])
+    tiles = op("Div", op("Add", length, TILE - 1), TILE)
+    padded = op("Pad", data, [left, 0, 0, right + TILE - 1, 0, 0])
+    windows = op("Gather", padded, _windows(graph, tiles, WINDOW, TILE))
+    values = op("Reshape", op("MatMul", DATA, op("Reshape", windows, [WINDOW, -1])), [-1, inputs])
 
-    products = []
-    for point, filters in enumerate(np.tensordot(FILTER, weight, (1, 2))):
-        values = op("Reshape", op("MatMul", DATA[point, None], windows), [-1, inputs])
-        # The product at the point 1 goes into all four outputs once, so it carries the bias.
-        products.append(op("Gemm", values, filters, *[bias] * (point == 1), transB=1))
-    result = op("MatMul", OUTPUT, op("Reshape", op("Concat", *products, axis=0), [6, -1]))
+    # A product for each point, as only a weight of rank 2 is packed once and for all.
+    # The one at the point 1 goes into every output once, so it carries the bias.
+    filters = np.tensordot(FILTER, weight, (1, 2))
+    products = [
+        op("Gemm", part, filters[point], *[bias] * (point == 1), transB=1)
+        for point, part in enumerate(graph.split(values, WINDOW))
+    ]
+    result = op("MatMul", OUTPUT, op("Reshape", op("Concat", *products, axis=0), [WINDOW, -1]))
 
     # The rows are now every tile's first output, then every tile's second, and so on.
     shape = op("Concat", [-1], op("Shape", data, start=1, end=2), [outputs], axis=0)
     position = op("Range", 0, length, 1)
-    rows = op("Add", op("Mul", op("Mod", position, 4), tiles), op("Div", position, 4))
+    rows = op("Add", op("Mul", op("Mod", position, TILE), tiles), op("Div", position, TILE))
     return op("Gather", op("Reshape", result, shape), rows)
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...common import UserError
 from ...common.progress import note
+from ..embedded import cpu_batch_tokens
 from ..graphs import Graph
 from ..model import Layer, Model
 from ..session import Arrays
@@ -26,10 +27,9 @@ class Server:
 
 
 class TritonBackend:
-    batch_tokens = 8192
-
     def __init__(self, model: Model, options: TritonOptions) -> None:
         self.concurrency = options.requests * len(options.addresses)
+        self.batch_tokens = cpu_batch_tokens(model)  # the server may merge batches further
         self._model, self._options = model, options
         self._servers = [Server(Connection(each, model, options)) for each in options.addresses]
         self._changed = threading.Condition()

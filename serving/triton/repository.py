@@ -55,7 +55,7 @@ def write_repository(
                 model.save(directory)
                 proto = model.stored_graph()
             else:
-                proto = tune(model, graph, device)
+                proto, _ = tune(model, graph, device)
                 (directory / GRAPH).parent.mkdir(parents=True)
                 (directory / GRAPH).write_bytes(proto.SerializeToString())
             config = triton_config(proto, model.hash, instances, threads)
