@@ -39,6 +39,7 @@ def average_layers(source: Source, name: str) -> Model:
         max_length=source.max_length,
         classes=source.classes,
         origin=source.origin,
+        target_tokenizer=source.target_tokenizer,
     )
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..common import UserError
 from ..serving.graphs.editing import keep_outputs
-from ..serving.model import INPUT, Model
+from ..serving.model import INPUT, LOSS, TARGET, Model
 from ..serving.session import Session
 from .shapes import Probe
 from .source import Source
@@ -21,7 +21,9 @@ def check_parity(model: Model, source: Source) -> None:
     Exporters can freeze a length or a batch size without saying so.
     """
     _compare(model, source, tuple(layer.name for layer in model.layers), model.min_length)
-    if model.task_outputs:
+    if source.loss is not None:
+        _compare_loss(model, source)
+    elif model.task_outputs:
         head = Probe(model.stored_graph(), model.task_outputs, model.tokenizer.size - 1)
         _compare(model, source, model.task_outputs, head.min_length(model.max_length))
 
@@ -46,6 +48,22 @@ def _compare(model: Model, source: Source, names: tuple[str, ...], shortest: int
                     f"{length} tokens. Does the model mix the texts of a batch, use dropout or "
                     "batch statistics, or fix a length? Nothing was written."
                 )
+
+
+def _compare_loss(model: Model, source: Source) -> None:
+    assert source.loss and model.target_tokenizer
+    session = Session(keep_outputs(model.stored_graph(), [LOSS]).SerializeToString())
+    rng = np.random.default_rng(0)
+    for batch, length, target_length in ((1, 1, 1), (4, 2, 77), (3, 150, 9), (2, 64, 75)):
+        tokens = rng.integers(model.tokenizer.size, size=(batch, length))
+        target = rng.integers(model.target_tokenizer.size, size=(batch, target_length))
+        if not _agree(
+            session({INPUT: tokens, TARGET: target})[LOSS], source.loss(tokens, target)[LOSS]
+        ):
+            raise UserError(
+                f"The export does not match its source: the loss differs for {batch} texts of "
+                f"{length} tokens and targets of {target_length}. Nothing was written."
+            )
 
 
 def _agree(found: NDArray[Any], expected: NDArray[Any]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from ..serving.graphs.editing import keep_outputs
-from ..serving.model import INPUT
+from ..serving.model import INPUT, TARGET
 from ..serving.session import RUNTIME_ERRORS, Arrays, Session
 
 BATCH = 3
@@ -52,7 +52,9 @@ class Probe:
     """Runs the part of a graph that computes some of its tensors."""
 
     def __init__(self, graph: onnx.ModelProto, tensors: Iterable[str], token: int) -> None:
-        self._session = Session(keep_outputs(graph, tensors).SerializeToString(), optimise=False)
+        part = keep_outputs(graph, tensors)
+        self._session = Session(part.SerializeToString(), optimise=False)
+        self._takes_target = TARGET in (value.name for value in part.graph.input)
         self._token = token
 
     def shapes(self, max_length: int) -> dict[str, Shape]:
@@ -74,4 +76,5 @@ class Probe:
             return False
 
     def _run(self, length: int) -> Arrays:
-        return self._session({INPUT: np.full((BATCH, length), self._token, np.int64)})
+        target = {TARGET: np.ones((BATCH, 1), np.int64)} if self._takes_target else {}
+        return self._session({INPUT: np.full((BATCH, length), self._token, np.int64), **target})

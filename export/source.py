@@ -29,3 +29,7 @@ class Source:
     max_length: int
     classes: tuple[str, ...]
     origin: dict[str, Any]
+
+    target_tokenizer: Tokenizer | None = None
+    loss: Callable[[Integers, Integers], Arrays] | None = None
+    """A translator's graph also takes `target`. This runs the model on tokens and a target."""
