@@ -13,10 +13,12 @@ def build_parser() -> argparse.ArgumentParser:
         epilog="Start with: unitgloss demo",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    groups = {"": commands}
 
     def command(name: str, handler: str, summary: str, example: str) -> AddArgument:
-        subparser = commands.add_parser(
-            name,
+        group, _, word = name.rpartition(" ")
+        subparser = groups[group].add_parser(
+            word,
             help=summary,
             description=summary[0].upper() + summary[1:] + ".",
             epilog=f"example:\n  unitgloss {name} {example}",
@@ -50,8 +52,30 @@ def build_parser() -> argparse.ArgumentParser:
     add("--raw", action="store_true", help="with --csv: put no ' before text that starts = + - @")
     add("--json", action="store_true", help="print a JSON array of objects")
 
-    example = "vdcnn train.csv --test test.csv --out checkpoints/mine"
-    _train(command("train", "training:train", "train a model on a labelled corpus", example))
+    train = commands.add_parser("train", help="train a classifier or a translator")
+    groups["train"] = train.add_subparsers(metavar="ARCHITECTURE", required=True)
+    example = "train.csv --test test.csv --out checkpoints/mine"
+    _vdcnn(
+        command("train vdcnn", "training:vdcnn", "train a classifier on labelled texts", example)
+    )
+
+    summary = "train a translator on line-aligned files"
+    add = command("train bytenet", "training:bytenet", summary, "a.en a.de --out checkpoints/en-de")
+    add("--encoder-depth", metavar="N", type=int, help="in blocks (default: the preset's)")
+    _bytenet(add)
+
+    summary = "translate a file with a ByteNet, or score its translations"
+    add = command("translate", "translating:translate", summary, "checkpoints/en-de test.en")
+    add("checkpoint", metavar="CHECKPOINT", help="the folder that `train bytenet` wrote")
+    add("source", metavar="SOURCE", help="a sentence a line, or - for standard input")
+    add("--references", metavar="FILE", help="print BLEU and chrF against these lines instead")
+    add("--device", help="a PyTorch device, such as cuda (default: cpu)")
+
+    summary = "train ByteNet at several encoder depths, and plot BLEU and chrF"
+    add = command("depths", "translating:depths", summary, "a.en a.de --test b.en b.de --out study")
+    add("--test", metavar=("SOURCE", "TARGET"), nargs=2, required=True, help="the files to score")
+    add("--depths", metavar="N", type=int, nargs="+", help="in blocks (default: 1 3 5 10)")
+    _bytenet(add)
 
     summary = "make a model directory from a checkpoint or an ONNX text CNN"
     example = 'cnn.onnx --alphabet "abcdefghijklmnopqrstuvwxyz " --lowercase --out models/cnn'
@@ -138,8 +162,7 @@ def _serve(add: AddArgument) -> None:
     add("--out", metavar="DIR", help="only write the repository, for a container to serve")
 
 
-def _train(add: AddArgument) -> None:
-    add("architecture", metavar="ARCHITECTURE", choices=["vdcnn"], help="vdcnn")
+def _vdcnn(add: AddArgument) -> None:
     _corpus(add)
     add("--out", metavar="DIR", required=True, help="the checkpoint; unfinished training resumes")
     add("--depth", type=int, choices=[9, 17, 29], help="convolution layers (default: 9)")
@@ -154,6 +177,21 @@ def _train(add: AddArgument) -> None:
     add("--validation", metavar="SHARE", type=float, help="of texts held out (default: 0.05)")
     add("--test", metavar="FILE", help="a corpus on which to score the final model")
     add("--class-names", metavar="FILE", help="a name a line, in the order of the sorted labels")
+    add("--seed", type=int, help="(default: 0)")
+    add("--device", help="a PyTorch device, such as cuda (default: cpu)")
+
+
+def _bytenet(add: AddArgument) -> None:
+    add("source", metavar="SOURCE", help="a sentence a line")
+    add("target", metavar="TARGET", help="on each line, the translation of that line of SOURCE")
+    add("--out", metavar="DIR", required=True, help="where to write; unfinished training resumes")
+    add("--preset", choices=["tiny", "small", "paper"], help="the model's size (default: small)")
+    add("--epochs", metavar="N", type=int, help="at most; 0 leaves it untrained (default: 5)")
+    add("--patience", metavar="N", type=int, help="stop after N epochs with no gain (default: 5)")
+    add("--batch-size", metavar="N", type=int, help="(default: 16)")
+    add("--learning-rate", metavar="R", type=float, help="Adam's, at its peak (default: 0.005)")
+    add("--validation", metavar="SHARE", type=float, help="of pairs held out (default: 0.02)")
+    add("--limit", metavar="N", type=int, help="take only the first N distinct pairs")
     add("--seed", type=int, help="(default: 0)")
     add("--device", help="a PyTorch device, such as cuda (default: cpu)")
 

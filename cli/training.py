@@ -7,14 +7,25 @@ from typing import Any
 from ..common.errors import require_extra
 from ..common.progress import note
 
+SCORES = {"validation_accuracy": ".2%", "test_accuracy": ".2%", "validation_loss": ".3f"}
 
-def train(architecture: str, corpus: list[str], out: str, **options: Any) -> None:
+
+def vdcnn(corpus: list[str], out: str, **options: Any) -> None:
     require_extra("torch", "Training")
     from ..models.classifier import train_vdcnn
 
-    trainer = {"vdcnn": train_vdcnn}[architecture]
-    record = trainer([Path(path) for path in corpus], out, **options)
-    for name in ("validation_accuracy", "test_accuracy"):
+    _report(train_vdcnn([Path(path) for path in corpus], out, **options), out)
+
+
+def bytenet(out: str, **options: Any) -> None:
+    require_extra("torch", "Training")
+    from ..models.translator import train_bytenet
+
+    _report(train_bytenet(out=out, **options), out)
+
+
+def _report(record: dict[str, Any], out: str) -> None:
+    for name, style in SCORES.items():
         if name in record:
-            print(f"{name.replace('_', ' ')}: {record[name]:.2%}")
+            print(f"{name.replace('_', ' ')}: {record[name]:{style}}")
     note(f"Next: unitgloss export {shlex.quote(out)} --out model_repository/NAME")

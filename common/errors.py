@@ -5,6 +5,7 @@ from importlib.util import find_spec
 EXTRAS = {
     "torch": ("torch", "onnxscript", "safetensors"),
     "benepar": ("benepar", "transformers"),
+    "translation": ("torch", "safetensors", "sacrebleu", "matplotlib"),
     "triton": ("tritonclient", "grpc"),
     "ray": ("ray",),
 }

@@ -14,21 +14,25 @@ from ..common import UserError
 from ..common.errors import first_line
 from ..common.files import PathLike, atomic, read_versioned_json, write_json
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
+from .bytenet import ByteNet
 from .vdcnn import VDCNN
 
 FORMAT_VERSION = 1
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
-ARCHITECTURES = {"vdcnn": VDCNN}
+
+Architecture = VDCNN | ByteNet
+ARCHITECTURES: dict[str, type[Architecture]] = {"vdcnn": VDCNN, "bytenet": ByteNet}
 
 
 @dataclass
 class Checkpoint:
-    module: VDCNN
+    module: Architecture
     tokenizer: Tokenizer
     max_length: int
     classes: list[str]
     origin: dict[str, Any]  # "architecture", its "arguments", and a record of the "training"
+    target_tokenizer: Tokenizer | None = None  # of a translator
 
     def save(self, directory: Path) -> None:
         with atomic(directory / WEIGHTS) as draft:
@@ -40,6 +44,8 @@ class Checkpoint:
             "classes": self.classes,
             "origin": self.origin,
         }
+        if self.target_tokenizer is not None:
+            description["target_tokenizer"] = self.target_tokenizer.to_json()
         write_json(directory / DESCRIPTION, description)
 
     @classmethod
@@ -54,15 +60,16 @@ class Checkpoint:
             module.load_state_dict(load_file(path / WEIGHTS))
         except (SafetensorError, RuntimeError, KeyError) as error:
             raise UserError(f"The checkpoint in {path} is damaged: {first_line(error)}") from error
-        description["tokenizer"] = tokenizer_from_json(description["tokenizer"])
+        for name in description.keys() & {"tokenizer", "target_tokenizer"}:
+            description[name] = tokenizer_from_json(description[name])
         return cls(module.eval(), **description)
 
 
-def build_module(origin: dict[str, Any]) -> VDCNN:
+def build_module(origin: dict[str, Any]) -> Architecture:
     return ARCHITECTURES[origin["architecture"]](**origin["arguments"])
 
 
-def module_from_graph(graph: onnx.ModelProto, origin: dict[str, Any]) -> VDCNN:
+def module_from_graph(graph: onnx.ModelProto, origin: dict[str, Any]) -> Architecture:
     """Rebuild a module from its exported graph, whose weights keep their PyTorch names."""
     module = build_module(origin)
     stored = {tensor.name: tensor for tensor in graph.graph.initializer}

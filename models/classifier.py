@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
 from ..common import UserError
-from ..common.errors import first_line, require_at_least
+from ..common.errors import require_at_least
 from ..common.files import PathLike
 from ..common.hashing import fingerprint
 from ..text.batching import equal_length_batches
 from ..text.columns import Column, Columns
 from ..text.corpus import Corpus, read_corpus
-from ..text.tokenizers import PADDING, CharacterTokenizer, Integers, Tokens
-from .checkpoint import WEIGHTS, Checkpoint, build_module
-from .fitting import STATE_FILE, batches_of_like_length, fit
+from ..text.tokenizers import CharacterTokenizer, Integers, Tokens
+from .checkpoint import Checkpoint, build_module
+from .fitting import batches_of_like_length, fit
 from .labelled import Labelled, read_class_names
+from .training import Padder, require_trainable
 from .vdcnn import ALPHABET, MAX_LENGTH
 
 SHORTEST_BATCH = 16  # batch norm needs two positions in the last stage, even for one short text
@@ -55,13 +55,7 @@ def train_vdcnn(
     require_at_least(1, epochs=epochs, patience=patience, batch_size=batch_size, crop=crop)
     require_at_least(1, limit=limit)
     require_at_least(0, seed=seed)
-    if not 0 < validation < 1 or not 0 < learning_rate < np.inf:
-        raise UserError("--validation must lie between 0 and 1, and --learning-rate above 0.")
-    _require_device(device)
-    if Path(out).is_file() or (Path(out, WEIGHTS).exists() and not Path(out, STATE_FILE).exists()):
-        raise UserError(
-            f"{out} is taken, by a file or a finished checkpoint. Choose another --out."
-        )
+    require_trainable(out, validation, learning_rate, device)
 
     columns = Columns.from_options(text_column, label_column)
     data = Labelled.from_rows(read_corpus(corpus, columns, format, limit))
@@ -76,7 +70,7 @@ def train_vdcnn(
 
     training, held_out = data.split(validation, seed)
     tokens, targets = encode(training, min(crop, MAX_LENGTH))
-    starts = tokens.starts
+    padded = Padder(tokens, device, SHORTEST_BATCH)
     validation_set = encode(held_out)
     test_set = None
     if test is not None:
@@ -91,12 +85,8 @@ def train_vdcnn(
     module = build_module(origin).to(device)
 
     def loss(batch: Integers) -> torch.Tensor:
-        lengths = tokens.lengths[batch, None]
-        positions = np.arange(max(lengths.max(), SHORTEST_BATCH))
-        ids = tokens.ids.take(starts[batch, None] + positions, mode="clip")
-        padded = torch.as_tensor(np.where(positions < lengths, ids, PADDING), device=device)
         wanted = torch.as_tensor(targets[batch], device=device)
-        return cross_entropy(module(padded), wanted, label_smoothing=0.1)
+        return cross_entropy(module(padded(batch)), wanted, label_smoothing=0.1)
 
     recipe = {
         "corpus": fingerprint(*data.texts, *data.labels),
@@ -135,10 +125,3 @@ def accuracy(module: torch.nn.Module, tokens: Tokens, targets: Integers) -> floa
         predicted = module(torch.as_tensor(ids, device=device)).argmax(1).cpu().numpy()
         correct += int((predicted == targets[texts]).sum())
     return correct / len(targets)
-
-
-def _require_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"Cannot train on --device {device}: {first_line(error)}") from error

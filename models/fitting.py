@@ -100,7 +100,8 @@ def fit(
 
     if len(state.scores) < epochs:
         note(f"Stopped early: no better score in {state.epochs_since_best} epochs.")
-    module.load_state_dict(best)
+    if state.scores:
+        module.load_state_dict(best)
     module.eval()
     return state.scores
 

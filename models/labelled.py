@@ -12,6 +12,7 @@ from ..common.progress import note
 from ..text.corpus import Row
 from ..text.sources import read_lines
 from ..text.tokenizers import Integers
+from .training import hold_out
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,9 @@ class Labelled:
 
     def split(self, share: float, seed: int) -> tuple["Labelled", "Labelled"]:
         """The texts that remain, and a random `share` of them (at least one) that is held out."""
-        order = np.random.default_rng(seed).permutation(len(self.texts))
-        count = min(max(round(share * len(order)), 1), len(order) - 1)
         rest, held_out = (
             Labelled([self.texts[i] for i in part], [self.labels[i] for i in part])
-            for part in (order[count:], order[:count])
+            for part in hold_out(len(self.texts), share, seed)
         )
         return rest, held_out
 

@@ -16,6 +16,8 @@ from unitgloss.common import progress
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
 from unitgloss.models.classifier import train_vdcnn
+from unitgloss.models.translation import translate
+from unitgloss.models.translator import train_bytenet
 from unitgloss.serving import serve
 
 HOSTILE = "[bold]x[/bold] \x1b]0;title\x07 :smile:"
@@ -114,16 +116,20 @@ def test_mistakes_give_a_message_and_status_2(finished_run, tiny, corpus, tmp_pa
     [
         ("explain", explain),
         ("sweep", explain),
-        ("train", train_vdcnn),
+        ("train vdcnn", train_vdcnn),
+        ("train bytenet", train_bytenet),
+        ("translate", translate),
         ("export", export_model),
         ("serve", serve),
     ],
 )
 def test_flags_mirror_the_python_function_and_state_its_defaults(command, function):
     parameters = inspect.signature(function).parameters
-    subparser = build_parser()._subparsers._group_actions[0].choices[command]
+    subparser = build_parser()
+    for word in command.split():
+        subparser = subparser._subparsers._group_actions[0].choices[word]
     for action in subparser._actions:
-        if action.dest not in ("help", "architecture"):
+        if action.dest != "help":
             default = parameters[action.dest].default
             if type(default) in (int, float) and action.dest != "crop":
                 assert f"(default: {default})" in action.help
