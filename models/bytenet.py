@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
-from ..text.tokenizers import PADDING, UNKNOWN
+from ..text.tokenizers.characters import PADDING, UNKNOWN
 
 MAX_LENGTH = 1024
 WIDTH = 5
