@@ -7,8 +7,6 @@ from typing import Any
 from ..common.errors import require_extra
 from ..common.progress import note
 
-SCORES = {"validation_accuracy": ".2%", "test_accuracy": ".2%", "validation_loss": ".3f"}
-
 
 def vdcnn(corpus: list[str], out: str, **options: Any) -> None:
     require_extra("torch", "Training")
@@ -25,7 +23,7 @@ def bytenet(out: str, **options: Any) -> None:
 
 
 def _report(record: dict[str, Any], out: str) -> None:
-    for name, style in SCORES.items():
+    for name in ("validation_likelihood", "validation_accuracy", "test_accuracy"):
         if name in record:
-            print(f"{name.replace('_', ' ')}: {record[name]:{style}}")
+            print(f"{name.replace('_', ' ')}: {record[name]:.2%}")
     note(f"Next: unitgloss export {shlex.quote(out)} --out model_repository/NAME")

@@ -81,7 +81,8 @@ def fit(
                 torch.manual_seed(np.random.default_rng([seed, epoch, state.step]).integers(2**62))
                 optimizer.zero_grad()
                 loss(batch).backward()
-                torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0)
+                if not torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0).isfinite():
+                    raise UserError("Training diverged. Start afresh with a lower --learning-rate.")
                 optimizer.step()
                 state.step += 1
                 progress.advance(len(batch))

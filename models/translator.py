@@ -100,7 +100,7 @@ def train_bytenet(
     )
     record = {**recipe, "pairs": len(training), "epochs": len(scores), "seed": seed}
     if scores:
-        record["validation_loss"] = -math.log(max(scores))
+        record["validation_likelihood"] = max(scores)
     origin["training"] = record
     Checkpoint(module.cpu(), reader, MAX_LENGTH, [], origin, writer).save(Path(out))
     return record
