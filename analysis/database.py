@@ -14,6 +14,7 @@ from .connection import FORMAT_VERSION, InUse, connect, read_settings
 from .shard_files import ShardFiles
 
 SQL = Path(__file__).parent / "sql"
+SCHEMAS = ("schema", "evidence/schema", "validation/schema", "studies/schema")
 
 
 class Database:
@@ -39,7 +40,8 @@ class Database:
         database = cls(draft)
         try:
             with database, database.transaction():
-                database.run_script("schema")
+                for script in SCHEMAS:
+                    database.run_script(script)
                 database.record({"format_version": FORMAT_VERSION})
                 yield database
             _log_of(path).unlink(missing_ok=True)
@@ -96,6 +98,11 @@ class Database:
         if self.shard_files is None:
             self.execute("DROP TABLE _activations")
         files.install(self._connection, self.path)
+
+    def find_shard_files(self) -> None:
+        """For a job that only reads the activations."""
+        if files := self.shard_files:
+            files.point_at(self._connection)
 
     def limit_memory(self, megabytes_per_core: int) -> None:
         self.execute(f"SET memory_limit = '{megabytes_per_core * max(cores(), 2)}MB'")

@@ -48,9 +48,17 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("sql", "sql:sql", "query a run", 'run.duckdb "FROM alignments LIMIT 5"')
     add("file", metavar="FILE", help="a run database")
     add("query", metavar="QUERY", help="DuckDB SQL; the run is opened read-only")
-    add("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
-    add("--raw", action="store_true", help="with --csv: put no ' before text that starts = + - @")
-    add("--json", action="store_true", help="print a JSON array of objects")
+    _output(add)
+
+    summary = "print a unit's activation at each position of a text"
+    example = 'vdcnn_dbpedia "A river in Wales." --layer block2 --unit 24'
+    add = command("trace", "trace:trace", summary, example)
+    add("model", metavar="MODEL", help="a model directory, or its name")
+    add("text", metavar="TEXT")
+    add("--layer", metavar="L", required=True)
+    add("--unit", metavar="U", type=int, required=True, help="counted from 0")
+    _output(add)
+    _backend(add)
 
     train = commands.add_parser("train", help="train a classifier or a translator")
     groups["train"] = train.add_subparsers(metavar="ARCHITECTURE", required=True)
@@ -86,6 +94,20 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _output(add: AddArgument) -> None:
+    add("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
+    add("--raw", action="store_true", help="with --csv: put no ' before text that starts = + - @")
+    add("--json", action="store_true", help="print a JSON array of objects")
+
+
+def _finished_run(add: AddArgument) -> None:
+    """For a command that adds to a run, with its model."""
+    add("file", metavar="FILE", help="a run database that `explain` has finished")
+    add("--model", metavar="MODEL", help="the run's model, if it has moved")
+    add("--ray", metavar="ADDRESS", help="run on Ray: auto, local or a head's HOST:PORT")
+    _backend(add)
+
+
 def _corpus(add: AddArgument) -> None:
     add("corpus", metavar="CORPUS", nargs="+", help="files, folders, or - for standard input")
     add(
@@ -111,22 +133,34 @@ def _job(add: AddArgument) -> None:
     )
     _corpus(add)
     add("--id-column", metavar="C", help="the column to store as texts.key")
+    add("--preprocess", metavar="MODULE:FUNCTION", help="your own cleaning, from text to text")
+    add("--targets", metavar="FILE", help="for a translator: the translation of each line")
     add("--db", metavar="FILE", required=True, help="the run database; an unfinished one resumes")
     add("--layers", metavar="NAME,...", help='or "all" (default: those that the model names)')
     add("--top-k", metavar="K", type=int, help="top texts per unit (default: 10)")
     add("--top-m", metavar="M", type=int, help="explain: concepts per unit (default: 3)")
+    add(
+        "--score",
+        choices=["doa", "grounded"],
+        help="explain: choose concepts by DoA (default), or also by how they predict real text",
+    )
+    add("--repeats", metavar="N", type=int, help="explain: copies of a candidate (default: to fit)")
     add("--parser", help="explain: builtin (default), ngram or benepar:NAME_OR_PATH")
     add(
         "--morphemes",
         choices=["builtin", "corpus"],
         help="explain: the bundled English Morfessor model (default), or one trained on the corpus",
     )
-    add("--seed", type=int, help="explain: for the sample of random selectivity (default: 0)")
+    add("--seed", type=int, help="explain: for random samples of the texts (default: 0)")
     add("--overwrite", action="store_true", help="start afresh, replacing the run in FILE")
-    add("--device", choices=["cpu", "cuda"], help="of ONNX Runtime, here or on Ray (default: cpu)")
-    add("--fp16", action="store_true", help="with --device cuda: half precision; prints its error")
     add("--ray", metavar="ADDRESS", help="run on Ray: auto, local or a head's HOST:PORT")
     add("--shards", metavar="DIR", help="workers write activations here, as Parquet files")
+    _backend(add)
+
+
+def _backend(add: AddArgument) -> None:
+    add("--device", choices=["cpu", "cuda"], help="of ONNX Runtime, here or on Ray (default: cpu)")
+    add("--fp16", action="store_true", help="with --device cuda: half precision; prints its error")
     add("--triton", metavar="HOST:PORT", action="append", help="a server's gRPC port; repeatable")
     add("--triton-model", metavar="NAME", help="the model's name there (default: its folder's)")
     add("--triton-version", metavar="N", type=int, help="its version there (default: the latest)")

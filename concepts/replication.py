@@ -7,11 +7,13 @@ import numpy as np
 from ..text import Tokenizer
 
 
-def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int) -> list[str]:
-    """Each concept, joined to itself by single spaces, with at least `length` tokens.
+def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int, times: int = 0) -> list[str]:
+    """Each concept, joined to itself by single spaces: `times` times, or else to `length` tokens.
 
     Inference cuts it there. A concept that gives no token stays as it is.
     """
+    if times:
+        return [" ".join([concept] * times) for concept in concepts]
     texts = list(concepts)
     copies = np.ones(len(texts), np.int64)
     short = np.arange(len(texts))
@@ -27,9 +29,11 @@ def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int) -> list[s
     return texts
 
 
-def replicate(concepts: Sequence[str], tokenizer: Tokenizer, length: int) -> list[str]:
+def replicate(
+    concepts: Sequence[str], tokenizer: Tokenizer, length: int, times: int = 0
+) -> list[str]:
     """Each concept's replicated text, cut at `length` tokens. Empty if it gives no token."""
-    texts = repeat(concepts, tokenizer, length)
+    texts = repeat(concepts, tokenizer, length, times)
     tokens = tokenizer.encode(texts, length)
     ends = np.where(tokens.lengths > 0, tokens.seen, 0).tolist()
     return [text[:end] for text, end in zip(texts, ends, strict=True)]

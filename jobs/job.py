@@ -1,28 +1,23 @@
 """The whole job: a model and a corpus in, a run database out."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..analysis.database import Database
 from ..common import UserError
 from ..common.errors import require_at_least
 from ..common.files import PathLike
-from ..common.progress import note
 from ..concepts.parsers import load_parser
 from ..serving import load_model
 from ..serving.backend import BackendOptions
-from ..serving.triton.options import TritonOptions
 from ..text.columns import Column, Columns
-from ..text.corpus import Corpus, read_corpus
-from .budgets import check_disk, megabytes_per_core
-from .executor import open_executor
+from ..text.corpus import Corpus, Preprocess, first_rows, read_corpus
+from ..text.targets import rows_with_targets
 from .loading import CorpusStream
 from .ray_cluster import require_lasting
-from .resuming import Subject, clear_outdated, open_database
-from .stage import DONE, Job, Settings
-from .stages import choose_stages
+from .resuming import Subject
+from .running import run_job
+from .stage import Settings
 
 MOST_RANKS = 100_000  # of K and M
 
@@ -40,6 +35,10 @@ def explain(
     label_column: Column | None = None,
     id_column: Column | None = None,
     format: str | None = None,
+    preprocess: Preprocess | None = None,
+    targets: PathLike | None = None,
+    score: str = "doa",
+    repeats: int | None = None,
     parser: str = "builtin",
     morphemes: str = "builtin",
     seed: int = 0,
@@ -63,47 +62,49 @@ def explain(
     The same call again resumes. `corpus` is a path, a list of paths or an iterable of texts.
     `unitgloss explain --help` describes the options, and `stages.py` lists the steps.
     """
-    require_at_least(1, top_k=top_k, top_m=top_m, limit=limit)
+    require_at_least(1, top_k=top_k, top_m=top_m, limit=limit, repeats=repeats)
     if max(top_k, top_m) > MOST_RANKS:
         raise UserError(f"--top-k and --top-m must be at most {MOST_RANKS:,}.")
     if morphemes not in ("builtin", "corpus"):
         raise UserError(f'--morphemes is builtin or corpus, not "{morphemes}".')
+    if score not in ("doa", "grounded"):
+        raise UserError(f'--score is doa or grounded, not "{score}".')
     for flag, path in (("--db", db), ("--shards", shards or db)):
         require_lasting(Path(path), flag)
-    settings = Settings(top_k, top_m, parser, morphemes, seed)
-    server = TritonOptions.from_flags(
+    settings = Settings(top_k, top_m, parser, morphemes, seed, score, repeats or 0)
+    backend = BackendOptions.from_flags(
+        device,
+        fp16,
         triton,
-        model=triton_model,
-        version=triton_version,
-        tls=triton_tls,
-        ca=triton_ca,
-        authorization=triton_authorization,
-        requests=triton_requests,
-        timeout=triton_timeout,
+        triton_model=triton_model,
+        triton_version=triton_version,
+        triton_tls=triton_tls,
+        triton_ca=triton_ca,
+        triton_authorization=triton_authorization,
+        triton_requests=triton_requests,
+        triton_timeout=triton_timeout,
     )
-    backend = BackendOptions(device, fp16, server)
     loaded = load_model(model)
-    rows = read_corpus(
-        corpus, Columns.from_options(text_column, label_column, id_column), format, limit
-    )
-    subject = Subject(loaded, loaded.select_layers(layers), CorpusStream(rows), fp16)
+    columns = Columns.from_options(text_column, label_column, id_column)
+    if targets is None:
+        rows = read_corpus(corpus, columns, format, limit, preprocess)
+    else:
+        rows = first_rows(rows_with_targets(corpus, targets), limit, preprocess)
     if not sweep_only:
         load_parser(parser)  # a wrong name should fail now, and not after the sweep
-
-    with (
-        open_executor(loaded, subject.layers, backend, ray) as executor,
-        open_database(Path(db), subject, Path(shards) if shards else None, overwrite) as database,
-    ):
-        stages = choose_stages(sweep_only, to_files=database.shard_files is not None)
-        clear_outdated(database, stages, settings)
-        database.set_variables(asdict(settings))
-        if stages[0].state(database) != DONE:
-            check_disk(database, 0 if sweep_only else top_k)
-        for stage in stages:
-            if stage.state(database) != DONE:
-                database.limit_memory(megabytes_per_core(stage, subject.layers, top_k))
-                stage.run(Job(database, executor, subject.layers, settings))
-        _warn_of_non_finite(database)
+    run_job(
+        Subject(
+            loaded, loaded.select_layers(layers), CorpusStream(rows), fp16, preprocess is not None
+        ),
+        Path(db),
+        settings,
+        backend,
+        ray,
+        model_path=model,
+        shards=Path(shards) if shards else None,
+        overwrite=overwrite,
+        sweep_only=sweep_only,
+    )
     return Path(db)
 
 
@@ -111,9 +112,3 @@ def sweep(model: PathLike, corpus: Corpus, db: PathLike, **options: Any) -> Path
     """Store activations and top texts only. The options are those of `explain`, which can go on
     from here."""
     return explain(model, corpus, db, **options, sweep_only=True)
-
-
-def _warn_of_non_finite(database: Database) -> None:
-    missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
-    if texts := database.value(missing):
-        note(f"Warning: the model gave NaN or infinity for {texts:,} texts. Those values are NULL.")

@@ -29,7 +29,8 @@ class CorpusStream:
         while chunk := list(islice(self._rows, CHUNK)):
             for row in chunk:
                 if row.text:  # a normalised cell has no tab or line break
-                    self._digest.update(f"{row.text}\t{row.label}\t{row.key}\n".encode())
+                    cells = row.text, row.label, row.key, row.target
+                    self._digest.update(("\t".join(map(str, cells)) + "\n").encode())
             yield chunk
 
     def hash(self) -> str:
@@ -42,7 +43,7 @@ class CorpusStream:
 def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
     database.execute("""
         CREATE TEMPORARY TABLE rows_read (
-            number BIGINT, digest BLOB, text VARCHAR, label VARCHAR, key VARCHAR,
+            number BIGINT, digest BLOB, text VARCHAR, label VARCHAR, key VARCHAR, target VARCHAR,
             source VARCHAR, line BIGINT, length INTEGER, seen INTEGER
         )
     """)
@@ -80,6 +81,9 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
     if reasons := [f"{row['n']:,} {row['reason']}" for row in skipped.to_pylist()]:
         note(f"Rows left out, and listed in the table `skipped`: {', '.join(reasons)}.")
     if unknown > MOST_UNKNOWN * total:
-        note(f"Warning: the model does not know {unknown / total:.0%} of the corpus's tokens.")
+        note(
+            f"Warning: the model does not know {unknown / total:.0%} of the corpus's tokens. "
+            "Was it exported with the right tokenizer, and does it need --preprocess?"
+        )
     if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
         note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")

@@ -20,8 +20,10 @@ from ..serving.model import Layer, Model
 from .loading import CorpusStream, load_texts
 from .stage import DONE, PENDING, Settings, Stage, progress_entries
 from .stages import EXPLAIN
+from .studies.stages import STUDIES
+from .validation.stages import VALIDATION
 
-MAY_CHANGE = {"top_k", "top_m", "parser"}
+MAY_CHANGE = {"top_k", "top_m", "parser", "score", "repeats"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Subject:
     layers: tuple[Layer, ...]
     corpus: CorpusStream
     fp16: bool
+    preprocessed: bool = False
 
     @property
     def entries(self) -> dict[str, str]:
@@ -73,19 +76,19 @@ def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settin
         raise _refusal(database.path, " and ".join(refused))
 
     outdated: dict[str, Stage] = {}
-    for stage in EXPLAIN:
+    for stage in (*EXPLAIN, *VALIDATION, *STUDIES):
         if set(stage.settings) & set(changed) or set(stage.reads) & set(outdated):
             outdated[stage.name] = stage
     redone = {stage.name for stage in stages}
-    if any(
-        each.state(database) != PENDING for name, each in outdated.items() if name not in redone
-    ):
+    begun = [stage for stage in outdated.values() if stage.state(database) != PENDING]
+    if any(stage in EXPLAIN and stage.name not in redone for stage in begun):
         raise UserError(
             f"{database.path} holds concepts found with {' and '.join(was.values())}, which this "
             "sweep would discard. Give that again, or use `explain` to redo them."
         )
     if outdated:
-        note(f"This run had {' and '.join(was.values())}. Clearing {', '.join(outdated)}.")
+        names = ", ".join(stage.name for stage in begun)
+        note(f"This run had {' and '.join(was.values())}. Clearing {names}.")
         with database.transaction():
             for stage in outdated.values():
                 stage.clear(database)
@@ -131,6 +134,7 @@ def _start(database: Database, subject: Subject) -> None:
     entries |= {f"version.{each.__name__}": each.__version__ for each in (duckdb, onnxruntime)}
     entries |= {"version.unitgloss": version("unitgloss")}
     entries |= {"model": model.name, "lowercase": str(model.tokenizer.fold("A") == "a").lower()}
+    entries |= {"preprocessed": str(subject.preprocessed).lower()}
     database.record(entries | subject.entries)
 
 

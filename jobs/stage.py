@@ -4,10 +4,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Self, get_type_hints
 
 from ..analysis.database import Database
 from ..common.progress import Progress, note
-from ..serving.model import Layer
+from ..serving.model import Layer, Model
 from .executor import Executor
 from .tasks import Task
 
@@ -23,12 +24,19 @@ class Settings:
     parser: str
     morphemes: str
     seed: int
+    score: str
+    repeats: int  # of a candidate; 0 for as many as fill the corpus's mean length
+
+    @classmethod
+    def from_run(cls, stored: dict[str, str]) -> Self:
+        return cls(**{name: kind(stored[name]) for name, kind in get_type_hints(cls).items()})
 
 
 @dataclass(frozen=True)
 class Job:
     database: Database
     executor: Executor
+    model: Model
     layers: tuple[Layer, ...]
     settings: Settings
 
@@ -64,12 +72,15 @@ class Stage(ABC):
 
 @dataclass(frozen=True)
 class SqlStage(Stage):
-    """Runs analysis/sql/NAME.sql, in one transaction."""
+    """Runs analysis/sql/NAME.sql, or the named `scripts`, in one transaction."""
+
+    scripts: tuple[str, ...] = ()
 
     def run(self, job: Job) -> None:
         started = time.monotonic()
         with job.database.transaction():
-            job.database.run_script(self.name)
+            for script in self.scripts or (self.name,):
+                job.database.run_script(script)
             self._record(job, DONE, started)
         note(f"{self.name}: {time.monotonic() - started:.1f} s")
 

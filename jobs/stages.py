@@ -8,9 +8,12 @@ from . import tasks
 from .stage import Job, ShardedStage, SqlStage, Stage
 from .tasks import Task
 
+JUDGING = ("evidence/near_duplicates", "evidence/scores", "evidence/verdicts")
 
-def _mean_length(job: Job) -> int:
-    return int(job.database.settings["mean_length"])
+
+def _replication(job: Job) -> tasks.Replication:
+    times = job.settings.repeats
+    return (job.model.max_length if times else int(job.database.settings["mean_length"])), times
 
 
 def _sweep_to_file(job: Job) -> Task:
@@ -22,13 +25,18 @@ def _sweep_to_file(job: Job) -> Task:
 def _parse(job: Job) -> Task:
     segmentations = job.database.value("SELECT any_value(segmentations) FROM _segmentations")
     load_morphemes(segmentations)  # once, before each thread would load its own
-    parser, length = job.settings.parser, _mean_length(job)
-    return partial(tasks.parse, parser=parser, segmentations=segmentations, length=length)
+    return partial(
+        tasks.parse,
+        parser=job.settings.parser,
+        segmentations=segmentations,
+        replication=_replication(job),
+    )
 
 
-def _match(job: Job) -> Task:
-    aligned = job.database.query("SELECT DISTINCT concept_id, concept, kind FROM alignments")
-    return partial(tasks.match, concepts=aligned.sort_by("concept_id"))
+def match_concepts(table: str, job: Job) -> Task:
+    """The task that finds the concepts of `table` in texts."""
+    concepts = job.database.query(f"FROM concepts SEMI JOIN {table} USING (concept_id) ORDER BY 1")
+    return partial(tasks.match, concepts=concepts)
 
 
 # Every unit's activation on every text: into the database, or with --shards into files.
@@ -71,7 +79,7 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "parse",
         reads=("top_texts", "morphemes"),
-        settings=("parser",),
+        settings=("parser", "repeats"),
         writes=("_text_candidates",),
         noun="texts",
         shard_size=64,
@@ -80,6 +88,7 @@ EXPLAIN: tuple[Stage, ...] = (
     SqlStage(
         "candidates", reads=("top_texts", "parse"), settings=(), writes=("_concepts", "_candidates")
     ),
+    SqlStage("draws", reads=(), settings=("seed",), writes=("_draws",)),
     # A candidate's degree of alignment is the unit's activation on it, replicated.
     ShardedStage(
         "replicate",
@@ -89,11 +98,24 @@ EXPLAIN: tuple[Stage, ...] = (
         noun="candidates",
         shard_size=512,
         task=lambda job: partial(
-            tasks.concept_activations, layers=job.layers, length=_mean_length(job)
+            tasks.concept_activations, layers=job.layers, replication=_replication(job)
         ),
     ),
-    # The M candidates with the highest are the unit's concepts.
-    SqlStage("alignments", reads=("replicate",), settings=("top_m",), writes=("alignments",)),
+    # With --score grounded, the best of them must also predict the unit on half of the corpus.
+    ShardedStage(
+        "shortlist",
+        reads=("replicate", "draws"),
+        settings=("score",),
+        writes=("_shortlist_occurrences",),
+        noun="texts",
+        shard_size=2048,
+        task=partial(match_concepts, "_shortlists"),
+    ),
+    SqlStage("grounded", reads=("sweep", "shortlist"), settings=(), writes=("_grounded",)),
+    # The M best candidates are the unit's concepts.
+    SqlStage(
+        "alignments", reads=("replicate", "grounded"), settings=("top_m",), writes=("alignments",)
+    ),
     # Selectivity sets texts that have those concepts against texts that have none.
     ShardedStage(
         "one_instance",
@@ -102,7 +124,7 @@ EXPLAIN: tuple[Stage, ...] = (
         writes=("_alone",),
         noun="concepts",
         shard_size=512,
-        task=lambda job: partial(tasks.concept_activations, layers=job.layers, length=None),
+        task=lambda job: partial(tasks.concept_activations, layers=job.layers, replication=None),
     ),
     ShardedStage(
         "match",
@@ -111,13 +133,27 @@ EXPLAIN: tuple[Stage, ...] = (
         writes=("occurrences",),
         noun="texts",
         shard_size=2048,
-        task=_match,
+        task=partial(match_concepts, "alignments"),
     ),
     SqlStage(
         "selectivity",
-        reads=("sweep", "alignments", "one_instance", "match"),
-        settings=("seed",),
+        reads=("sweep", "alignments", "one_instance", "match", "draws"),
+        settings=(),
         writes=("selectivity",),
+    ),
+    # Evidence asks whether the concepts predict the unit on texts that did not choose them.
+    SqlStage(
+        "evidence",
+        reads=("sweep", "alignments", "match", "draws"),
+        settings=(),
+        writes=("_evidence",),
+        scripts=("evidence/own_corpus", *JUDGING, "evidence/store"),
+    ),
+    SqlStage(
+        "examples",
+        reads=("top_texts", "draws"),
+        settings=(),
+        writes=("bottom_texts", "quantile_texts", "_spreads"),
     ),
 )
 

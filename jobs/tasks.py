@@ -16,11 +16,14 @@ from ..concepts.matching import Matcher
 from ..concepts.morphemes import FEW_WORD_TYPES, load_morphemes, train_morphemes
 from ..concepts.parsers import load_parser
 from ..concepts.replication import repeat, replicate
-from ..serving.inference import Inference
+from ..serving.inference import Inference, Texts
 from ..serving.model import Layer
 
 Task = Callable[[Inference, pa.Table], pa.Table]
 """A pure function from a shard to its rows."""
+
+Replication = tuple[int, int]
+"""The length at which a replicated text is cut, and its number of copies, or 0 to fill that."""
 
 SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
 
@@ -37,7 +40,7 @@ def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> 
             "depth": depths.repeat(len(shard)),
             "unit": units.repeat(len(shard)),
             "cell": cells.ravel(),
-            "activation": _finite_or_null(activations.T.ravel()),
+            "activation": finite_or_null(activations.T.ravel()),
         }
     )
 
@@ -64,7 +67,12 @@ def morphemes(_: Inference, shard: pa.Table) -> pa.Table:
 
 
 def parse(
-    inference: Inference, shard: pa.Table, *, parser: str, segmentations: str | None, length: int
+    inference: Inference,
+    shard: pa.Table,
+    *,
+    parser: str,
+    segmentations: str | None,
+    replication: Replication,
 ) -> pa.Table:
     """Each text's candidates, with a hash of their replicated texts."""
     tokenizer = inference.model.tokenizer
@@ -76,7 +84,9 @@ def parse(
     distinct = list(set(concepts))
     hashes = {
         concept: blake2b(replica.encode(), digest_size=16).digest()
-        for concept, replica in zip(distinct, replicate(distinct, tokenizer, length), strict=True)
+        for concept, replica in zip(
+            distinct, replicate(distinct, tokenizer, *replication), strict=True
+        )
         if replica
     }
     rows = pa.table(
@@ -91,12 +101,27 @@ def parse(
 
 
 def concept_activations(
-    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], length: int | None
+    inference: Inference,
+    shard: pa.Table,
+    *,
+    layers: Sequence[Layer],
+    replication: Replication | None,
 ) -> pa.Table:
-    """The wanted units' activations on each concept: replicated to `length` tokens, or alone."""
+    """The wanted units' activations on each concept: replicated, or alone."""
     texts = shard["concept"].to_pylist()
-    if length is not None:
-        texts = repeat(texts, inference.model.tokenizer, length)
+    if replication is None:
+        return wanted_activations(inference, texts, shard, layers)
+    tokens = inference.encode(
+        repeat(texts, inference.model.tokenizer, *replication), replication[0]
+    )
+    return wanted_activations(inference, tokens, shard, layers)
+
+
+def wanted_activations(
+    inference: Inference, texts: Texts, shard: pa.Table, layers: Sequence[Layer]
+) -> pa.Table:
+    """A row for each entry of the shard's `wanted` lists, which name a `depth` and a `unit`, with
+    that unit's activation on the text in the list's place."""
     lists = shard["wanted"].combine_chunks()
     rows = pa.Table.from_struct_array(lists.flatten())
     wanted = (
@@ -104,8 +129,8 @@ def concept_activations(
         rows["depth"].to_numpy(),
         rows["unit"].to_numpy(),
     )
-    activations = inference.wanted_activations(texts, layers, wanted, length)
-    return rows.append_column("activation", _finite_or_null(activations))
+    activations = inference.wanted_activations(texts, layers, wanted)
+    return rows.append_column("activation", finite_or_null(activations))
 
 
 def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Table:
@@ -118,7 +143,7 @@ def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Ta
     )
 
 
-def _finite_or_null(values: NDArray[np.float32]) -> pa.Array:
+def finite_or_null(values: NDArray[np.float32]) -> pa.Array:
     """In DuckDB, NaN sorts above every number and would take rank 1."""
     finite = np.isfinite(values)
     return pa.array(values, mask=None if finite.all() else ~finite)

@@ -1,7 +1,8 @@
 """What runs a model's graphs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 from ..common import UserError
 from ..common.errors import require_extra
@@ -40,6 +41,20 @@ class BackendOptions:
             raise UserError("--fp16 goes with --device cuda.")
         if self.triton is not None and self.device != "cpu":
             raise UserError("With --triton, the server chooses the device. Leave out --device.")
+
+    @classmethod
+    def from_flags(
+        cls,
+        device: str = "cpu",
+        fp16: bool = False,
+        triton: str | Sequence[str] | None = None,
+        **server: Any,
+    ) -> Self:
+        """`server` holds the options that start with `triton_`."""
+        if unknown := [name for name in server if not name.startswith("triton_")]:
+            raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
+        options = {name.removeprefix("triton_"): value for name, value in server.items()}
+        return cls(device, fp16, TritonOptions.from_flags(triton, **options))
 
     def open(self, model: Model, cores: int) -> Backend:
         if self.triton is None:

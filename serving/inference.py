@@ -1,7 +1,8 @@
 """From texts to their activations, on any backend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +10,27 @@ from numpy.typing import NDArray
 from ..text.batching import equal_length_batches
 from ..text.tokenizers import Integers, Tokens
 from .backend import Backend
-from .graphs import UNITS, Graph
-from .model import INPUT, Layer, Model
+from .graphs import FILL, KEEP, UNITS, Graph, positions_of
+from .graphs.ablating import first_columns
+from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .session import Arrays
 
 Floats = NDArray[np.float32]
 Request = tuple[Integers, Graph, Arrays]  # the rows of the result that it fills, and what to run
+Texts = Sequence[str] | Tokens
 
 NARROW_SHARE = 4  # computing single units stops paying at about a quarter of the layer
+LONGEST_TARGET = 2  # times the longest source
+
+
+class Ablation(NamedTuple):
+    """Text `text[i]` has unit `unit[i]` of `layers[depth[i]]` set to `value[i]` throughout."""
+
+    layers: Sequence[Layer]
+    text: Integers
+    depth: Integers
+    unit: Integers
+    value: Floats
 
 
 class Inference:
@@ -26,30 +40,30 @@ class Inference:
         self.model, self.backend = model, backend
         self._pool = ThreadPoolExecutor(backend.concurrency)
 
-    def activations(self, texts: Sequence[str], layers: Sequence[Layer]) -> Floats:
+    def activations(self, texts: Texts, layers: Sequence[Layer]) -> Floats:
         """a(u, s) as [texts, units], with the layers side by side."""
-        tokens = self.model.tokenizer.encode(texts, self.model.max_length)
+        tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
         requests = ((rows, graph, {INPUT: ids}) for rows, ids in self._batches(tokens))
-        return self._run(requests, len(texts), layers)
+        return self._run(requests, len(tokens.lengths), layers)
 
     def wanted_activations(
         self,
-        texts: Sequence[str],
+        texts: Texts,
         layers: Sequence[Layer],
         wanted: tuple[Integers, Integers, Integers],
-        length: int | None = None,
     ) -> Floats:
-        """a(u, s) for each (text, depth, unit) that is `wanted`, with texts cut at `length` tokens.
+        """a(u, s) for each (text, depth, unit) that is `wanted`.
 
         A text runs only to the deepest layer that wants it, and for only the wanted units of that.
         """
         text, depth, unit = wanted
-        tokens = self.model.tokenizer.encode(texts, length or self.model.max_length)
+        tokens = self.encode(texts)
+        count = len(tokens.lengths)
         sizes = [layer.units for layer in layers]
-        deepest = np.zeros(len(texts), np.int64)
+        deepest = np.zeros(count, np.int64)
         np.maximum.at(deepest, text, depth)
-        in_last = np.zeros((len(texts), max(sizes)), bool)
+        in_last = np.zeros((count, max(sizes)), bool)
         last = depth == deepest[text]
         in_last[text[last], unit[last]] = True
         # Rounded up to a power of 4, so that many texts share a shape.
@@ -67,7 +81,42 @@ class Inference:
                         inputs[UNITS] = np.ascontiguousarray(order[:, :width])
                     yield rows, graph, inputs
 
-        return self._run(requests(), len(texts), layers)[text, np.cumsum([0, *sizes])[depth] + unit]
+        return self._run(requests(), count, layers)[text, np.cumsum([0, *sizes])[depth] + unit]
+
+    def positions(self, text: str, layer: Layer) -> Floats:
+        """The layer's activations along a text that has tokens, as [positions, units]."""
+        [(_, ids)] = self._batches(self.encode([text]))
+        output = positions_of(layer.name)
+        return np.asarray(self.backend.run(Graph((output,)), {INPUT: ids})[output][0])
+
+    def predict(
+        self, texts: Texts, targets: Sequence[str] | None = None, ablation: Ablation | None = None
+    ) -> Floats:
+        """A classifier's logits [texts, classes]; or a translator's loss [texts] for `targets`."""
+        tokens = self.encode(texts)
+        output = LOGITS if targets is None else LOSS
+        graph = Graph((output,), ablating=ablation is not None)
+
+        def run(batch: tuple[Integers, Arrays]) -> tuple[Integers, Floats]:
+            rows, inputs = batch
+            masks = {} if ablation is None else self._masks(rows, ablation)
+            return rows, self.backend.run(graph, inputs | masks)[output]
+
+        if targets is None:
+            batches = ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens))
+        else:
+            batches = self._pairs(tokens, targets)
+        parts = list(self._pool.map(run, batches))
+        shape = parts[0][1].shape[1:] if parts else ()
+        result = np.full((len(tokens.lengths), *shape), np.nan, np.float32)
+        for rows, values in parts:
+            result[rows] = values
+        return result
+
+    def encode(self, texts: Texts, length: int | None = None) -> Tokens:
+        if isinstance(texts, Tokens):
+            return texts
+        return self.model.tokenizer.encode(texts, length or self.model.max_length)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -76,6 +125,29 @@ class Inference:
     def _batches(self, tokens: Tokens) -> Iterator[tuple[Integers, Integers]]:
         shortest, padding = self.model.min_length, self.model.tokenizer.padding
         return equal_length_batches(tokens, self.backend.batch_tokens, shortest, padding)
+
+    def _pairs(
+        self, tokens: Tokens, targets: Sequence[str]
+    ) -> Generator[tuple[Integers, Arrays], None, None]:
+        """Batches in which the targets too have one length. An empty target is left out."""
+        assert self.model.target_tokenizer is not None
+        wanted = self.model.target_tokenizer.encode(targets, LONGEST_TARGET * self.model.max_length)
+        for group, target in equal_length_batches(wanted, self.backend.batch_tokens):
+            for batch, ids in self._batches(tokens.take(group)) if target.size else ():
+                yield group[batch], {INPUT: ids, TARGET: target[batch]}
+
+    def _masks(self, rows: Integers, ablation: Ablation) -> Arrays:
+        columns = first_columns(self.model)
+        starts = np.array([columns[layer.name] for layer in ablation.layers])
+        here = np.isin(ablation.text, rows)
+        cells = (
+            np.searchsorted(rows, ablation.text[here]),
+            starts[ablation.depth[here]] + ablation.unit[here],
+        )
+        keep = np.ones((len(rows), sum(layer.units for layer in self.model.layers)), np.float32)
+        fill = np.zeros_like(keep)
+        keep[cells], fill[cells] = 0, ablation.value[here]
+        return {KEEP: keep, FILL: fill}
 
     def _run(self, requests: Iterator[Request], texts: int, layers: Sequence[Layer]) -> Floats:
         """[texts, units]. What no request computes is NaN."""

@@ -13,15 +13,21 @@ from unitgloss.cli.main import main
 
 if __name__ == "__main__":
     name, stage, count, *command = sys.argv[1:]
-    left, record = int(count), Database.record
+    left, record, update = int(count), Database.record, Database.update
+
+    def count_down(committing):
+        global left
+        left -= committing
+        if committing and left == 0:
+            os.kill(os.getpid(), signal.Signals[name])
 
     def record_or_signal(self, values):
-        global left
-        if values.get(f"stage.{stage}.state") in ("running", "done"):
-            left -= 1
-            if left == 0:
-                os.kill(os.getpid(), signal.Signals[name])
+        count_down(values.get(f"stage.{stage}.state") == "done")
         record(self, values)
 
-    Database.record = record_or_signal
+    def update_or_signal(self, key, value):
+        count_down(key == f"stage.{stage}.seconds")
+        update(self, key, value)
+
+    Database.record, Database.update = record_or_signal, update_or_signal
     sys.exit(main(command))

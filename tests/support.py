@@ -104,6 +104,7 @@ TABLES = {
     "alignments": "FROM alignments",
     "selectivity": "FROM selectivity",
     "units": "FROM units",
+    "evidence": "SELECT layer, unit, support, base_rate FROM evidence",
 }
 
 

@@ -121,4 +121,6 @@ def test_units(db, naive, live_units):
         interpretable = naive.doa(*unit, aligned[unit][0][0]) > max(values) if live else None
         mean = sum(values) / len(values)
         expected.append((*unit, min(values), max(values), mean, not live, interpretable))
-    assert_same_rows(query(db, "FROM units ORDER BY layer, unit"), expected)
+    assert_same_rows(
+        query(db, "SELECT * EXCLUDE (length_correlation) FROM units ORDER BY layer, unit"), expected
+    )

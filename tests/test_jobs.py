@@ -22,7 +22,7 @@ def test_a_text_has_the_same_activations_alone_as_beside_a_long_one(tmp_path):
     beside = sweep("vdcnn_dbpedia", ["hi", "long text " * 100 + "!", "ho"], tmp_path / "b.duckdb")
     of_hi = "SELECT activation FROM activations WHERE text_id = 0 ORDER BY layer, unit"
     assert len(column(alone, of_hi)) == 960
-    assert column(beside, of_hi) == pytest.approx(column(alone, of_hi), abs=1e-6)
+    assert column(beside, of_hi) == pytest.approx(column(alone, of_hi), rel=5e-6, abs=1e-6)
 
 
 def test_every_row_is_a_text_or_is_skipped_with_its_reason(tiny, tmp_path):

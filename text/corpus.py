@@ -3,12 +3,14 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..common import UserError
+from ..common.errors import first_line
 from ..common.files import PathLike
+from ..common.importing import load_function
 from ..common.progress import note
 from .columns import Columns, choose_layout
 from .formats import PLAIN_TEXT, format_by_name, open_table
@@ -17,6 +19,9 @@ from .table import filled, peek
 
 Corpus = PathLike | Iterable[PathLike]
 """A file, a folder or "-" for standard input; a list of them; or an iterable of texts."""
+
+Preprocess = str | Callable[[str], str]
+"""The user's own cleaning: a function, or its name as "module:function"."""
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -27,6 +32,7 @@ class Row(NamedTuple):
     key: str | None
     source: str
     line: int
+    target: str | None = None
 
 
 def normalise(text: str) -> str:
@@ -37,16 +43,42 @@ def normalise(text: str) -> str:
 
 
 def read_corpus(
-    corpus: Corpus, columns: Columns, format: str | None = None, limit: int | None = None
+    corpus: Corpus,
+    columns: Columns,
+    format: str | None = None,
+    limit: int | None = None,
+    preprocess: Preprocess | None = None,
 ) -> Iterator[Row]:
     """Every row, empty and repeated ones too, until `limit` distinct texts have been read."""
+    return first_rows(_read_rows(corpus, columns, format), limit, preprocess)
+
+
+def first_rows(
+    rows: Iterable[Row], limit: int | None, preprocess: Preprocess | None
+) -> Iterator[Row]:
+    """The rows with their texts cleaned and normalised, up to `limit` distinct texts."""
+    clean = load_function(preprocess, "--preprocess") if isinstance(preprocess, str) else preprocess
     distinct: set[int] = set()
-    for row in _read_rows(corpus, columns, format):
-        yield row
+    for row in rows:
+        cleaned = _clean(row, clean) if clean and row.text.strip() else row.text
+        yield (row := row._replace(text=normalise(cleaned)))
         if limit is not None and row.text:
             distinct.add(hash(row.text))
             if len(distinct) == limit:
                 return
+
+
+def _clean(row: Row, clean: Callable[[str], str]) -> str:
+    where = f"{row.source}, line {row.line}: --preprocess"
+    try:
+        text = clean(row.text)
+    except Exception as error:  # the user's code may raise anything
+        raise UserError(f"{where} raised {type(error).__name__}: {first_line(error)}") from error
+    if not isinstance(text, str):
+        raise UserError(
+            f'{where} returned {type(text).__name__}. Return text, or "" to skip a row.'
+        )
+    return text
 
 
 def _read_rows(corpus: Corpus, columns: Columns, format: str | None) -> Iterator[Row]:
@@ -59,7 +91,7 @@ def _read_rows(corpus: Corpus, columns: Columns, format: str | None) -> Iterator
     for number, text in enumerate(items, 1):
         if not isinstance(text, str):
             raise UserError(f"Item {number} of the corpus is a {type(text).__name__}, not a text.")
-        yield Row(normalise(text), None, None, "<python>", number)
+        yield Row(text, None, None, "<python>", number)
 
 
 def _names_a_file(item: object) -> bool:
@@ -90,7 +122,7 @@ def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row
                 raise UserError(f"{source}, line {line}: expected text, not a list or an object.")
             if isinstance(value, bytes):
                 value = value.decode("utf-8", "replace")
-            return "" if value is None or value != value else normalise(str(value))  # NaN
+            return "" if value is None or value != value else str(value)  # NaN
 
         for line, cells in records:
             too_few = not table.names and len(cells) < layout.width and filled(cells)
@@ -100,5 +132,5 @@ def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row
                     "columns. Quote the text, or give --format text if each line is one text."
                 )
             text = " ".join(filled(cell(cells, index, line) for index in layout.text))
-            label, key = cell(cells, layout.label, line), cell(cells, layout.key, line)
+            label, key = (normalise(cell(cells, i, line)) for i in (layout.label, layout.key))
             yield Row(text, label or None, key or None, source, line)

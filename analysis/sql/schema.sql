@@ -14,6 +14,8 @@ CREATE TABLE _texts (
 );
 CREATE VIEW texts AS SELECT * EXCLUDE (seen, position) FROM _texts;
 
+CREATE TABLE _draws (text_id INTEGER, draw INTEGER);
+
 CREATE TABLE skipped (
     source VARCHAR, line BIGINT, key VARCHAR, reason VARCHAR, duplicate_of INTEGER
 );
@@ -60,6 +62,13 @@ CREATE TABLE _alone (depth SMALLINT, unit INTEGER, concept_id INTEGER, activatio
 CREATE VIEW doa AS
 SELECT layer, unit, concept_id, activation AS doa FROM _replicated JOIN layers USING (depth);
 
+-- With --score grounded: where each unit's best candidates by DoA occur, and how they then score.
+CREATE VIEW _shortlists AS
+FROM doa WHERE doa IS NOT NULL
+QUALIFY row_number() OVER (PARTITION BY layer, unit ORDER BY doa DESC, concept_id) <= 100;
+CREATE TABLE _shortlist_occurrences (concept_id INTEGER, text_id INTEGER);
+CREATE TABLE _grounded (layer VARCHAR, unit INTEGER, concept_id INTEGER, value DOUBLE);
+
 CREATE TABLE alignments (
     layer VARCHAR, unit INTEGER, rank INTEGER,
     concept_id INTEGER, concept VARCHAR, kind VARCHAR, doa FLOAT
@@ -72,7 +81,28 @@ CREATE TABLE selectivity (
     replicate DOUBLE, one_instance DOUBLE, inclusion DOUBLE, random DOUBLE
 );
 
+CREATE TABLE bottom_texts (
+    layer VARCHAR, unit INTEGER, rank INTEGER, text_id INTEGER, activation FLOAT
+);
+CREATE TABLE quantile_texts (
+    layer VARCHAR, unit INTEGER, quantile DOUBLE, text_id INTEGER, activation FLOAT
+);
+CREATE TABLE _spreads (layer VARCHAR, unit INTEGER, deviation DOUBLE, length_correlation DOUBLE);
+
+-- `class` is the label's, or else the predicted one. A translator has only a loss.
+CREATE TABLE _classes (class INTEGER, name VARCHAR);
+CREATE TABLE _predictions (
+    text_id INTEGER, class INTEGER, predicted INTEGER, log_probabilities FLOAT[], loss FLOAT
+);
+CREATE VIEW predictions AS
+SELECT
+    text_id, name AS predicted,
+    list_transform(log_probabilities, lambda value: exp(value)::FLOAT) AS probabilities, loss
+FROM _predictions LEFT JOIN _classes ON _classes.class = _predictions.predicted;
+
 -- A unit is interpretable if its best concept drives it harder than any text of the corpus.
 CREATE VIEW units AS
-SELECT _ranges.*, best.doa > max_activation AS interpretable
-FROM _ranges LEFT JOIN (FROM alignments WHERE rank = 1) AS best USING (layer, unit);
+SELECT _ranges.*, best > max_activation AS interpretable, length_correlation
+FROM _ranges
+LEFT JOIN (SELECT layer, unit, max(doa) AS best FROM alignments GROUP BY ALL) USING (layer, unit)
+LEFT JOIN _spreads USING (layer, unit);

@@ -6,9 +6,7 @@ WITH containing AS (
     SELECT DISTINCT layer, unit, text_id, true AS contains
     FROM alignments JOIN occurrences USING (concept_id)
 ), random_sample AS (
-    -- A hash gives the same sample in every version of DuckDB, and on any number of threads.
-    SELECT text_id, true AS sampled
-    FROM texts ORDER BY md5(getvariable('seed') || ':' || text_id) LIMIT 1000
+    SELECT text_id, true AS sampled FROM _draws WHERE draw < 1000
 ), corpus_means AS (
     SELECT
         layer, unit,

@@ -10,26 +10,43 @@ import onnx
 
 from ..model import Model
 from ..session import Arrays
+from .ablating import FILL, KEEP, add_ablation
 from .editing import keep_outputs
 from .folding import fold_norms
 from .narrowing import UNITS, narrow
+from .positions import expose_positions, positions_of
 
-__all__ = ["UNITS", "Graph"]
+__all__ = ["FILL", "KEEP", "UNITS", "Graph", "positions_of"]
 
 
 @dataclass(frozen=True)
 class Graph:
     """Names a derived graph: the stored one, less all that these outputs do not need.
 
-    A `narrow` one also takes `units` [batch, k], and its last output holds only those.
+    An output is a layer, `positions_of` a layer, or one of the task's. A `narrow` graph also takes
+    `units` [batch, k], and its last output holds only those. An `ablating` one takes KEEP and FILL.
     """
 
     outputs: tuple[str, ...]
     narrow: bool = False
+    ablating: bool = False
+
+    def plain(self, model: Model) -> onnx.ModelProto:
+        """With no saving, and so not narrow: what the faster forms are checked against."""
+        graph = model.stored_graph()
+        if self.ablating:
+            graph = add_ablation(graph, model)
+        expose_positions(graph, [x for x in model.layers if positions_of(x.name) in self.outputs])
+        return keep_outputs(graph, self.outputs)
 
     def derive(self, model: Model) -> onnx.ModelProto:
-        graph = fold_norms(keep_outputs(model.stored_graph(), self.outputs))
+        graph = fold_norms(self.plain(model))
         return narrow(graph, self.outputs[-1]) if self.narrow else graph
+
+    def covers(self, other: "Graph") -> bool:
+        """Whether `other` can `select` its outputs from those of this graph."""
+        alike = not self.narrow and self.ablating == other.ablating
+        return alike and set(other.outputs) <= set(self.outputs)
 
     def select(self, outputs: Arrays, inputs: Arrays) -> Arrays:
         """What this graph gives, picked from the outputs of a wider one."""

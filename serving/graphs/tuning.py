@@ -1,16 +1,16 @@
 """A derived graph made fast for a device, and checked against the stored graph."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
 
 from ...common import UserError
 from ...common.progress import note
-from ..model import INPUT, Model
+from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays, Session
-from . import UNITS, Graph
-from .editing import keep_outputs
+from . import FILL, KEEP, UNITS, Graph
 from .winograd import winograd
 
 TOLERANCE = 1e-4  # of an output's largest value
@@ -48,15 +48,18 @@ def error_of(
 ) -> float:
     """How far `run` is from the stored graph on random tokens, as a share of an output's largest
     value. The lengths leave several remainders of a tile."""
-    stored = Session(
-        keep_outputs(model.stored_graph(), graph.outputs).SerializeToString(), optimise=False
-    )
+    stored = Session(graph.plain(model).SerializeToString(), optimise=False)
     sizes = {layer.name: layer.units for layer in model.layers}
     rng = np.random.default_rng(0)
     worst = 0.0
     for batch, extra in ((2, 0), (1, 13), (3, 22), (2, 39)):
         length = min((shortest or model.min_length) + extra, model.max_length)
-        inputs = {INPUT: rng.integers(model.tokenizer.size, size=(batch, length))}
+        inputs: dict[str, Any] = {INPUT: rng.integers(model.tokenizer.size, size=(batch, length))}
+        if model.target_tokenizer is not None and LOSS in graph.outputs:
+            inputs[TARGET] = rng.integers(model.target_tokenizer.size, size=(batch, 1 + extra))
+        if graph.ablating:
+            ablated = rng.random((batch, sum(sizes.values()))) < 0.1
+            inputs |= {KEEP: np.float32(~ablated), FILL: np.float32(ablated / 2)}
         wide = stored(inputs)
         if graph.narrow:
             inputs[UNITS] = rng.integers(sizes[graph.outputs[-1]], size=(batch, 5))

@@ -1,7 +1,7 @@
 """Width-3 convolutions as Winograd's F(6,3), in standard operators (Lavin and Gray 2016).
 
-Six outputs take 8 multiplications for each pair of channels, in place of 18. The data is laid out
-as [positions, batch, channels], so each step is a Gather of whole rows or one large MatMul. It
+Six outputs take 8 multiplications for each pair of channels, in place of 18. The data is laid
+out as [positions, batch, channels], so each step is a Gather of whole rows or one large MatMul. It
 stays so through activations, sums, pooling and means.
 """
 
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from .rewriting import ELEMENTWISE, Rewriter, attributes_of
 
 FEWEST_CHANNELS = 64  # below this, the transforms cost more than they save
+MOST_BATCHED = 256  # output channels
 
-TILE = 6  # outputs at a time. On VDCNN, 4 is a tenth slower, and 8 no faster and less exact
+TILE = 6  # outputs at a time. On VDCNN, 4 is 8% slower, and 8 is 2% faster with 4 times the error
 WINDOW = TILE + 2
-POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # and infinity
+POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2)  # and infinity
 
 
 def _evaluation(terms: int) -> NDArray[np.float64]:
@@ -76,22 +77,29 @@ def _convolve(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, str]) -> s
     tiles = op("Div", op("Add", length, TILE - 1), TILE)
     padded = op("Pad", data, [left, 0, 0, right + TILE - 1, 0, 0])
     windows = op("Gather", padded, _windows(graph, tiles, WINDOW, TILE))
-    values = op("Reshape", op("MatMul", DATA, op("Reshape", windows, [WINDOW, -1])), [-1, inputs])
-
-    # A product for each point, as only a weight of rank 2 is packed once and for all.
-    # The one at the point 1 goes into every output once, so it carries the bias.
-    filters = np.tensordot(FILTER, weight, (1, 2))
-    products = [
-        op("Gemm", part, filters[point], *[bias] * (point == 1), transB=1)
-        for point, part in enumerate(graph.split(values, WINDOW))
-    ]
-    result = op("MatMul", OUTPUT, op("Reshape", op("Concat", *products, axis=0), [WINDOW, -1]))
+    values = op("MatMul", DATA, op("Reshape", windows, [WINDOW, -1]))
+    filters = np.tensordot(FILTER, weight, (1, 2)).transpose(0, 2, 1)
+    products = _multiply(graph, op("Reshape", values, [-1, inputs]), filters)
+    result = op("MatMul", OUTPUT, op("Reshape", products, [WINDOW, -1]))
 
     # The rows are now every tile's first output, then every tile's second, and so on.
     shape = op("Concat", [-1], op("Shape", data, start=1, end=2), [outputs], axis=0)
     position = op("Range", 0, length, 1)
     rows = op("Add", op("Mul", op("Mod", position, TILE), tiles), op("Div", position, TILE))
-    return op("Gather", op("Reshape", result, shape), rows)
+    return op("Add", op("Gather", op("Reshape", result, shape), rows), bias)
+
+
+def _multiply(graph: Rewriter, values: str, filters: NDArray[np.float64]) -> str:
+    """Each point's rows of `values`, by its filters [inputs, outputs].
+
+    ONNX Runtime packs a weight of rank 3 anew in every call, so large ones go a point at a time.
+    """
+    if filters.shape[2] <= MOST_BATCHED:
+        return graph.op(
+            "MatMul", graph.op("Reshape", values, [WINDOW, -1, filters.shape[1]]), filters
+        )
+    parts = zip(graph.split(values, WINDOW), filters, strict=True)
+    return graph.op("Concat", *(graph.op("MatMul", *operands) for operands in parts), axis=0)
 
 
 def _pool(graph: Rewriter, node: onnx.NodeProto, data: str) -> str:

@@ -14,7 +14,7 @@ from ...common import UserError
 from ...common.errors import first_line
 from ..graphs import Graph
 from ..graphs.tuning import error_of
-from ..model import INPUT, Model
+from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays
 from .config import HASH
 from .options import TritonOptions
@@ -47,7 +47,7 @@ class Connection:
         )
         self._lock = threading.Lock()
         self._served: dict[str, Graph] | None = None  # once checked: by name, cheapest first
-        self._max_batch: dict[str, int] = {}
+        self._configs: dict[str, Any] = {}
 
     def check(self) -> dict[str, Graph]:
         """Find the graphs that the server has, and make sure that they are this model's."""
@@ -62,14 +62,16 @@ class Connection:
             for name, offered in served.items():
                 if offered == graph:
                     return self._infer(name, graph.outputs, inputs, self._options.timeout)
-                if not offered.narrow and set(graph.outputs) <= set(offered.outputs):
-                    tokens = {INPUT: inputs[INPUT]}
-                    outputs = self._infer(name, graph.outputs, tokens, self._options.timeout)
+                if offered.covers(graph):
+                    outputs = self._infer(name, graph.outputs, inputs, self._options.timeout)
                     return graph.select(outputs, inputs)
         except PassingFault:
             self._served = None  # what comes back at this address may be another model
             raise
-        raise self._other_model(self._name, f"it lacks some of {', '.join(graph.outputs)}")
+        raise UserError(
+            f"Triton at {self.address} has no {'ablating ' * graph.ablating}graph of {self._name} "
+            f"that gives {', '.join(graph.outputs)}. `unitgloss serve --out` writes them all."
+        )
 
     def close(self) -> None:
         self._client.close()
@@ -89,7 +91,8 @@ class Connection:
                 served[name] = graph
         if served:
             self._compare(*[*served.items()][-1], self._model.min_length)
-        return {**served, self._name: stored}
+        task = tuple(name for name in self._model.task_outputs if name in outputs)
+        return {**served, self._name: Graph(stored.outputs + task)}
 
     def _config(self, name: str) -> Any:
         with self._errors():
@@ -97,7 +100,7 @@ class Connection:
             config = self._client.get_model_config(name, version, headers, False, seconds).config
         if HASH in config.parameters and config.parameters[HASH].string_value != self._model.hash:
             raise self._other_model(name, "it was exported with other weights or another tokenizer")
-        self._max_batch[name] = config.max_batch_size
+        self._configs[name] = config
         return config
 
     def _compare(self, name: str, graph: Graph, shortest: int) -> None:
@@ -113,12 +116,15 @@ class Connection:
 
     def _infer(self, name: str, outputs: tuple[str, ...], inputs: Arrays, seconds: float) -> Arrays:
         count = len(inputs[INPUT])
-        step = self._max_batch[name] or count
+        step = self._configs[name].max_batch_size or count
+        # A translator's stored graph takes a target even when only its layers are asked for.
+        inputs = {TARGET: np.ones((count, 1), np.int64)} | inputs
+        taken = [tensor.name for tensor in self._configs[name].input]
         version, headers, _ = self._request(seconds)
         wanted = [triton.InferRequestedOutput(output) for output in outputs]
         results = []
         for start in range(0, count, step):
-            tensors = [_tensor(key, value[start : start + step]) for key, value in inputs.items()]
+            tensors = [_tensor(key, inputs[key][start : start + step]) for key in taken]
             with self._errors():
                 results.append(
                     self._client.infer(
@@ -131,7 +137,9 @@ class Connection:
                 f"Triton at {self.address} returns empty outputs for {name}. "
                 "Its python backend does so with numpy 2: give it numpy<2."
             )
-        return {output: np.concatenate(each) for output, each in parts.items()}
+        joined = {output: np.concatenate(each) for output, each in parts.items()}
+        # Triton gives each row's single number an axis of its own.
+        return joined | {LOSS: joined[LOSS].ravel()} if LOSS in joined else joined
 
     def _request(self, seconds: float) -> tuple[str, dict[str, str] | None, float]:
         return self._options.version, self._headers, seconds

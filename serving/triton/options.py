@@ -40,13 +40,13 @@ class TritonOptions:
         cls,
         addresses: str | Sequence[str] | None,
         *,
-        model: str | None,
-        version: int | None,
-        tls: bool,
-        ca: PathLike | None,
-        authorization: str | None,
-        requests: int,
-        timeout: float,
+        model: str | None = None,
+        version: int | None = None,
+        tls: bool = False,
+        ca: PathLike | None = None,
+        authorization: str | None = None,
+        requests: int = requests,
+        timeout: float = timeout,
     ) -> Self | None:
         """`addresses` are in a list, or between commas."""
         if addresses is None:

@@ -1,0 +1,77 @@
+-- `held_out_scores`: how well "contains the concept" separates a unit's high activations from its
+-- low ones, on the judged texts less those `left_out`. A label is one concept, or any of the unit's.
+
+-- Texts are compared only within 50 strata of length. Texts of one length share a stratum.
+CREATE OR REPLACE TEMPORARY TABLE strata AS
+SELECT text_id, (50 * (rank() OVER (ORDER BY length) - 1) // count(*) OVER ())::TINYINT AS stratum
+FROM judged_texts;
+
+-- Sorting and joining on one small number is much faster than on a layer's name and a unit.
+CREATE OR REPLACE TEMPORARY TABLE numbered AS
+SELECT
+    layer, unit, row_number() OVER ()::INTEGER AS u,
+    min_activation AS lowest, nullif(max_activation - min_activation, 0) AS range
+FROM judged_ranges;
+
+-- Average precision takes activations in bins, which are narrowest near the unit's lowest. A small
+-- corpus gets more, as each of its texts counts for more.
+SET VARIABLE bins = (SELECT greatest(1024, 2 ** 24 // greatest(count(*), 512))::INTEGER FROM strata);
+CREATE OR REPLACE TEMPORARY VIEW held_out AS
+SELECT
+    u, text_id, stratum, activation,
+    coalesce(getvariable('bins') * sqrt((activation - lowest) / range), 0)::USMALLINT AS bin
+FROM judged_activations JOIN numbered USING (layer, unit) JOIN strata USING (text_id)
+ANTI JOIN (SELECT u, text_id FROM left_out JOIN numbered USING (layer, unit)) USING (u, text_id)
+WHERE activation IS NOT NULL;
+
+CREATE OR REPLACE TEMPORARY TABLE positives AS
+WITH has_concept AS (
+    SELECT u, text_id, concept_id
+    FROM alignments JOIN numbered USING (layer, unit) JOIN judged_occurrences USING (concept_id)
+), has_label AS (
+    FROM has_concept UNION ALL SELECT DISTINCT u, text_id, NULL FROM has_concept
+), ranked AS (
+    SELECT u, text_id, stratum, bin, (rank() OVER peers + count(*) OVER peers) / 2 AS midrank
+    FROM held_out WINDOW peers AS (PARTITION BY u, stratum ORDER BY activation)
+)
+SELECT u, concept_id, stratum, bin, midrank FROM ranked JOIN has_label USING (u, text_id);
+
+CREATE OR REPLACE TEMPORARY TABLE held_out_scores AS
+WITH sizes AS (
+    SELECT u, stratum, count(*) AS n FROM held_out GROUP BY ALL
+), by_stratum AS (
+    SELECT u, concept_id, n, count(*) AS n1, n - n1 AS n0, sum(midrank) - n1 * (n1 + 1) / 2 AS wins
+    FROM positives JOIN sizes USING (u, stratum) GROUP BY u, concept_id, stratum, n
+), aucs AS (
+    -- Mann and Whitney's U, summed over the strata. Its variance under chance is taken as if no
+    -- activations tied. Allowing for ties would let one firing of a sparse unit look significant.
+    SELECT
+        u, concept_id, sum(n1) AS support, nullif(sum(n1 * n0), 0) AS pairs,
+        sum(wins) / pairs AS auc,
+        sum(n1 * n0 * (n + 1.0) / 12) / pairs ** 2 AS variance
+    FROM by_stratum GROUP BY u, concept_id
+), from_the_top AS (
+    SELECT u, bin, sum(count(*)) OVER (PARTITION BY u ORDER BY bin DESC) AS above
+    FROM held_out GROUP BY u, bin
+), steps AS (
+    SELECT
+        u, concept_id, bin, count(*) AS here,
+        sum(here) OVER (PARTITION BY u, concept_id ORDER BY bin DESC) AS found
+    FROM positives GROUP BY u, concept_id, bin
+), precisions AS (
+    SELECT u, concept_id, sum(here * found / above) / sum(here) AS average_precision
+    FROM steps JOIN from_the_top USING (u, bin) GROUP BY u, concept_id
+)
+SELECT
+    layer, unit, aucs.concept_id, auc, variance, average_precision,
+    support, texts - support AS others, support / texts AS base_rate
+FROM aucs
+JOIN precisions ON precisions.u = aucs.u AND precisions.concept_id IS NOT DISTINCT FROM aucs.concept_id
+JOIN (SELECT u, sum(n) AS texts FROM sizes GROUP BY u) AS totals ON totals.u = aucs.u
+JOIN numbered ON numbered.u = aucs.u;
+
+DROP VIEW held_out;
+DROP TABLE positives;
+DROP TABLE numbered;
+DROP TABLE strata;
+DROP TABLE left_out;

@@ -1,0 +1,1 @@
+INSERT INTO _evidence FROM verdicts;

@@ -1,0 +1,1 @@
+-- The studies' tables and views.

@@ -1,0 +1,102 @@
+"""The stage that stores what the model makes of each text."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..common import UserError
+from ..common.progress import note
+from ..serving.inference import Ablation, Floats, Inference, Texts
+from ..serving.model import LOGITS, LOSS, Model
+from .stage import Job, ShardedStage
+from .tasks import Task, finite_or_null
+
+
+def why_no_loss(job: Job) -> str | None:
+    """What keeps the model's loss from being computed in this run, if anything."""
+    if LOSS in job.model.task_outputs:
+        if not job.database.value("SELECT count(target) FROM texts"):
+            return "a translator's loss needs a run that was made with --targets"
+    elif LOGITS not in job.model.task_outputs:
+        return f"{job.model.name} has no classes or loss as an output"
+    return None
+
+
+def outcomes(
+    inference: Inference, texts: Texts, shard: pa.Table, ablation: Ablation | None = None
+) -> tuple[Floats, Floats]:
+    """The loss [texts] and the log-probabilities [texts, classes]; a translator has no classes.
+
+    The loss is for each row's `target`, or its `class`. Where that is NULL, for the likeliest.
+    """
+    if LOSS in inference.model.task_outputs:
+        targets = shard["target"].fill_null("").to_pylist()
+        return inference.predict(texts, targets, ablation), np.empty((len(shard), 0), np.float32)
+    logits = inference.predict(texts, ablation=ablation)
+    if logits.shape[1] == 1:  # the log-odds of the second of two classes
+        logits = np.pad(logits, ((0, 0), (1, 0)))
+    logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    classes = shard["class"].fill_null(-1).to_numpy()
+    return -logs[np.arange(len(logs)), np.where(classes < 0, logs.argmax(axis=1), classes)], logs
+
+
+def as_lists(values: Floats) -> pa.Array:
+    """[rows, n] as a list in each row."""
+    offsets = pa.array(np.arange(len(values) + 1) * values.shape[1], pa.int32())
+    return pa.ListArray.from_arrays(offsets, finite_or_null(values.ravel()))
+
+
+def predict(inference: Inference, shard: pa.Table, *, classes: dict[str, int]) -> pa.Table:
+    known = pa.array(map(classes.get, shard["label"].to_pylist()), pa.int32())
+    loss, logs = outcomes(inference, shard["text"].to_pylist(), shard.append_column("class", known))
+    columns = {"text_id": shard["text_id"], "loss": finite_or_null(loss)}
+    if logs.size:
+        predicted = pa.array(logs.argmax(axis=1), pa.int32(), mask=np.isnan(loss))
+        columns |= {"predicted": predicted, "log_probabilities": as_lists(logs)}
+        columns |= {"class": pc.coalesce(known, predicted)}
+    return pa.table(columns)
+
+
+def class_names(model: Model) -> list[str]:
+    if model.classes or LOGITS not in model.task_outputs:
+        return list(model.classes)
+    [logits] = (output for output in model.stored_graph().graph.output if output.name == LOGITS)
+    return list(map(str, range(max(logits.type.tensor_type.shape.dim[1].dim_value, 2))))
+
+
+def match_labels(labels: Sequence[str], model: Model) -> dict[str, int]:
+    """Each label's class: as in training, by name, or by number from 0 or from 1."""
+    names = class_names(model)
+    numbers = [[str(first + index) for index in range(len(names))] for first in (0, 1)]
+    for spelling in (model.origin.get("training", {}).get("labels", []), names, *numbers):
+        known = {name.casefold(): index for index, name in enumerate(spelling)}
+        if all(label.casefold() in known for label in labels):
+            return {label: known[label.casefold()] for label in labels}
+    return {}
+
+
+def _predict(job: Job) -> Task:
+    if reason := why_no_loss(job):
+        raise UserError(f"This needs the model's loss, but {reason}.")
+    classes = {}
+    if names := class_names(job.model):
+        job.database.execute("DELETE FROM _classes")
+        job.database.append("_classes", pa.table({"class": range(len(names)), "name": names}))
+        labels = job.database.query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL")
+        if not (classes := match_labels(labels["label"].to_pylist(), job.model)):
+            note("The corpus has no labels that name the model's classes. Using its predictions.")
+    return partial(predict, classes=classes)
+
+
+PREDICTIONS = ShardedStage(
+    "predictions",
+    reads=(),
+    settings=(),
+    writes=("_predictions",),
+    noun="texts",
+    shard_size=512,
+    task=_predict,
+)

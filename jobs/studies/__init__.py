@@ -1,0 +1,1 @@
+"""The studies of the paper, on a finished run."""

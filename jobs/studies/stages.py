@@ -1,0 +1,5 @@
+"""The stages that studies need."""
+
+from ..stage import Stage
+
+STUDIES: tuple[Stage, ...] = ()

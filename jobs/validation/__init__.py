@@ -1,0 +1,1 @@
+"""The checks that `validate` adds to a finished run."""

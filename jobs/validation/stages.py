@@ -1,0 +1,5 @@
+"""The stages of `validate`."""
+
+from ..stage import Stage
+
+VALIDATION: tuple[Stage, ...] = ()

@@ -1,0 +1,100 @@
+"""A model's untrained twin: the stored graph, with fresh weights."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import numpy_helper
+
+from ...text.batching import equal_length_batches
+from ..model import INPUT, Model
+from ..session import Session
+from .editing import keep_outputs
+
+WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN"}
+NORMS = {"BatchNormalization", "GroupNormalization", "InstanceNormalization", "LayerNormalization"}
+RESHAPING = {"Cast", "Concat", "Identity", "Reshape", "Slice", "Transpose", "Unsqueeze"}
+FITTING_TOKENS = 2048  # in a batch
+
+
+def untrained_twin(model: Model, texts: Sequence[str], seed: int) -> Model:
+    """The statistics of batch normalisation are fitted to `texts`, as training would begin to."""
+    proto = model.stored_graph()
+    rng = np.random.default_rng(seed)
+    uses = _uses(proto.graph)
+    for name, stored in _constants(proto.graph).items():
+        values = numpy_helper.to_array(stored)
+        if values.dtype.kind == "f" and values.size > 1:
+            _assign(stored, _fresh(values, uses.get(name, set()), rng))
+    _fit_norms(proto, model, texts)
+    origin = {"architecture": "untrained twin", "of": model.hash, "seed": seed}
+    return replace(
+        model, name=f"{model.name}.twin", graph_bytes=proto.SerializeToString(), origin=origin
+    )
+
+
+def _fresh(
+    values: NDArray[Any], uses: set[tuple[str, int]], rng: np.random.Generator
+) -> NDArray[Any]:
+    """A matrix is drawn at its own scale, a gain is 1 and a bias is 0."""
+    if sum(size > 1 for size in values.shape) > 1 or any(
+        operator in WEIGHTED and index < 2 for operator, index in uses
+    ):
+        weighs = any(operator in WEIGHTED for operator, _ in uses)
+        if not weighs and len(np.unique(values)) <= 2:  # a one-hot table, or a mask
+            return values
+        return rng.normal(0, np.sqrt(np.mean(np.square(values, dtype=float))), values.shape)
+    if any(operator == "Mul" or (operator in NORMS and index == 1) for operator, index in uses):
+        return np.ones_like(values)
+    if any(operator in WEIGHTED | NORMS | {"Add"} for operator, _ in uses):
+        return np.zeros_like(values)
+    return values
+
+
+def _fit_norms(proto: onnx.ModelProto, model: Model, texts: Sequence[str]) -> None:
+    """One after another, as each one's input depends on those before it."""
+    tokens = model.tokenizer.encode(texts, model.max_length)
+    batches = list(
+        equal_length_batches(tokens, FITTING_TOKENS, model.min_length, model.tokenizer.padding)
+    )
+    for index, node in enumerate(proto.graph.node):
+        if node.op_type != "BatchNormalization":
+            continue
+        before = keep_outputs(proto, node.input[:1])
+        if [value.name for value in before.graph.input] != [INPUT]:
+            continue  # in a decoder, on which no layer depends
+        session = Session(before.SerializeToString())
+        outputs = (session({INPUT: ids})[node.input[0]] for _, ids in batches)
+        values = np.concatenate([x.swapaxes(0, 1).reshape(x.shape[1], -1) for x in outputs], axis=1)
+        # Exporters share equal tensors between nodes, so each statistic gets one of its own.
+        for place, statistic in ((3, np.mean), (4, np.var)):
+            node.input[place] = f"unitgloss.twin.{index}.{place}"
+            fitted = statistic(values, axis=1, dtype=float).astype(values.dtype)
+            proto.graph.initializer.append(numpy_helper.from_array(fitted, node.input[place]))
+
+
+def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    inline = (node for node in graph.node if node.op_type == "Constant")
+    return {tensor.name: tensor for tensor in graph.initializer} | {
+        node.output[0]: node.attribute[0].t for node in inline if node.attribute[0].name == "value"
+    }
+
+
+def _uses(graph: onnx.GraphProto) -> dict[str, set[tuple[str, int]]]:
+    """The operators that read each tensor, with its place among their inputs, past reshaping."""
+    uses: dict[str, set[tuple[str, int]]] = {}
+    for node in reversed(graph.node):
+        for index, name in enumerate(node.input):
+            passed_on = uses.get(node.output[0], set()) if node.op_type in RESHAPING else None
+            uses.setdefault(name, set()).update(
+                {(node.op_type, index)} if passed_on is None else passed_on
+            )
+    return uses
+
+
+def _assign(tensor: onnx.TensorProto, values: NDArray[Any]) -> None:
+    kind = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    tensor.CopyFrom(numpy_helper.from_array(values.astype(kind), tensor.name))

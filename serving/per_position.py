@@ -1,0 +1,59 @@
+"""Where in a text a unit fires."""
+
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..common import UserError
+from ..common.files import PathLike
+from ..common.progress import note
+from ..text.corpus import normalise
+from ..text.tokenizers import Integers
+from .backend import BackendOptions
+from .inference import Inference
+from .model import Layer, load_model
+
+
+def trace(model: PathLike, text: str, *, layer: str, unit: int, **backend: Any) -> pa.Table:
+    """A row for each of the layer's positions: `start`, `end`, `text` and `activation`.
+
+    The offsets are into the text as a corpus would hold it: in NFC, with single spaces. `backend`
+    takes the `device` and `triton` options of `explain`.
+    """
+    loaded, text = load_model(model), normalise(text)
+    [chosen] = loaded.select_layers([layer])
+    if not 0 <= unit < chosen.units:
+        raise UserError(f"{layer} has no unit {unit}. Its units are 0 to {chosen.units - 1}.")
+    tokens = loaded.tokenizer.spans(text, loaded.max_length)
+    if not len(tokens):
+        raise UserError("That text gives the model no token.")
+    if loaded.tokenizer.encode([text], loaded.max_length).seen[0] < len(text):
+        note(f"The text is cut at the model's limit of {loaded.max_length:,} tokens.")
+    with closing(
+        Inference(loaded, BackendOptions.from_flags(**backend).open(loaded, 1))
+    ) as running:
+        running.backend.check((chosen,))
+        activations = running.positions(text, chosen)[:, unit]
+    starts, ends = character_spans(chosen, tokens, len(activations)).T
+    return pa.table(
+        {
+            "position": np.arange(len(activations)),
+            "start": starts,
+            "end": ends,
+            "text": [text[start:end] for start, end in zip(starts, ends, strict=True)],
+            "activation": activations,
+        }
+    )
+
+
+def character_spans(layer: Layer, tokens: Integers, positions: int) -> Integers:
+    """[positions, 2]: the characters of the `stride` tokens around each position's centre.
+
+    A position whose tokens are all padding has an empty span.
+    """
+    first = layer.offset + np.arange(positions) * layer.stride - (layer.stride - 1) // 2
+    first, end = first.clip(0, len(tokens)), (first + layer.stride).clip(0, len(tokens))
+    starts = np.append(tokens[:, 0], tokens[-1, 1])[first]
+    return np.stack([starts, np.where(end > first, tokens[end - 1, 1], starts)], axis=1)
