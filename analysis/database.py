@@ -14,7 +14,15 @@ from .connection import FORMAT_VERSION, InUse, connect, read_settings
 from .shard_files import ShardFiles
 
 SQL = Path(__file__).parent / "sql"
-SCHEMAS = ("schema", "evidence/schema", "validation/schema", "studies/schema")
+SCHEMAS = (  # a view comes after those that it reads
+    "schema",
+    "evidence/schema",
+    "validation/schema",
+    "studies/schema",
+    *sorted(f"studies/scores/{file.stem}" for file in SQL.glob("studies/scores/*.sql")),
+    "studies/scores",
+    *sorted(f"studies/views/{file.stem}" for file in SQL.glob("studies/views/*.sql")),
+)
 
 
 class Database:

@@ -50,6 +50,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("query", metavar="QUERY", help="DuckDB SQL; the run is opened read-only")
     _output(add)
 
+    summary = "list the paper's studies, print one, or write them as CSV files"
+    _study(command("study", "study:study", summary, "run.duckdb --out studies --vectors glove.txt"))
+
     summary = "print a unit's activation at each position of a text"
     example = 'vdcnn_dbpedia "A river in Wales." --layer block2 --unit 24'
     add = command("trace", "trace:trace", summary, example)
@@ -100,12 +103,26 @@ def _output(add: AddArgument) -> None:
     add("--json", action="store_true", help="print a JSON array of objects")
 
 
-def _finished_run(add: AddArgument) -> None:
+def _finished_run(add: AddArgument, nargs: str | None = None) -> None:
     """For a command that adds to a run, with its model."""
-    add("file", metavar="FILE", help="a run database that `explain` has finished")
+    add("file", metavar="FILE", nargs=nargs, help="a run database that `explain` has finished")
     add("--model", metavar="MODEL", help="the run's model, if it has moved")
     add("--ray", metavar="ADDRESS", help="run on Ray: auto, local or a head's HOST:PORT")
     _backend(add)
+
+
+def _study(add: AddArgument) -> None:
+    _finished_run(add, nargs="?")
+    add("names", metavar="NAME", nargs="*", help="a study (default, with --out: all that can run)")
+    add("--out", metavar="DIR", help="write NAME.csv here for each study")
+    add("--vectors", metavar="FILE", help="word vectors: GloVe, fastText or ConceptNet Numberbatch")
+    add(
+        "--sample",
+        metavar="N",
+        type=int,
+        help="texts to occlude a concept in, for DEL (default: 100)",
+    )
+    _output(add)
 
 
 def _corpus(add: AddArgument) -> None:

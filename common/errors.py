@@ -6,6 +6,7 @@ EXTRAS = {
     "torch": ("torch", "onnxscript", "safetensors"),
     "benepar": ("benepar", "transformers"),
     "translation": ("torch", "safetensors", "sacrebleu", "matplotlib"),
+    "studies": ("scipy",),
     "triton": ("tritonclient", "grpc"),
     "ray": ("ray",),
 }

@@ -1,5 +1,6 @@
 """The stages of a run, and running their shards."""
 
 from .job import explain, sweep
+from .studies.study import study
 
-__all__ = ["explain", "sweep"]
+__all__ = ["explain", "study", "sweep"]

@@ -19,11 +19,10 @@ def test_every_command_is_documented():
 
 
 def test_every_public_table_and_column_is_documented(finished_run):
-    page = (ROOT / "docs" / "database.md").read_text("utf-8")
     columns = query(finished_run, "SELECT table_name, column_name FROM information_schema.columns")
     for table, column in columns:
         if not table.startswith("_"):
-            assert re.search(rf"^\| `{table}` \|.*`{column}`", page, re.MULTILINE), (table, column)
+            assert re.search(rf"^\| `{table}` \|.*`{column}`", MANUAL, re.M), (table, column)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
