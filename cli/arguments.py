@@ -88,8 +88,8 @@ def build_parser() -> argparse.ArgumentParser:
     add("--depths", metavar="N", type=int, nargs="+", help="in blocks (default: 1 3 5 10)")
     _bytenet(add)
 
-    summary = "make a model directory from a checkpoint or an ONNX text CNN"
-    example = 'cnn.onnx --alphabet "abcdefghijklmnopqrstuvwxyz " --lowercase --out models/cnn'
+    summary = "make a model directory from a PyTorch, Hugging Face or ONNX model"
+    example = "mine.cnn:TextCNN --weights cnn.pt --tokenizer words.txt --out models/cnn"
     _export(command("export", "exporting:export", summary, example))
 
     summary = "serve models and their derived graphs on Triton"
@@ -248,10 +248,19 @@ def _bytenet(add: AddArgument) -> None:
 
 
 def _export(add: AddArgument) -> None:
-    add("source", metavar="SOURCE", help="the folder that `train` wrote, or an ONNX file")
-    add("--out", metavar="DIR", required=True, help="the model directory")
-    add("--alphabet", metavar="CHARS", help="ONNX: ids 0 and 1 pad and are unknown; these follow")
-    add("--lowercase", action="store_true", help="with --alphabet: the model reads lower case")
-    add("--tokenizer", metavar="PATH", help="ONNX: a Hugging Face tokenizer.json, or its folder")
-    add("--max-length", metavar="N", type=int, help="cut texts at N tokens (default: 1014)")
+    add(
+        "source",
+        metavar="SOURCE",
+        help="package.module:factory, hf:NAME_OR_FOLDER, an ONNX file, or a folder from `train`",
+    )
+    add("--out", metavar="DIR", help="the model directory")
+    add("--weights", metavar="FILE", help="for a factory: a state_dict, or safetensors")
+    add("--tokenizer", metavar="PATH", help="a tokenizer.json or its folder, or a word list")
+    add("--alphabet", metavar="CHARS", help="ids 0 and 1 pad and are unknown; these follow")
+    add("--bytes", metavar="ID", type=int, help="the model reads UTF-8, and byte 0 has this id")
+    add("--lowercase", action="store_true", help="the model reads lower case")
+    add("--max-length", metavar="N", type=int, help="in tokens (default: the model's, else 1014)")
+    add("--layers", metavar="PATTERN,...", help="the layers to analyse, such as 'blocks.?'")
+    add("--list-layers", action="store_true", help="only print the choices for --layers")
+    add("--class-names", metavar="FILE", help="a name a line, in the order of the logits")
     add("--overwrite", action="store_true", help="replace the model in DIR")

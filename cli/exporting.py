@@ -2,27 +2,37 @@
 
 from typing import Any
 
-from ..export import export_model
-from ..serving import load_model
+from ..common import UserError
+from ..export import export_model, exporter
+from ..export.origins import producers_of
+from ..serving import Model, load_model
 from .tables import console, plain, table
 
+ONLY_FOR_WRITING = ("out", "layers", "class_names", "overwrite")
 
-def export(**options: Any) -> None:
-    directory = export_model(**options)
-    model = load_model(directory)
-    operators: dict[str, str | None] = {}
-    for node in model.stored_graph().graph.node:
-        renames = node.op_type == "Identity"
-        operators[node.output[0]] = operators.get(node.input[0]) if renames else node.op_type
+
+def export(list_layers: bool = False, **options: Any) -> None:
+    if list_layers:
+        reading = {name: value for name, value in options.items() if name not in ONLY_FOR_WRITING}
+        _print_layers(exporter.list_layers(**reading))
+    elif "out" not in options:
+        raise UserError("Say where to write the model, with --out DIR.")
+    else:
+        directory = export_model(**options)
+        _print_layers(load_model(directory))
+        console().print(plain(f"Wrote {directory}. It matches its source."))
+
+
+def _print_layers(model: Model) -> None:
+    producers = producers_of(model.stored_graph().graph)
     rows = [
         {
             "layer": layer.name,
             "units": layer.units,
             "stride": layer.stride,
-            "ends at": operators.get(layer.tensor),
+            "ends at": producers[layer.source].op_type,
             "analysed by default": layer.name in model.default_layers,
         }
         for layer in model.layers
     ]
     console().print(table(rows))
-    console().print(plain(f"Wrote {directory}. It matches its source."))

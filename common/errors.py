@@ -7,6 +7,7 @@ EXTRAS = {
     "benepar": ("benepar", "transformers"),
     "translation": ("torch", "safetensors", "sacrebleu", "matplotlib"),
     "studies": ("scipy",),
+    "transformers": ("torch", "onnxscript", "transformers"),
     "triton": ("tritonclient", "grpc"),
     "ray": ("ray",),
 }

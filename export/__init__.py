@@ -1,5 +1,5 @@
 """A trained model into a model directory."""
 
-from .exporter import export_model, load_module
+from .exporter import export_model, list_layers, load_module
 
-__all__ = ["export_model", "load_module"]
+__all__ = ["export_model", "list_layers", "load_module"]

@@ -1,78 +1,118 @@
 """From a source to a model whose outputs are its layers' means."""
 
-import numpy as np
+from itertools import chain
+
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from ..common import UserError
 from ..common.progress import note
-from ..serving.graphs.editing import keep_outputs
-from ..serving.model import INPUT, Layer, Model
-from ..serving.session import RUNTIME_ERRORS
-from .shapes import Probe, Shape
+from ..serving.graphs.editing import keep_outputs, rename_tensors
+from ..serving.graphs.rewriting import Rewriter
+from ..serving.model import INPUT, LOGITS, Layer, Model
+from .feeding import Feed
+from .heads import name_logits, settle_outputs
+from .layouts import Layout, find_layouts
+from .origins import producers_of
+from .parity import min_length
+from .probing import Probe
 from .source import Source
 
 
 def average_layers(source: Source, name: str) -> Model:
-    body = Probe(source.graph, source.tensors.values(), source.tokenizer.size - 1)
-    shapes = body.shapes(source.max_length)
-    task_outputs = _task_outputs(source)
+    feed = source.feed
+    probe = Probe(source.graph, chain(*source.layers.values()), feed)
+    probe.shapes(feed.max_length)  # a graph that does not run fails here, with the reason
+    shortest = min_length(source, probe, source.witnesses.values())
+    layouts = find_layouts(probe, shortest)
+    ends = _ends(source, layouts)
+    if feed.padded:
+        note(f"The model takes only {feed.width:,} tokens. Means leave out the padding to that.")
+    settle_outputs(source)
 
-    stored = onnx.load_model_from_string(source.graph.SerializeToString())
-    graph = stored.graph
-    graph.input[0].CopyFrom(
-        helper.make_tensor_value_info(INPUT, TensorProto.INT64, ["batch", "length"])
-    )
-    del graph.output[:]
+    stored = onnx.ModelProto()
+    stored.CopyFrom(source.graph)
+    freed = {layer: f"{layer}.source" for layer in ends}
+    rename_tensors(stored.graph, freed)
+    graph = Rewriter(stored, "mean")
+    for node in graph.old:
+        graph.keep(node)
     layers = [
-        _add_mean(graph, layer, tensor, shapes[tensor]) for layer, tensor in source.tensors.items()
+        _add_mean(graph, layer, freed.get(end, end), layouts[end], feed)
+        for layer, end in ends.items()
     ]
-    graph.output.extend(task_outputs)
+    name_logits(graph)
+    tasks = tuple(output.name for output in stored.graph.output)
+    stored.graph.output.extend(
+        helper.make_tensor_value_info(layer.name, TensorProto.FLOAT, ["batch", layer.units])
+        for layer in layers
+    )
     return Model(
         name=name,
-        graph_bytes=keep_outputs(stored, (out.name for out in graph.output)).SerializeToString(),
-        tokenizer=source.tokenizer,
+        graph_bytes=keep_outputs(stored, [*ends, *tasks]).SerializeToString(),
+        tokenizer=feed.tokenizer,
         layers=tuple(layers),
-        default_layers=source.default_layers,
-        task_outputs=tuple(output.name for output in task_outputs),
-        min_length=body.min_length(source.max_length),
-        max_length=source.max_length,
+        default_layers=tuple(layer for layer in ends if layer in source.default_layers),
+        task_outputs=tasks,
+        min_length=shortest,
+        max_length=feed.max_length,
         classes=source.classes,
         origin=source.origin,
-        target_tokenizer=source.target_tokenizer,
+        target_tokenizer=feed.target_tokenizer,
     )
 
 
-def _add_mean(graph: onnx.GraphProto, name: str, tensor: str, shape: Shape) -> Layer:
-    if not shape.batched or shape.channel_axis is None:
-        raise UserError(f"Layer {name} has the shape {shape.longer}, not [batch, channels, ...].")
-    units = shape.units
-    axes = [axis for axis in range(1, len(shape.longer)) if axis != shape.channel_axis]
-    graph.initializer.append(numpy_helper.from_array(np.array(axes, np.int64), f"{name}.axes"))
-    values = tensor
-    if shape.dtype != np.float32:
-        values = f"{name}.float"
-        graph.node.append(helper.make_node("Cast", [tensor], [values], to=TensorProto.FLOAT))
-    graph.node.append(helper.make_node("ReduceMean", [values, f"{name}.axes"], [name], keepdims=0))
-    graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", units]))
+def _ends(source: Source, layouts: dict[str, Layout]) -> dict[str, str]:
+    """The tensor of each layer that has positions, in the graph's order."""
+    ends = {
+        layer: _end(tensors, layouts)
+        for layer, tensors in source.layers.items()
+        if tensors[0] in layouts
+    }
+    if not ends:
+        raise UserError(
+            "No chosen layer has a value for each text, channel and position. The model must take "
+            "[batch, length]. --list-layers shows the choices."
+        )
+    if reserved := ends.keys() & {INPUT, LOGITS}:
+        raise UserError(f'A layer cannot be called "{min(reserved)}". Leave it out, or rename it.')
+    order = {tensor: index for index, tensor in enumerate(producers_of(source.graph.graph))}
+    return dict(sorted(ends.items(), key=lambda item: order[item[1]]))
+
+
+def _end(tensors: list[str], layouts: dict[str, Layout]) -> str:
+    """The furthest tensor that still has the first one's positions and channels (gated: half)."""
+    first = layouts[tensors[0]]
+
+    def whole(layout: Layout) -> bool:
+        return layout.stride == first.stride and first.units in (layout.units, 2 * layout.units)
+
+    return next(
+        tensor for tensor in reversed(tensors) if tensor in layouts and whole(layouts[tensor])
+    )
+
+
+def _add_mean(graph: Rewriter, name: str, source: str, layout: Layout, feed: Feed) -> Layer:
+    op = graph.op
+    tensor = source if layout.single else op("Cast", source, to=TensorProto.FLOAT)
+    axes = [layout.batch_axis, layout.channel_axis, layout.position_axis]
+    if others := [axis for axis in range(len(layout.shape)) if axis not in axes]:
+        flat = all(layout.shape[axis] == 1 for axis in others)
+        tensor = (
+            op("Squeeze", tensor, others) if flat else op("ReduceMean", tensor, others, keepdims=0)
+        )
+        axes = [sorted(axes).index(axis) for axis in axes]
+    if axes[0] != 0:  # recurrent layers put time first
+        tensor, axes = op("Transpose", tensor, perm=axes), [0, 1, 2]
+    _, channel_axis, position_axis = axes
+
+    stride, offset = layout.stride, layout.offset
+    if feed.adds_tokens:  # keep the positions that are centred on the text, and at least one
+        first = max(-offset // stride, 0)
+        end = op("Div", op("Add", op("Shape", INPUT, start=1), stride - 1 - offset), stride)
+        tensor = op("Slice", tensor, [first], op("Max", end, first + 1), [position_axis])
+        offset += first * stride
+    op("ReduceMean", tensor, [position_axis], keepdims=0, output=name)
     return Layer(
-        name, units, tensor, shape.channel_axis, shape.stride, 0, tensor, shape.channel_axis
+        name, layout.units, tensor, channel_axis, stride, offset, source, layout.channel_axis
     )
-
-
-def _task_outputs(source: Source) -> list[onnx.ValueInfoProto]:
-    """The source's own outputs, where they hold for any batch size and for more than one length."""
-    outputs = []
-    for name in (output.name for output in source.graph.graph.output):
-        try:
-            probe = Probe(source.graph, [name], source.tokenizer.size - 1)
-            shape = probe.shapes(source.max_length)[name]
-        except RUNTIME_ERRORS:
-            shape = None
-        if shape is None or not shape.batched:
-            note(f'The output "{name}" is left out: it needs one fixed length or batch size.')
-            continue
-        sizes = [None if axis in shape.position_axes else n for axis, n in enumerate(shape.longer)]
-        kind = helper.np_dtype_to_tensor_dtype(shape.dtype)
-        outputs.append(helper.make_tensor_value_info(name, kind, ["batch", *sizes[1:]]))
-    return outputs

@@ -1,54 +1,63 @@
 """Exporting a model, and loading one of our own back into PyTorch."""
 
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..common import UserError
 from ..common.errors import first_line, require_at_least, require_extra
 from ..common.files import PathLike, atomic
-from ..serving.model import MANIFEST, load_model
+from ..serving.model import MANIFEST, Model, load_model
 from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
-from ..text import CharacterTokenizer, Tokenizer
-from ..text.tokenizers.reading import read_tokenizer
+from ..text.sources import read_lines
 from .averaging import average_layers
-from .from_onnx import onnx_source
+from .heads import name_classes
+from .loading import choose_tokenizer, load_source
 from .parity import check_parity
-from .source import Source
+from .source import matching
 
 if TYPE_CHECKING:
     import torch
 
 
 def export_model(
-    source: PathLike,
+    source: "PathLike | torch.nn.Module",
     out: PathLike,
     *,
+    weights: PathLike | None = None,
+    tokenizer: Any = None,
     alphabet: str | None = None,
+    bytes: int | None = None,
     lowercase: bool = False,
-    tokenizer: PathLike | None = None,
     max_length: int | None = None,
+    layers: str | Sequence[str] = (),
+    class_names: PathLike | Sequence[str] | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a checkpoint or an ONNX text CNN as the model directory `out`, and return its path.
+    """Write a model as the model directory `out`, and return its path.
 
-    An ONNX file needs `alphabet` or `tokenizer`. The result is checked against the source, and
-    nothing is written if they differ. `unitgloss export --help` describes the options.
+    `source` is a PyTorch module, "package.module:factory", "hf:NAME", an ONNX file or a checkpoint.
+    `tokenizer` is a Hugging Face tokenizer, a list or dict of words, or the file of either. The
+    result is checked against the source, and nothing is written if they differ.
+    `unitgloss export --help` describes the options.
     """
     directory = Path(out)
     require_at_least(2, max_length=max_length)
     _require_free(directory, overwrite)
-    reader = _choose_tokenizer(alphabet, lowercase, tokenizer)
-    try:
-        loaded = _load_source(Path(source), reader, max_length)
-        model = average_layers(loaded, directory.resolve().name)
+    reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
+    patterns = [each.strip() for each in layers.split(",")] if isinstance(layers, str) else layers
+    if isinstance(class_names, str | os.PathLike):
+        class_names = [line.strip() for line in read_lines(class_names) if line.strip()]
+    with _running():
+        loaded = load_source(source, weights, reader, max_length, patterns)
+        model = _analyse_by_default(average_layers(loaded, directory.resolve().name), patterns)
+        if class_names is not None:
+            model = name_classes(model, class_names)
         check_parity(model, loaded)
-    except RUNTIME_ERRORS as error:
-        raise UserError(
-            f"{source} does not run: {first_line(error)}\nIts convolutions must take any batch "
-            "size, any length up to --max-length, and every id of the tokenizer."
-        ) from error
     with atomic(directory) as draft:
         model.save(draft)
         (draft / CONFIG).write_text(triton_config(model.stored_graph(), model.hash), "utf-8")
@@ -58,6 +67,22 @@ def export_model(
     return directory
 
 
+def list_layers(
+    source: "PathLike | torch.nn.Module",
+    *,
+    weights: PathLike | None = None,
+    tokenizer: Any = None,
+    alphabet: str | None = None,
+    bytes: int | None = None,
+    lowercase: bool = False,
+    max_length: int | None = None,
+) -> Model:
+    """The model with every layer that `export_model` could take. It is not checked or written."""
+    reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
+    with _running():
+        return average_layers(load_source(source, weights, reader, max_length, ["*"]), "layers")
+
+
 def load_module(model: PathLike) -> "torch.nn.Module":
     """The PyTorch module of a model that `unitgloss train` made, rebuilt from its stored graph."""
     require_extra("torch", "Loading a model into PyTorch")
@@ -65,7 +90,7 @@ def load_module(model: PathLike) -> "torch.nn.Module":
 
     loaded = load_model(model)
     if loaded.origin["architecture"] not in ARCHITECTURES:
-        raise UserError(f"{loaded.name} came from an ONNX file, so it has no PyTorch module.")
+        raise UserError(f"{loaded.name} was not trained by unitgloss, so it cannot be rebuilt.")
     return module_from_graph(loaded.stored_graph(), loaded.origin)
 
 
@@ -77,30 +102,20 @@ def _require_free(directory: Path, overwrite: bool) -> None:
         raise UserError(f"{directory} exists and is not a model directory. Choose another --out.")
 
 
-def _choose_tokenizer(
-    alphabet: str | None, lowercase: bool, tokenizer: PathLike | None
-) -> Tokenizer | None:
-    if alphabet is not None and tokenizer is not None:
-        raise UserError("Give --alphabet or --tokenizer, not both.")
-    if alphabet is not None:
-        return CharacterTokenizer(alphabet, lowercase)
-    if lowercase:
-        raise UserError("--lowercase goes with --alphabet.")
-    return None if tokenizer is None else read_tokenizer(tokenizer)
+def _analyse_by_default(model: Model, patterns: Sequence[str]) -> Model:
+    names = [layer.name for layer in model.layers]
+    for pattern in patterns:
+        if not matching(names, [pattern]):
+            raise UserError(f'No layer fits "{pattern}". --list-layers shows the choices.')
+    return replace(model, default_layers=tuple(matching(names, patterns))) if patterns else model
 
 
-def _load_source(path: Path, tokenizer: Tokenizer | None, max_length: int | None) -> Source:
-    if not path.exists():
-        raise UserError(f"There is no checkpoint or ONNX file {path}.")
-    if not path.is_dir():
-        if tokenizer is None:
-            raise UserError(f"Say how {path} reads text, with --alphabet or --tokenizer.")
-        return onnx_source(path, tokenizer, max_length)
-    if tokenizer is not None:
-        raise UserError("A checkpoint has its own tokenizer. Leave out --alphabet and --tokenizer.")
-    require_extra("torch", "Exporting a checkpoint")
-    from ..models.checkpoint import Checkpoint
-    from .from_checkpoint import checkpoint_source
-
-    checkpoint = Checkpoint.load(path)
-    return checkpoint_source(replace(checkpoint, max_length=max_length or checkpoint.max_length))
+@contextmanager
+def _running() -> Iterator[None]:
+    try:
+        yield
+    except RUNTIME_ERRORS as error:
+        raise UserError(
+            f"The model's graph does not run: {first_line(error):.400}\nIts layers must take any "
+            "batch size, any length up to --max-length, and every id of the tokenizer."
+        ) from error

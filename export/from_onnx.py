@@ -1,9 +1,13 @@
-"""An ONNX text CNN, made anywhere, as a source."""
+"""An ONNX file, made anywhere, as a source."""
 
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
 import onnx
 import onnx.inliner
 from google.protobuf.message import DecodeError
@@ -12,122 +16,130 @@ from onnx import TensorProto, helper
 from ..common import UserError
 from ..common.errors import first_line
 from ..common.progress import note
-from ..serving.graphs.editing import keep_outputs, rename_tensors
+from ..serving.graphs.editing import rename_tensors
 from ..serving.model import INPUT
-from ..serving.session import Arrays, Session
-from ..text.tokenizers import Integers, Tokenizer
-from .convolutions import activate_before_pooling, convolution_chains
-from .shapes import Probe, Shape
-from .source import IR_VERSION, OPSET, Source
+from ..serving.session import RUNTIME_ERRORS, Arrays
+from ..text import Tokenizer
+from .feeding import IR_VERSION, OPSET, ROLES, Feed, Input, one_hot_sizes, role_of
+from .finding import activate_before_pooling, feature_steps, find_layers, join_directions
+from .probing import BATCH, Part, Probe
+from .source import DEFAULT_MAX_LENGTH, Source, matching, require_storable
+from .thawing import thaw
 
-DEFAULT_MAX_LENGTH = 1014
 NEWEST_OPSET = 22  # of IR version 10
 
 
-def onnx_source(path: Path, tokenizer: Tokenizer, max_length: int | None) -> Source:
+def onnx_source(
+    path: Path, tokenizer: Tokenizer, max_length: int | None, patterns: Sequence[str]
+) -> Source:
     original = _load(path)
-    [tokens] = original.graph.input
-    declared = tokens.type.tensor_type.shape.dim[1].dim_value
+    inputs, batch, declared = _describe_inputs(original.graph, tokenizer)
     if declared and max_length is None:
         note(f"{path} declares {declared} tokens, so texts are cut there. See --max-length.")
-    max_length = max_length or declared or DEFAULT_MAX_LENGTH
-    _free_shapes(original.graph)
+    feed = Feed(inputs, tokenizer, declared or max_length or DEFAULT_MAX_LENGTH)
+    thaw(original, feed(feed.sample(batch or BATCH, feed.max_length)))
+    feed = replace(feed, width=max_length or feed.width)
     activate_before_pooling(original.graph)
+    join_directions(original)
 
-    if not (chains := convolution_chains(original.graph)):
-        raise UserError(f"{path} has no convolution of its tokens (no Conv operator).")
-    names = [f"conv{index}" for index in range(len(chains))]
-    graph, renamed = _standardise(original, reserved=[INPUT, *names])
-    chains = [[renamed.get(tensor, tensor) for tensor in chain] for chain in chains]
-    probe = Probe(graph, (tensor for chain in chains for tensor in chain), tokenizer.size - 1)
-    shapes = probe.shapes(max_length)
-    tensors = {name: _end(chain, shapes) for name, chain in zip(names, chains, strict=True)}
-
-    in_original = {new: old for old, new in renamed.items()}
-    dtype = helper.tensor_dtype_to_np_dtype(tokens.type.tensor_type.elem_type)
+    converted = _convert_opset(original)
+    graph = feed.before(converted)
+    found = _numbered(find_layers(graph.graph))
+    features = (node.output[0] for node, _ in feature_steps(graph.graph))
+    layers = {name: [name] for name in matching(features, patterns)} | found
+    if not layers:
+        raise UserError(
+            f"{path} has no convolution or recurrent layer. "
+            "Choose among the tensors that --list-layers shows with --layers."
+        )
+    if not Probe(graph, chain(*layers.values()), feed).takes(feed.other_length):
+        feed = replace(feed, width=declared or feed.width, padded=True)
+        graph = feed.before(converted)
 
     @cache
-    def session(outputs: tuple[str, ...]) -> Session:
-        return Session(keep_outputs(original, outputs).SerializeToString(), optimise=False)
+    def part(tensors: tuple[str, ...]) -> Part:
+        return Part(original, tensors)
 
-    def reference(ids: Integers, wanted: tuple[str, ...]) -> Arrays:
-        found = [tensors.get(name, name) for name in wanted]
-        outputs = tuple(in_original.get(tensor, tensor) for tensor in found)
-        values = session(outputs)({tokens.name: np.asarray(ids, dtype)})
-        return {name: values[output] for name, output in zip(wanted, outputs, strict=True)}
+    def reference(inputs: Arrays, tensors: Collection[str]) -> Arrays:
+        try:
+            return part(tuple(tensors))(feed(inputs))
+        except RUNTIME_ERRORS:
+            return {}
 
+    witnesses = {name: tensors[-1] for name, tensors in layers.items()}
     origin = {"architecture": "onnx", "file": path.name}
-    return Source(graph, tensors, reference, tuple(names), tokenizer, max_length, (), origin)
+    return Source(graph, feed, layers, tuple(found), witnesses, reference, origin=origin)
 
 
-def _end(chain: list[str], shapes: dict[str, Shape]) -> str:
-    """The furthest tensor that still has the convolution's positions and channels (gated: half)."""
-    first = shapes[chain[0]]
-
-    def whole(shape: Shape) -> bool:
-        positions = bool(shape.position_axes) and shape.stride == first.stride
-        return shape.batched and positions and first.units in (shape.units, 2 * shape.units)
-
-    return next((tensor for tensor in reversed(chain) if whole(shapes[tensor])), chain[0])
+def _numbered(found: list[tuple[onnx.NodeProto, list[str]]]) -> dict[str, list[str]]:
+    """conv0, conv1, lstm0 and so on."""
+    layers, counts = {}, Counter[str]()
+    for node, tensors in found:
+        kind = node.op_type.removesuffix("Transpose").lower()
+        layers[f"{kind}{counts[kind]}"] = tensors
+        counts[kind] += 1
+    return layers
 
 
 def _load(path: Path) -> onnx.ModelProto:
     try:
-        model = onnx.inliner.inline_local_functions(onnx.load(path, format="protobuf"))
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        require_storable(sum(map(_bytes, model.graph.initializer)))
+        onnx.load_external_data_for_model(model, str(path.parent))
+        model = onnx.inliner.inline_local_functions(model)
     except (DecodeError, onnx.checker.ValidationError, ValueError) as error:
         raise UserError(f"{path} is not a whole ONNX model: {first_line(error)}") from error
     weights = {weight.name for weight in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in weights]
-    kinds = [(v.type.tensor_type.elem_type, len(v.type.tensor_type.shape.dim)) for v in inputs]
-    if kinds not in ([(TensorProto.INT64, 2)], [(TensorProto.INT32, 2)]):
-        raise UserError(
-            f"{path} must take one input, of integer token ids [batch, length]. It takes: "
-            + (", ".join(map(helper.printable_value_info, inputs)) or "nothing")
-        )
     del model.graph.input[:]
     model.graph.input.extend(inputs)
     model.ir_version = max(model.ir_version, 4)  # before 4, weights had to be inputs too
+    rename_tensors(model.graph, {INPUT: f"{INPUT}.source"})
     return model
 
 
-def _free_shapes(graph: onnx.GraphProto) -> None:
-    """Drop the sizes that a graph declares. Running it shows whether it really depends on them."""
-    batch, length = graph.input[0].type.tensor_type.shape.dim
-    batch.dim_param, length.dim_param = "batch", "length"
-    del graph.value_info[:]
-    for output in graph.output:
-        output.type.tensor_type.ClearField("shape")
+def _bytes(weight: TensorProto) -> int:
+    return math.prod(weight.dims) * helper.tensor_dtype_to_np_dtype(weight.data_type).itemsize
 
 
-def _standardise(
-    original: onnx.ModelProto, reserved: list[str]
-) -> tuple[onnx.ModelProto, dict[str, str]]:
-    """A copy with our versions and input, and the tensors renamed to free the `reserved` names."""
-    model = _convert_opset(original)
-    model.ir_version = IR_VERSION
-    renamed = {name: f"{name}.source" for name in reserved}
-    rename_tensors(model.graph, renamed)
-    [tokens] = model.graph.input
-    cast = helper.make_node("Cast", [INPUT], [tokens.name], to=tokens.type.tensor_type.elem_type)
-    model.graph.node.insert(0, cast)
-    tokens.name, tokens.type.tensor_type.elem_type = INPUT, TensorProto.INT64
-    for node in model.graph.node:
-        del node.metadata_props[:]  # exporters put stack traces here
-        node.doc_string = ""
-    return model, renamed
-
-
-def _convert_opset(model: onnx.ModelProto) -> onnx.ModelProto:
-    try:
-        return onnx.version_converter.convert_version(model, OPSET)
-    except (RuntimeError, onnx.version_converter.ConvertError) as error:
-        opset = max(
-            entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")
+def _describe_inputs(
+    graph: onnx.GraphProto, tokenizer: Tokenizer
+) -> tuple[tuple[Input, ...], int, int]:
+    """The inputs, and the batch size and length that they declare: 0 for any."""
+    ids = next((value for value in graph.input if value.name not in ROLES), onnx.ValueInfoProto())
+    dtype = ids.type.tensor_type.elem_type
+    sizes = [dim.dim_value for dim in ids.type.tensor_type.shape.dim]
+    rows = [axis for axis in (1, 2) if len(sizes) == 3 and sizes[axis] in one_hot_sizes(tokenizer)]
+    one_hot = (rows[0], sizes.pop(rows[0])) if rows else None
+    if len(sizes) != 2 or not (one_hot or dtype in (TensorProto.INT64, TensorProto.INT32)):
+        raise UserError(
+            "The model must take integer token ids [batch, length], or one-hot rows for the "
+            f"tokenizer's {tokenizer.size} ids. It takes: "
+            + (", ".join(map(helper.printable_value_info, graph.input)) or "nothing")
         )
+    others = (
+        Input(value.name, role_of(value.name), value.type.tensor_type.elem_type)
+        for value in graph.input
+        if value.name != ids.name
+    )
+    return (Input(ids.name, dtype=dtype, one_hot=one_hot), *others), sizes[0], sizes[1]
+
+
+def _convert_opset(original: onnx.ModelProto) -> onnx.ModelProto:
+    try:
+        model = onnx.version_converter.convert_version(original, OPSET)
+    except (RuntimeError, onnx.version_converter.ConvertError) as error:
+        imports = original.opset_import
+        opset = max(entry.version for entry in imports if entry.domain in ("", "ai.onnx"))
         if not OPSET < opset <= NEWEST_OPSET:
             raise UserError(
                 f"Cannot convert the model from opset {opset} to {OPSET}: {first_line(error)}. "
                 f"Save it with opset {OPSET}."
             ) from error
-    note(f"The model has operators that opset {OPSET} lacks, so it keeps opset {opset}.")
-    return onnx.load_model_from_string(model.SerializeToString())
+        note(f"The model has operators that opset {OPSET} lacks, so it keeps opset {opset}.")
+        model = onnx.load_model_from_string(original.SerializeToString())
+    model.ir_version = IR_VERSION
+    for node in model.graph.node:
+        del node.metadata_props[:]  # exporters put stack traces here
+        node.doc_string = ""
+    return model

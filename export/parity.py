@@ -1,72 +1,80 @@
-"""Holding an exported model to its source."""
+"""Holding an exported model to its source. Exporters can freeze a size without saying so."""
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..common import UserError
-from ..serving.graphs.editing import keep_outputs
-from ..serving.model import INPUT, LOSS, TARGET, Model
-from ..serving.session import Session
-from .shapes import Probe
+from ..serving.model import INPUT, Model
+from ..serving.session import Arrays
+from .probing import BATCH, Part, Probe, least
 from .source import Source
 
-TOLERANCE = 1e-4  # of an output's largest value
+TOLERANCE = 1e-4  # of a tensor's largest value
+TRIALS = ((1, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
 
 
 def check_parity(model: Model, source: Source) -> None:
-    """Fail unless each text of a batch gets what the source gives it alone, at every length tried.
-
-    Exporters can freeze a length or a batch size without saying so.
-    """
-    _compare(model, source, tuple(layer.name for layer in model.layers), model.min_length)
-    if source.loss is not None:
-        _compare_loss(model, source)
-    elif model.task_outputs:
-        head = Probe(model.stored_graph(), model.task_outputs, model.tokenizer.size - 1)
-        _compare(model, source, model.task_outputs, head.min_length(model.max_length))
-
-
-def _compare(model: Model, source: Source, names: tuple[str, ...], shortest: int) -> None:
-    session = Session(keep_outputs(model.stored_graph(), names).SerializeToString())
-    channel_axes = {layer.name: layer.channel_axis for layer in model.layers}
-    rng = np.random.default_rng(0)
-    for batch, extra in ((1, 0), (4, 1), (5, 14), (2, 63), (3, 200), (1, model.max_length)):
-        length = min(shortest + extra, model.max_length)
-        tokens = rng.integers(model.tokenizer.size, size=(batch, length))
-        exported = session({INPUT: tokens})
-        alone = [source.reference(text[None], names) for text in tokens]
-        for name in names:
-            expected = np.concatenate([outputs[name] for outputs in alone]).astype(np.float64)
-            if name in channel_axes:
-                expected = np.moveaxis(expected, channel_axes[name], 1)
-                expected = expected.reshape(*expected.shape[:2], -1).mean(axis=2)
-            if not _agree(exported[name], expected):
-                raise UserError(
-                    f"The export does not match its source: {name} differs for {batch} texts of "
-                    f"{length} tokens. Does the model mix the texts of a batch, use dropout or "
-                    "batch statistics, or fix a length? Nothing was written."
-                )
+    """Fail unless the graph gives what its source gives, and each text what it would get alone."""
+    stored = model.stored_graph()
+    _compare(source, source.witnesses, model.min_length)
+    _compare_alone(Part(stored, (layer.name for layer in model.layers)), source, model.min_length)
+    if model.task_outputs:
+        outputs = [output.name for output in source.graph.graph.output]
+        head = Probe(stored, model.task_outputs, source.feed)
+        shortest = min_length(source, head, outputs)
+        _compare(source, {name: name for name in outputs}, shortest)
+        _compare_alone(head, source, shortest)
 
 
-def _compare_loss(model: Model, source: Source) -> None:
-    assert source.loss and model.target_tokenizer
-    session = Session(keep_outputs(model.stored_graph(), [LOSS]).SerializeToString())
-    rng = np.random.default_rng(0)
-    for batch, length, target_length in ((1, 1, 1), (4, 2, 77), (3, 150, 9), (2, 64, 75)):
-        tokens = rng.integers(model.tokenizer.size, size=(batch, length))
-        target = rng.integers(model.target_tokenizer.size, size=(batch, target_length))
-        if not _agree(
-            session({INPUT: tokens, TARGET: target})[LOSS], source.loss(tokens, target)[LOSS]
-        ):
-            raise UserError(
-                f"The export does not match its source: the loss differs for {batch} texts of "
-                f"{length} tokens and targets of {target_length}. Nothing was written."
-            )
+def min_length(source: Source, probe: Probe, tensors: Collection[str]) -> int:
+    """The fewest tokens that both the probe and the source's `tensors` take."""
+
+    def both_take(length: int) -> bool:
+        inputs = source.feed.sample(BATCH, length)
+        return probe.takes(length) and source.reference(inputs, tensors).keys() >= set(tensors)
+
+    return min(least(1, source.feed.max_length, both_take), source.feed.max_length)
+
+
+def _compare(source: Source, tensors: dict[str, str], shortest: int) -> None:
+    part = Part(source.graph, tensors.values())
+    for inputs in _trials(source, shortest):
+        found, expected = part(inputs), source.reference(inputs, tensors.values())
+        for name, tensor in tensors.items():
+            if tensor not in expected or not _agree(found[tensor], expected[tensor]):
+                raise _mismatch(name, inputs, "use dropout, or branch on the length")
+
+
+def _compare_alone(part: Part, source: Source, shortest: int) -> None:
+    for inputs in _trials(source, shortest):
+        if len(inputs[INPUT]) > 1:
+            alone = part({name: values[-1:] for name, values in inputs.items()})
+            for name, together in part(inputs).items():
+                if not _agree(together[-1:], alone[name]):
+                    raise _mismatch(
+                        name, inputs, "mix the texts of a batch, or take [length, batch]"
+                    )
+
+
+def _trials(source: Source, shortest: int) -> Iterator[Arrays]:
+    longest = source.feed.max_length
+    for batch, extra in (*TRIALS, (1, longest)):
+        yield source.feed.sample(batch, min(shortest + extra, longest))
+
+
+def _mismatch(name: str, inputs: Arrays, suspicion: str) -> UserError:
+    batch, length = inputs[INPUT].shape
+    return UserError(
+        f"The export does not match its source: {name} differs for {batch} texts of {length} "
+        f"tokens. Does the model {suspicion}? Nothing was written."
+    )
 
 
 def _agree(found: NDArray[Any], expected: NDArray[Any]) -> bool:
+    expected = expected.astype(np.float64)
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=1e-2)
     return found.shape == expected.shape and np.allclose(
         found, expected, rtol=0, atol=TOLERANCE * scale, equal_nan=True

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from support import ALPHABET, ROOT, cnn_file, save_graph, tiny_weights
 from unitgloss.common import UserError
-from unitgloss.export import export_model, exporter, load_module
+from unitgloss.export import export_model, load_module, loading
 from unitgloss.models.checkpoint import Checkpoint, build_module
 from unitgloss.serving import load_model
 from unitgloss.serving.session import Session
@@ -197,8 +197,10 @@ def front(*nodes):
 
 
 def test_int32_ids_and_a_head_of_fixed_size(tmp_path, capsys):
-    nodes, weights = front(make_node("Reshape", ["c", "flat"], ["out"]))
-    weights["flat"] = np.array([1, 6 * 50])
+    nodes, weights = front(
+        make_node("Reshape", ["c", "flat"], ["row"]), make_node("MatMul", ["row", "dense"], ["out"])
+    )
+    weights |= {"flat": np.array([1, 6 * 50]), "dense": np.ones((6 * 50, 2), np.float32)}
     file = save_graph(tmp_path / "a.onnx", nodes, weights, ids=TensorProto.INT32, shape=(1, 50))
     model = load_model(export_model(file, tmp_path / "model", alphabet=ALPHABET))
     assert (model.max_length, model.task_outputs) == (50, ())
@@ -217,18 +219,18 @@ def test_a_model_that_mixes_the_texts_of_a_batch_fails_the_check(tmp_path):
 
 
 def test_a_graph_that_is_wrong_at_only_some_lengths_fails_the_check(tmp_path, monkeypatch):
-    load = exporter.onnx_source
+    load = loading.onnx_source
 
     def differing_when_long(*arguments):
         source = load(*arguments)
 
-        def reference(tokens, names):
-            scale = 1.001 if tokens.shape[1] > 100 else 1
-            return {name: scale * x for name, x in source.reference(tokens, names).items()}
+        def reference(inputs, names):
+            scale = 1.001 if inputs["tokens"].shape[1] > 100 else 1
+            return {name: scale * x for name, x in source.reference(inputs, names).items()}
 
         return dataclasses.replace(source, reference=reference)
 
-    monkeypatch.setattr(exporter, "onnx_source", differing_when_long)
+    monkeypatch.setattr(loading, "onnx_source", differing_when_long)
     with pytest.raises(UserError, match="does not match its source"):
         export_model(
             cnn_file(tmp_path / "a.onnx", *tiny_weights()), tmp_path / "m", alphabet=ALPHABET
@@ -242,7 +244,7 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, cli):
     floats = save_graph(tmp_path / "floats.onnx", nodes, weights, "c", ids=TensorProto.FLOAT)
     (tmp_path / "text.onnx").write_text("not a model at all")
     for arguments, message in [
-        ([good], "--alphabet or --tokenizer"),
+        ([good], "--alphabet, --bytes or --tokenizer"),
         ([good, "--alphabet", ALPHABET + "!?"], "every id of the tokenizer"),
         ([good, "--alphabet", "ABC", "--lowercase"], 'lacks "a"'),
         ([good, "--tokenizer", good], "not a text file"),

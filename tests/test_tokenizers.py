@@ -157,11 +157,11 @@ def test_a_subword_model_is_explained(tokenizer_file, tmp_path):
     assert query(db, "FROM concepts WHERE concept = ?", "\u200b") == []
     [(length,)] = query(db, "SELECT round(avg(length))::INTEGER FROM texts")
     x = np.pad(
-        embedding[reference.encode("river " * length, add_special_tokens=False).ids],
+        embedding[reference.encode("river " * length).ids],
         ((1, 1), (0, 0)),
     )
     windows = np.lib.stride_tricks.sliding_window_view(x, 3, axis=0)
-    expected = np.maximum(np.einsum("pew,uew->pu", windows, first[0]) + first[1], 0).mean(axis=0)
+    expected = np.maximum(np.einsum("pew,uew->pu", windows, first[0]) + first[1], 0)[1:-1].mean(0)
     found = query(
         db, "SELECT doa FROM doa NATURAL JOIN concepts WHERE concept = 'river' ORDER BY unit"
     )

@@ -1,0 +1,97 @@
+"""PyTorch functions that would freeze the length when traced, and equal ones that do not."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+# ONNX's operator, and where PyTorch keeps each of that operator's gates.
+RECURRENCES: dict[Any, tuple[str, tuple[int, ...]]] = {
+    torch.lstm: ("LSTM", (0, 3, 1, 2)),
+    torch.gru: ("GRU", (1, 0, 2)),
+    torch.rnn_tanh: ("RNN", (0,)),
+    torch.rnn_relu: ("RNN", (0,)),
+}
+POOLS: dict[Any, tuple[int, Callable[..., Tensor]]] = {
+    F.max_pool1d: (1, torch.amax),
+    F.max_pool2d: (2, torch.amax),
+    F.avg_pool1d: (1, torch.mean),
+    F.avg_pool2d: (2, torch.mean),
+}
+
+
+class Substitutes(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        if func in RECURRENCES:
+            return _recur(func, *args)
+        if func in POOLS:
+            rank, reduce = POOLS[func]
+            kernel = kwargs["kernel_size"] if len(args) < 2 else args[1]
+            sizes = [kernel] * rank if isinstance(kernel, int | torch.SymInt) else kernel
+            if any(isinstance(size, torch.SymInt) for size in sizes):  # over all positions
+                axes = [
+                    a - rank for a, n in enumerate(sizes) if isinstance(n, torch.SymInt) or n > 1
+                ]
+                return reduce(args[0], axes, keepdim=True)
+        if func is F.max_pool1d:
+            return func(*args, **kwargs | {"return_indices": True})[0]
+        if kwargs.get("inplace") and args[0]._is_view():  # it would be traced as a scatter
+            kwargs["inplace"] = False
+        return func(*args, **kwargs)
+
+
+def _recur(
+    func: Any,
+    states: Tensor,
+    first: Tensor | Sequence[Tensor],
+    weights: Sequence[Tensor],
+    biased: bool,
+    depth: int,
+    _dropout: float,
+    _training: bool,
+    bidirectional: bool,
+    batch_first: bool,
+) -> tuple[Tensor, ...]:
+    """An ONNX operator for each layer. PyTorch's exporter would unroll the loop."""
+    operator, gates = RECURRENCES[func]
+    directions, per_direction = 1 + bidirectional, 4 if biased else 2
+    if len(weights) != depth * directions * per_direction:
+        raise NotImplementedError("ONNX has no LSTM with proj_size")
+    firsts = [first] if isinstance(first, Tensor) else first
+    hidden = weights[1].shape[1]
+    attributes: dict[str, Any] = {"hidden_size": hidden}
+    attributes["direction"] = "bidirectional" if bidirectional else "forward"
+    if func is torch.gru:
+        attributes["linear_before_reset"] = 1
+    if func is torch.rnn_relu:
+        attributes["activations"] = ["Relu"] * directions
+
+    def stacked(own: slice, kind: int) -> Tensor:
+        each = (weight.unflatten(0, (-1, hidden)) for weight in weights[kind::per_direction][own])
+        return torch.stack([weight[list(gates)].flatten(0, 1) for weight in each])
+
+    states = states.transpose(0, 1) if batch_first else states
+    length, batch = states.shape[:2]
+    lasts = []
+    for layer in range(depth):
+        own = slice(layer * directions, (layer + 1) * directions)
+        weight = partial(stacked, own)
+        bias = torch.cat([weight(2), weight(3)], dim=1) if biased else None
+        states, *last = torch.onnx.ops.symbolic_multi_out(
+            operator,
+            [states, weight(0), weight(1), bias, None, *(state[own] for state in firsts)],
+            attributes,
+            dtypes=[states.dtype] * (1 + len(firsts)),
+            shapes=[
+                (length, directions, batch, hidden),
+                *[(directions, batch, hidden)] * len(firsts),
+            ],
+        )
+        states = states.transpose(1, 2).flatten(2)
+        lasts.append(last)
+    states = states.transpose(0, 1) if batch_first else states
+    return states, *map(torch.cat, zip(*lasts, strict=True))
