@@ -9,8 +9,10 @@ import pytest
 import sacrebleu
 import torch
 
-from support import query
+from servers import Triton
+from support import assert_same_tables, query
 from unitgloss.export import export_model, load_module
+from unitgloss.jobs import sweep
 from unitgloss.models import fitting
 from unitgloss.models.checkpoint import Checkpoint
 from unitgloss.models.translation import score
@@ -104,6 +106,15 @@ def test_explain_finds_concepts_in_each_block(exported, tmp_path, cli):
     assert units == [("block0", 32), ("block1", 32)]
 
 
+def test_triton_serves_a_graph_that_has_two_inputs(exported, loopback_only, tmp_path):
+    english, _ = write_pairs(tmp_path / "corpus", 10)
+    with Triton(exported) as server:  # only the stored graph has every layer
+        served = sweep(
+            exported, english, tmp_path / "a.duckdb", layers="all", triton=server.address
+        )
+    assert_same_tables(served, sweep(exported, english, tmp_path / "b.duckdb", layers="all"))
+
+
 def test_the_depth_study_tabulates_plots_and_resumes(tmp_path, cli, monkeypatch):
     train, test = write_pairs(tmp_path / "train", 40), write_pairs(tmp_path / "test", 5, seed=1)
     study = ["depths", *train, "--test", *test, "--preset=tiny", "--epochs=1", "--out", tmp_path]
@@ -134,11 +145,13 @@ def test_no_epochs_give_an_untrained_model_and_unfit_pairs_are_counted(tmp_path,
 def test_mistakes_are_named_before_anything_is_written(checkpoint, tmp_path, cli):
     english, german = write_pairs(tmp_path / "nine", 9)
     one, out = write_pairs(tmp_path / "one", 1), ["--out", tmp_path / "out"]
+    reckless = ["--learning-rate=1e30", "--batch-size=1"]
     for arguments, message in [
         (["train", "bytenet", english, one[1], *out], "has 9 lines"),
         (["train", "bytenet", *one, *out], "two or more pairs"),
         (["train", "bytenet", english, german, "--encoder-depth=0", *out], "at least 1"),
         (["train", "bytenet", english, german, "--out", checkpoint], "another corpus"),
+        (["train", "bytenet", english, german, *reckless, *out], "diverged"),
         (["translate", checkpoint, english, "--references", one[1]], "has 9 lines"),
         (["translate", tmp_path, english], "no finished training"),
         (["depths", english, german, "--test", english, one[1], *out], "has 9 lines"),
