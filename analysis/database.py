@@ -74,6 +74,16 @@ class Database:
             raise
         self._connection.commit()
 
+    @contextmanager
+    def attached(self, run: Path) -> Iterator[None]:
+        """Let SQL read another run's tables, as other.NAME."""
+        name = str(run.resolve()).replace("'", "''")
+        self.execute(f"ATTACH '{name}' AS other (TYPE duckdb, READ_ONLY)")
+        try:
+            yield
+        finally:
+            self.execute("DETACH other")
+
     @property
     def settings(self) -> dict[str, str]:
         """The `run` table."""

@@ -14,14 +14,20 @@ from .shard_files import ShardFiles
 
 Row = dict[str, Any]
 
+VERDICTS = ["supported", "weak", "unsupported", "too rare to test", "dead"]
+
 
 @dataclass(frozen=True)
 class Card:
     """What a run knows of one unit."""
 
-    unit: Row  # its rows of `units` and `selectivity`
-    concepts: list[Row]  # concept, kind, doa, and how many texts contain it; by rank
+    unit: Row  # its rows of `units`, `selectivity` and `evidence`
+    concepts: list[Row]  # by rank: concept, kind, doa, texts that contain it, evidence, insertion
     top_texts: list[Row]  # text_id, activation, label, the text that the model saw, truncated
+    other_texts: list[Row]  # the same, with its `place`: texts at quantiles, and the lowest
+    second_evidence: list[Row]  # these three are empty until `validate` has filled them
+    ablation: list[Row]
+    class_effects: list[Row]  # from the class that it pushes up most, to the one most down
 
 
 class Run:
@@ -69,8 +75,31 @@ class Run:
             GROUP BY layer, depth, units ORDER BY depth
         """)
 
+    def verdicts(self) -> pa.Table:
+        """A row for each layer: its units by verdict, and how many `validate` found supported."""
+        return self.sql("""
+            WITH checked AS (
+                SELECT layer, verdict, 'twin' AS run FROM twin
+                UNION ALL SELECT layer, verdict, 'second' FROM second_evidence
+            ), supported AS (
+                SELECT layer, run, count(*) FILTER (verdict = 'supported') AS n
+                FROM checked GROUP BY ALL
+            )
+            SELECT
+                layer, units,
+                count(*) FILTER (verdict = 'supported') AS supported,
+                count(*) FILTER (verdict = 'weak') AS weak,
+                count(*) FILTER (verdict = 'unsupported') AS unsupported,
+                count(*) FILTER (verdict = 'too rare to test') AS too_rare,
+                count(*) FILTER (verdict = 'dead') AS dead,
+                (SELECT n FROM supported WHERE layer = layers.layer AND run = 'twin') AS twin,
+                (SELECT n FROM supported WHERE layer = layers.layer AND run = 'second') AS second
+            FROM layers LEFT JOIN evidence USING (layer)
+            GROUP BY layer, depth, units ORDER BY depth
+        """)
+
     def layer(self, layer: str) -> pa.Table:
-        """A row for each of a layer's units: `units`, `selectivity` and its aligned concepts."""
+        """A row for each of a layer's units, with figures and concepts, best supported first."""
         self._require(layer)
         return self.sql(
             """
@@ -78,31 +107,54 @@ class Run:
                 SELECT unit, list({concept: concept, kind: kind} ORDER BY rank) AS concepts
                 FROM alignments WHERE layer = $1 GROUP BY unit
             )
-            FROM units LEFT JOIN selectivity USING (layer, unit) LEFT JOIN labels USING (unit)
-            WHERE layer = $1 ORDER BY unit
+            FROM units
+            LEFT JOIN selectivity USING (layer, unit)
+            LEFT JOIN evidence USING (layer, unit)
+            LEFT JOIN labels USING (unit)
+            WHERE layer = $1 ORDER BY list_position($2, verdict), auc_low DESC, unit
             """,
             layer,
+            VERDICTS,
         )
 
     def card(self, layer: str, unit: int) -> Card:
         self._require(layer, unit)
+        here = "WHERE layer = $1 AND unit = $2"
 
         def rows(query: str) -> list[Row]:
             return list(self.sql(query, layer, unit).to_pylist())
 
-        [figures] = rows("""
-            FROM units LEFT JOIN selectivity USING (layer, unit) WHERE layer = ? AND unit = ?
+        [figures] = rows(f"""
+            FROM units LEFT JOIN selectivity USING (layer, unit)
+            LEFT JOIN evidence USING (layer, unit) {here}
         """)
-        concepts = rows("""
-            SELECT concept, kind, doa, count(text_id) AS texts
-            FROM alignments LEFT JOIN occurrences USING (concept_id)
-            WHERE layer = ? AND unit = ? GROUP BY rank, concept, kind, doa ORDER BY rank
+        concepts = rows(f"""
+            SELECT
+                concept, kind, doa, auc, verdict, effect_size,
+                (SELECT count(*) FROM occurrences WHERE concept_id = alignments.concept_id) AS texts
+            FROM alignments
+            LEFT JOIN concept_evidence USING (layer, unit, concept_id)
+            LEFT JOIN insertion USING (layer, unit, concept_id)
+            {here} ORDER BY rank
         """)
-        top_texts = rows("""
-            SELECT text_id, activation, label, left(text, seen) AS text, truncated
-            FROM top_texts JOIN _texts USING (text_id) WHERE layer = ? AND unit = ? ORDER BY rank
+        text = "text_id, activation, label, left(text, seen) AS text, truncated"
+        other_texts = rows(f"""
+            SELECT place, {text}
+            FROM (
+                SELECT quantile AS place, text_id, activation FROM quantile_texts {here}
+                UNION ALL SELECT 0, text_id, activation FROM bottom_texts {here} AND rank = 1
+            )
+            JOIN _texts USING (text_id) ORDER BY place DESC
         """)
-        return Card(figures, concepts, top_texts)
+        return Card(
+            figures,
+            concepts,
+            rows(f"SELECT {text} FROM top_texts JOIN _texts USING (text_id) {here} ORDER BY rank"),
+            other_texts,
+            rows(f"FROM second_evidence {here}"),
+            rows(f"FROM ablation {here} ORDER BY contains DESC"),
+            rows(f"FROM class_effects {here} ORDER BY logit DESC"),
+        )
 
     def _require(self, layer: str, unit: int | None = None) -> None:
         sizes = dict(self._connection.execute("SELECT layer, units FROM layers").fetchall())

@@ -39,6 +39,9 @@ def build_parser() -> argparse.ArgumentParser:
     _job(command("explain", "running:explain", "find the concepts of every unit", example))
     _job(command("sweep", "running:sweep", "store activations and top texts only", example))
 
+    summary = "test a run's labels further: by a twin, a second corpus, insertion and ablation"
+    _validate(command("validate", "running:validate", summary, "run.duckdb --corpus test.csv"))
+
     summary = "print a run's summary, a layer's units or a unit's card"
     add = command("show", "show:show", summary, "run.duckdb block3 17")
     add("file", metavar="FILE", help="a run database")
@@ -125,8 +128,8 @@ def _study(add: AddArgument) -> None:
     _output(add)
 
 
-def _corpus(add: AddArgument) -> None:
-    add("corpus", metavar="CORPUS", nargs="+", help="files, folders, or - for standard input")
+def _corpus(add: AddArgument, name: str = "corpus") -> None:
+    add(name, metavar="CORPUS", nargs="+", help="files, folders, or - for standard input")
     add(
         "--text-column",
         metavar="C",
@@ -173,6 +176,15 @@ def _job(add: AddArgument) -> None:
     add("--ray", metavar="ADDRESS", help="run on Ray: auto, local or a head's HOST:PORT")
     add("--shards", metavar="DIR", help="workers write activations here, as Parquet files")
     _backend(add)
+
+
+def _validate(add: AddArgument) -> None:
+    add("--checks", metavar="NAME,...", help="of insertion, ablation, twin (default: all); or none")
+    add("--texts", metavar="N", type=int, help="to insert in, and to ablate on (default: 10)")
+    _corpus(add, "--corpus")
+    add("--preprocess", metavar="MODULE:FUNCTION", help="for --corpus, as in the run's own job")
+    add("--overwrite", action="store_true", help="replace the twin's or the second corpus's run")
+    _finished_run(add)
 
 
 def _backend(add: AddArgument) -> None:

@@ -7,20 +7,16 @@ from ..analysis import open_run
 from ..common.files import PathLike
 from ..jobs import explain
 from ..serving.model import BUNDLED
-from .show import card, summary
+from .card import card
+from .show import summary
 from .tables import console, plain
 
 SAMPLE = Path(__file__).parent / "sample"
 
-# In each layer, the unit that best tells real texts with its concepts from texts without them.
+# In each layer, the unit whose label has the best evidence.
 CLEAREST_UNITS = """
-    WITH support AS (
-        SELECT layer, unit, count(DISTINCT text_id) AS texts
-        FROM alignments JOIN occurrences USING (concept_id) GROUP BY layer, unit
-    )
-    SELECT layer, max_by(unit, inclusion) AS unit
-    FROM selectivity JOIN support USING (layer, unit) JOIN layers USING (layer)
-    WHERE texts BETWEEN 20 AND (SELECT count(*) / 2 FROM texts)
+    SELECT layer, max_by(unit, auc_low) AS unit
+    FROM evidence JOIN layers USING (layer) WHERE verdict = 'supported'
     GROUP BY layer, depth ORDER BY depth
 """
 

@@ -1,4 +1,4 @@
-"""`unitgloss explain` and `unitgloss sweep`."""
+"""`unitgloss explain`, `sweep` and `validate`."""
 
 import shlex
 from pathlib import Path
@@ -17,3 +17,7 @@ def explain(corpus: list[str], **options: Any) -> None:
 
 def sweep(**options: Any) -> None:
     explain(**options, sweep_only=True)
+
+
+def validate(corpus: list[str] | None = None, **options: Any) -> None:
+    show(jobs.validate(corpus=corpus and [Path(path) for path in corpus], **options))

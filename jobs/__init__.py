@@ -2,5 +2,6 @@
 
 from .job import explain, sweep
 from .studies.study import study
+from .validation.validating import validate
 
-__all__ = ["explain", "study", "sweep"]
+__all__ = ["explain", "study", "sweep", "validate"]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import unitgloss.common  # noqa: F401  (switches off calls home before a test imports a library)
+from classifier import Classifier
 from servers import Triton, enter_loopback_only_network
 from support import ALPHABET, small_corpus, tiny_model
 from unitgloss.cli.main import main
@@ -92,3 +93,16 @@ def wide_job(wide, tmp_path_factory):
 def triton(wide, loopback_only):
     with Triton(wide.parent) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def classifier(tmp_path_factory):
+    return Classifier(tmp_path_factory.mktemp("classifiers") / "classifier")
+
+
+@pytest.fixture(scope="session")
+def labelled_corpus(tmp_path_factory):
+    path = tmp_path_factory.mktemp("labelled") / "corpus.csv"
+    rows = [f"{number} {text},{number % 3}\n" for number, text in enumerate(small_corpus(120))]
+    path.write_text("text,label\n" + "".join(rows), "utf-8")
+    return path

@@ -23,20 +23,21 @@ def first_columns(model: Model) -> dict[str, int]:
 def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     axes, columns = _batch_axes(proto, model), first_columns(model)
     graph = Rewriter(proto, "ablating")
+    sources = {layer: _original(graph, layer.source) for layer in model.layers}
     for node in graph.old:
-        layers = [layer for layer in model.layers if layer.source in node.output]
-        values = {layer.source: f"{layer.source}.intact" for layer in layers}
+        layers = [layer for layer, source in sources.items() if source in node.output]
+        values = {sources[layer]: f"{sources[layer]}.intact" for layer in layers}
         node.output[:] = [values.get(name, name) for name in node.output]
         graph.keep(node)
         for layer in layers:
             rank, batch_axis = axes[layer.source]
-            start, value = columns[layer.name], values[layer.source]
+            start, value = columns[layer.name], values[sources[layer]]
             others = [axis for axis in range(rank) if axis not in (batch_axis, layer.source_axis)]
             for operator, name in (("Mul", KEEP), ("Add", FILL)):
                 part = graph.op("Slice", name, [start], [start + layer.units], [1])
                 part = part if batch_axis < layer.source_axis else graph.op("Transpose", part)
                 value = graph.op(operator, value, graph.op("Unsqueeze", part, others))
-            values[layer.source] = value
+            values[sources[layer]] = value
         for source, value in values.items():
             graph.op("Identity", value, output=source)
     shape: list[str | int] = ["batch", sum(layer.units for layer in model.layers)]
@@ -44,6 +45,12 @@ def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
         helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in (KEEP, FILL)
     )
     return graph.finish()
+
+
+def _original(graph: Rewriter, tensor: str) -> str:
+    """A layer may be named on a copy of the tensor that the model goes on from."""
+    node = graph.producers[tensor]
+    return _original(graph, node.input[0]) if node.op_type == "Identity" else tensor
 
 
 def _batch_axes(proto: onnx.ModelProto, model: Model) -> dict[str, tuple[int, int]]:

@@ -1,0 +1,1 @@
+INSERT INTO _second_evidence FROM verdicts;

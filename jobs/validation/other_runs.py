@@ -1,0 +1,102 @@
+"""The checks that need a run of their own, which is kept beside the one that they check."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ...common import UserError
+from ...common.files import atomic
+from ...common.progress import note
+from ...serving import Model, load_model
+from ...serving.backend import BackendOptions
+from ...serving.graphs.untrained import untrained_twin
+from ...text.corpus import Row
+from ..loading import CorpusStream
+from ..resuming import Subject
+from ..running import run_job, run_stages
+from ..stage import DONE, Job
+from ..stages import match_concepts
+from .stages import SECOND_CORPUS, TWIN
+
+FITTING_TEXTS = 256  # for the twin's batch normalisation
+MATCHING_SHARD = 2048
+
+
+def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bool) -> None:
+    """Run the same job on the model's untrained twin, and copy its scores."""
+    if TWIN.state(job.database) == DONE:
+        return
+    folder, db = _beside(job, "twin"), _beside(job, "twin.duckdb")
+    twin, replaced = _twin_of(job, folder)
+    if backend.triton is not None:
+        note("The twin is made from this corpus, so Triton does not have it. It runs without.")
+    texts = job.database.query(f"SELECT {', '.join(Row._fields)} FROM texts ORDER BY text_id")
+    rows = (Row(**row) for batch in texts.to_batches(4096) for row in batch.to_pylist())
+    note(f"Explaining the untrained twin, into {db}.")
+    subject = Subject(twin, job.layers, CorpusStream(rows), backend.fp16)
+    run_job(
+        subject,
+        db,
+        job.settings,
+        replace(backend, triton=None),
+        ray,
+        model_path=folder,
+        overwrite=overwrite or replaced,
+    )
+    with job.database.attached(db):
+        run_stages(job, [TWIN])
+
+
+def check_second_corpus(
+    job: Job, rows: Iterable[Row], backend: BackendOptions, ray: str | None, overwrite: bool
+) -> None:
+    """Sweep another corpus, and judge this run's labels on it."""
+    database, db = job.database, _beside(job, "second.duckdb")
+    note(f"Sweeping the second corpus, into {db}.")
+    subject = Subject(job.model, job.layers, CorpusStream(rows), backend.fp16)
+    run_job(subject, db, job.settings, backend, ray, overwrite=overwrite, sweep_only=True)
+    with database.attached(db):
+        if shared := database.value(
+            "SELECT count(*) FROM other.texts SEMI JOIN texts USING (text)"
+        ):
+            note(
+                f"Texts of the second corpus that the first has too, and are left out: {shared:,}."
+            )
+        database.execute("CREATE TEMPORARY TABLE judged_occurrences AS FROM occurrences LIMIT 0")
+        texts = "SELECT text_id, left(text, seen) AS text FROM other._texts WHERE text_id // ? = ?"
+        count = database.value("SELECT count(*) FROM other.texts")
+        shards = (
+            database.query(texts, MATCHING_SHARD, shard)
+            for shard in range(-(-count // MATCHING_SHARD))
+        )
+        for found in job.executor.map(match_concepts("alignments", job), shards):
+            database.append("judged_occurrences", found)
+        with database.transaction():
+            SECOND_CORPUS.clear(database)
+        run_stages(job, [SECOND_CORPUS])
+
+
+def _twin_of(job: Job, folder: Path) -> tuple[Model, bool]:
+    """The twin in `folder`, and whether it has taken the place of an outdated one."""
+    stored = job.database.settings
+    made_for = {name: stored[name] for name in ("model_hash", "corpus_hash", "layers", "seed")}
+    if existed := folder.exists():
+        try:
+            earlier = load_model(folder)
+        except UserError:
+            earlier = None
+        if earlier is None or "twin_for" not in earlier.origin:
+            raise UserError(f"The twin would go in {folder}, which holds something else. Move it.")
+        if earlier.origin["twin_for"] == made_for:
+            return earlier, False
+    sample = "SELECT text FROM texts JOIN _draws USING (text_id) WHERE draw < ? ORDER BY draw"
+    texts = job.database.query(sample, FITTING_TEXTS)["text"].to_pylist()
+    twin = untrained_twin(job.model, texts, job.settings.seed % 2**63)
+    with atomic(folder) as draft:
+        replace(twin, origin=twin.origin | {"twin_for": made_for}).save(draft)
+    return load_model(folder), existed
+
+
+def _beside(job: Job, suffix: str) -> Path:
+    path = job.database.path
+    return path.with_name(f"{path.name.removesuffix('.duckdb')}.{suffix}")

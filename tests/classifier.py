@@ -1,0 +1,39 @@
+"""A small classifier, as a model directory and as PyTorch functions."""
+
+import numpy as np
+import torch
+from onnx import helper, load
+from torch.nn import functional as F
+
+from support import ALPHABET, cnn_file, save_graph, tiny_weights
+from unitgloss.export import export_model
+
+
+class Classifier:
+    """Two random convolutions, a maximum over positions, and three classes."""
+
+    def __init__(self, folder):
+        self.embedding, *self.convolutions = tiny_weights()
+        self.dense = np.float32(np.random.default_rng(0).normal(size=(10, 3)))
+        file = cnn_file(folder.with_suffix(".onnx"), self.embedding, *self.convolutions)
+        body = load(file).graph
+        head = [
+            helper.make_node("ReduceMax", ["x2", "axes"], ["pooled"], keepdims=0),
+            helper.make_node("MatMul", ["pooled", "dense"], ["logits"]),
+        ]
+        weights = {w.name: np.frombuffer(w.raw_data, np.float32).reshape(w.dims) for w in body.initializer}
+        weights |= {"axes": [2], "dense": self.dense}
+        save_graph(file, [*body.node, *head], weights, "logits")
+        self.folder = export_model(file, folder, alphabet=ALPHABET, lowercase=True)
+
+    def run(self, text, ablated=None):
+        """Each layer's activations, and the log-probabilities. `ablated` is {(depth, unit): value}."""
+        ids = [ALPHABET.find(character) + 2 for character in text.lower()]
+        x, means = torch.tensor(self.embedding[ids].T), []
+        for depth, (weight, bias, padding) in enumerate(self.convolutions):
+            x = F.conv1d(x, torch.tensor(weight), torch.tensor(bias), padding=padding).relu()
+            for (where, unit), value in (ablated or {}).items():
+                if where == depth:
+                    x[unit] = value
+            means.append(x.mean(1).numpy())
+        return means, (x.amax(1) @ torch.tensor(self.dense).double()).log_softmax(0).numpy()
