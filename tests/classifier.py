@@ -21,13 +21,15 @@ class Classifier:
             helper.make_node("ReduceMax", ["x2", "axes"], ["pooled"], keepdims=0),
             helper.make_node("MatMul", ["pooled", "dense"], ["logits"]),
         ]
-        weights = {w.name: np.frombuffer(w.raw_data, np.float32).reshape(w.dims) for w in body.initializer}
+        weights = {
+            w.name: np.frombuffer(w.raw_data, np.float32).reshape(w.dims) for w in body.initializer
+        }
         weights |= {"axes": [2], "dense": self.dense}
         save_graph(file, [*body.node, *head], weights, "logits")
         self.folder = export_model(file, folder, alphabet=ALPHABET, lowercase=True)
 
     def run(self, text, ablated=None):
-        """Each layer's activations, and the log-probabilities. `ablated` is {(depth, unit): value}."""
+        """Layers' activations and log-probabilities. `ablated` is {(depth, unit): value}."""
         ids = [ALPHABET.find(character) + 2 for character in text.lower()]
         x, means = torch.tensor(self.embedding[ids].T), []
         for depth, (weight, bias, padding) in enumerate(self.convolutions):

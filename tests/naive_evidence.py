@@ -11,7 +11,9 @@ from support import by_unit, query
 
 
 def activations_of(db):
-    rows = query(db, "SELECT layer, unit, activation FROM activations ORDER BY layer, unit, text_id")
+    rows = query(
+        db, "SELECT layer, unit, activation FROM activations ORDER BY layer, unit, text_id"
+    )
     return {unit: np.array(values, float)[:, 0] for unit, values in by_unit(rows).items()}
 
 

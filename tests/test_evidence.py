@@ -76,7 +76,8 @@ def assert_figures(db, table, expected):
         *values, p_value = found[label]
         for value, (name, tolerance) in zip(values, TOLERANCES.items(), strict=True):
             assert value == pytest.approx(figures[name], abs=tolerance), (label, name)
-        assert p_value == pytest.approx(figures["p_value"], rel=1e-5, abs=1e-300), label
+        wanted = figures["p_value"]
+        assert p_value == (wanted and pytest.approx(wanted, rel=1e-5, abs=1e-300)), label
 
 
 def test_every_figure_equals_scipys_and_scikit_learns(db):
@@ -91,7 +92,9 @@ def test_with_texts_of_one_length_it_is_the_plain_auc_and_u_test(tiny, texts, tm
 
 @pytest.mark.parametrize("table", ["evidence", "concept_evidence"])
 def test_q_values_intervals_and_verdicts(table, db):
-    rows = query(db, f"SELECT p_value, q_value, auc, auc_low, auc_high FROM {table} WHERE p_value >= 0")
+    rows = query(
+        db, f"SELECT p_value, q_value, auc, auc_low, auc_high FROM {table} WHERE p_value >= 0"
+    )
     p, q, auc, low, high = np.array(rows).T
     np.testing.assert_allclose(q, stats.false_discovery_control(p), rtol=1e-9)
     assert np.all((low > 0) & (low <= auc) & (auc <= high + 1e-12) & (high < 1 + 1e-12))

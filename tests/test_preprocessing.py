@@ -62,7 +62,9 @@ def test_targets_follow_their_lines_past_skipped_ones(tiny, tmp_path):
 
 def test_repeats_gives_a_candidate_that_many_copies(classifier, tmp_path):
     db = explain(classifier.folder, ["An old river", "A film"], tmp_path / "b.duckdb", repeats=10)
-    rows = query(db, "SELECT unit, concept, doa FROM doa NATURAL JOIN concepts WHERE layer = 'conv1'")
+    rows = query(
+        db, "SELECT unit, concept, doa FROM doa NATURAL JOIN concepts WHERE layer = 'conv1'"
+    )
     assert rows
     for unit, concept, doa in rows:
         assert doa == pytest.approx(classifier.run(" ".join([concept] * 10))[0][1][unit], abs=1e-5)

@@ -31,7 +31,9 @@ def test_a_detector_fires_at_the_middle_of_its_string(padding, tmp_path, cli):
     weight[0, [ALPHABET.index(c) + 2 for c in "ing"], range(3)] = 1
     model = tiny_model(tmp_path / "m", weights=(np.eye(size), (weight, [-2, 0], padding)))
     _, out, _ = cli("trace", model, "İİ 🙂 KING me", "--layer", "conv0", "--unit", 0, "--json")
-    fired = [(row["start"], row["end"], row["text"]) for row in json.loads(out) if row["activation"]]
+    fired = [
+        (row["start"], row["end"], row["text"]) for row in json.loads(out) if row["activation"]
+    ]
     assert fired == [(7, 8, "N")]
 
 

@@ -271,7 +271,7 @@ def test_a_written_repository_has_valid_configurations_that_match_its_graphs(
         assert cli("serve", wide, "--device", device, "--out", tmp_path / "out")[0] == 0
     assert load_model(users_own).hash == load_model(wide).hash
     folders = sorted((tmp_path / "out").glob("wide*"))
-    assert len(folders) == 5
+    assert len(folders) == 6
     for folder in folders:
         config = text_format.Parse((folder / "config.pbtxt").read_text(), ModelConfig())
         graph = onnx.load(folder / "1" / "model.onnx")
@@ -286,7 +286,7 @@ def test_a_written_repository_has_valid_configurations_that_match_its_graphs(
     operators = {
         node.op_type for node in onnx.load(tmp_path / "out/wide.first2/1/model.onnx").graph.node
     }
-    assert ("Gemm" in operators) == (device == "cpu")
+    assert ("MatMul" in operators) == (device == "cpu")
     assert cli("serve", wide, "--out", wide.parent)[0] == 2
 
 

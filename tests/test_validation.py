@@ -1,21 +1,25 @@
 """Insertion, ablation and the untrained twin, held to PyTorch."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
+import duckdb
 import numpy as np
 import pytest
 import torch
 from onnx import numpy_helper
 
 import naive_evidence as naive
+from servers import Triton
 from support import ALPHABET, assert_same_rows, cnn_file, query, sample_rows, small_corpus
 from unitgloss.common import UserError
 from unitgloss.export import load_module
 from unitgloss.jobs import explain, sweep, validate
 from unitgloss.jobs.predictions import match_labels
 from unitgloss.models.checkpoint import module_from_graph
-from unitgloss.serving import load_model
+from unitgloss.serving import load_model, trace
 from unitgloss.serving.embedded import EmbeddedBackend
 from unitgloss.serving.graphs.untrained import untrained_twin
 from unitgloss.serving.inference import Ablation, Inference
@@ -35,7 +39,9 @@ def copy(db, tmp_path):
 
 
 def test_predictions(db, classifier):
-    rows = query(db, "SELECT text, label, predicted, probabilities, loss FROM predictions NATURAL JOIN texts")
+    rows = query(
+        db, "SELECT text, label, predicted, probabilities, loss FROM predictions NATURAL JOIN texts"
+    )
     assert len(rows) == len(naive.texts_of(db))
     for text, label, predicted, probabilities, loss in rows:
         logs = classifier.run(text)[1]
@@ -43,7 +49,9 @@ def test_predictions(db, classifier):
         assert (predicted, loss) == (str(logs.argmax()), pytest.approx(-logs[int(label)], abs=1e-5))
 
 
-def test_ablation_and_class_effects_equal_a_direct_computation(db, classifier):
+def test_ablation_and_class_effects_equal_a_direct_computation(db, classifier, request):
+    # While one connection is open, each query's own is quick.
+    request.addfinalizer(duckdb.connect(db, read_only=True).close)
     activations, texts = naive.activations_of(db), naive.texts_of(db)
     labels = [int(label) for (label,) in query(db, "SELECT label FROM texts ORDER BY text_id")]
 
@@ -51,12 +59,16 @@ def test_ablation_and_class_effects_equal_a_direct_computation(db, classifier):
         means = {(depth, unit): activations[f"conv{depth}", unit].mean() for unit in units}
         return classifier.run(texts[text_id], means)[1]
 
-    subjects = "SELECT layer, unit, concept_id, units, contains, texts, loss_change, random_loss_change"
+    subjects = (
+        "SELECT layer, unit, concept_id, units, contains, texts, loss_change, random_loss_change"
+    )
     rows = query(db, f"{subjects} FROM _ablation")
     assert {row[1] is None for row in rows} == {row[4] for row in rows} == {True, False}
     for layer, unit, concept_id, units, contains, count, *changes in rows:
         depth = int(layer[-1])
-        aligned = "SELECT concept, kind FROM alignments WHERE layer = ? AND (unit = ? OR concept_id = ?)"
+        aligned = (
+            "SELECT concept, kind FROM alignments WHERE layer = ? AND (unit = ? OR concept_id = ?)"
+        )
         has = np.any([naive.has(texts, *c) for c in query(db, aligned, layer, unit, concept_id)], 0)
         trials = query(
             db,
@@ -95,7 +107,9 @@ def test_insertion_equals_a_direct_computation(db, classifier):
         for text_id in [text_id for text_id in order[: 10 * N] if not has[text_id]][:N]:
             words = texts[text_id].split()
             words.insert(len(words) // 2, concept)
-            changes.append(classifier.run(" ".join(words))[0][int(layer[-1])][unit] - values[text_id])
+            changes.append(
+                classifier.run(" ".join(words))[0][int(layer[-1])][unit] - values[text_id]
+            )
         mean, raised = np.mean(changes), np.mean(np.greater(changes, 0))
         assert found == pytest.approx([len(changes), mean, mean / values.std(), raised], abs=1e-3)
 
@@ -105,7 +119,11 @@ def test_the_bundled_model_loses_the_units_that_pytorch_does(layer):
     model, module = load_model("vdcnn_dbpedia"), load_module("vdcnn_dbpedia")
     texts, units = ["A river in Wales.", "An album by Ann R"], np.array([[1, 24], [5, 60]])
     ablation = Ablation(
-        model.select_layers(layer), np.repeat([0, 1], 2), np.zeros(4, int), units.ravel(), np.full(4, 2.0)
+        model.select_layers(layer),
+        np.repeat([0, 1], 2),
+        np.zeros(4, int),
+        units.ravel(),
+        np.full(4, 2.0),
     )
     inference = Inference(model, EmbeddedBackend(model, 1))
     found = inference.predict(texts, ablation=ablation)
@@ -173,9 +191,9 @@ def test_new_labels_clear_what_was_found_for_the_old(copy, classifier, labelled_
     for table in ("twin", "insertion", "ablation", "group_ablation", "class_effects"):
         assert query(copy, f"FROM {table}") == []
     validate(copy, checks="insertion", texts=1)
-    assert query(copy, "SELECT max(texts), count(*) = count(DISTINCT (layer, unit)) FROM insertion") == [
-        (1, True)
-    ]
+    assert query(
+        copy, "SELECT max(texts), count(*) = count(DISTINCT (layer, unit)) FROM insertion"
+    ) == [(1, True)]
     validate(copy, checks="insertion", texts=2)
     assert query(copy, "SELECT max(texts) FROM insertion") == [(2,)]
 
@@ -214,3 +232,24 @@ def test_mistakes_are_named_and_lose_nothing(copy, finished_run, classifier, tin
         with pytest.raises(UserError, match=message):
             validate(file, **options)
     assert (moved.parent / "run.twin").read_text() == "mine"
+
+
+@pytest.mark.parametrize("where", ["triton", "ray"])
+def test_triton_and_ray_give_the_same(
+    where, db, classifier, labelled_corpus, loopback_only, tmp_path
+):
+    other = explain(classifier.folder, labelled_corpus, tmp_path / "run.duckdb", parser="ngram")
+    if where == "ray":
+        command = ["-m", "unitgloss.cli", "validate", other, f"--texts={N}", "--ray=local"]
+        subprocess.run([sys.executable, *command], check=True, timeout=300)
+    else:
+        with Triton(classifier.folder.parent) as server:
+            validate(other, texts=N, triton=server.address)
+            here, there = (
+                trace(classifier.folder, "A young river", layer="conv1", unit=2, triton=address)
+                for address in (None, server.address)
+            )
+        assert here["activation"].to_pylist() == pytest.approx(there["activation"].to_pylist())
+    for table in ("insertion", "ablation", "class_effects", "twin"):
+        rows = f"FROM {table} ORDER BY ALL"
+        assert_same_rows(query(other, rows), query(db, rows), table)
