@@ -98,7 +98,8 @@ def compare_jobs(corpus, texts, db, runs, peer):
                 for key, value in run.settings.items()
                 if key.endswith(".seconds")
             }
-        return {"total": total, **stages}
+        evidence = stages.pop("evidence") + stages.pop("examples")  # the others have no such step
+        return {"total": total - evidence, **stages, "and evidence": evidence}
 
     def theirs():
         total = seconds(lambda: answers.update(good=good_pipeline(peer, replica_peer, texts)))
@@ -119,6 +120,7 @@ def compare_jobs(corpus, texts, db, runs, peer):
     np.testing.assert_allclose(best, found[units, 0], atol=1e-4)
 
     print("explain, seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in our.items()))
+    print(f"  evidence adds {our['and evidence'] / our['total']:.0%}")
     print(f"  good PyTorch pipeline: {agree.sum()} of {UNITS} units agree")
     print(f"    of the others, {(tied & ~agree).sum()} have a tie for the last top text or concept")
     for name in ("replicate", "total"):

@@ -95,6 +95,9 @@ def build_parser() -> argparse.ArgumentParser:
     example = "mine.cnn:TextCNN --weights cnn.pt --tokenizer words.txt --out models/cnn"
     _export(command("export", "exporting:export", summary, example))
 
+    summary = "train, explain and study the paper's models, on the data sets in a folder"
+    _reproduce(command("reproduce", "reproducing:reproduce", summary, "data --out paper"))
+
     summary = "serve models and their derived graphs on Triton"
     _serve(command("serve", "serving:serve", summary, "model_repository --grpc-port 8001"))
     return parser
@@ -207,6 +210,17 @@ def _backend(add: AddArgument) -> None:
         type=int,
         help="for one request, and for servers that are all down to return (default: 120)",
     )
+
+
+def _reproduce(add: AddArgument) -> None:
+    add("data", metavar="DATA", help="a folder laid out as docs/findings.md describes")
+    add("--out", metavar="DIR", required=True, help="models, runs and CSV files; it resumes")
+    add("--sets", metavar="NAME", nargs="+", help="such as ag_news or europarl (default: all)")
+    add("--vectors", metavar="FILE", help="word vectors, for the studies that need them")
+    add("--causes", action="store_true", help="also try less data, and the authors' own settings")
+    add("--epochs", metavar="N", type=int, help="of training (default: each set's own)")
+    add("--limit", metavar="N", type=int, help="take only the first N distinct texts of each")
+    add("--parser", help="builtin (default), ngram or benepar:NAME_OR_PATH")
 
 
 def _serve(add: AddArgument) -> None:

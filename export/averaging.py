@@ -29,6 +29,8 @@ def average_layers(source: Source, name: str) -> Model:
     if feed.padded:
         note(f"The model takes only {feed.width:,} tokens. Means leave out the padding to that.")
     settle_outputs(source)
+    head = [output.name for output in source.graph.graph.output]
+    head_length = min_length(source, Probe(source.graph, head, feed), head) if head else 1
 
     stored = onnx.ModelProto()
     stored.CopyFrom(source.graph)
@@ -59,6 +61,7 @@ def average_layers(source: Source, name: str) -> Model:
         classes=source.classes,
         origin=source.origin,
         target_tokenizer=feed.target_tokenizer,
+        min_head_length=head_length,
     )
 
 

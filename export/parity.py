@@ -23,10 +23,8 @@ def check_parity(model: Model, source: Source) -> None:
     _compare_alone(Part(stored, (layer.name for layer in model.layers)), source, model.min_length)
     if model.task_outputs:
         outputs = [output.name for output in source.graph.graph.output]
-        head = Probe(stored, model.task_outputs, source.feed)
-        shortest = min_length(source, head, outputs)
-        _compare(source, {name: name for name in outputs}, shortest)
-        _compare_alone(head, source, shortest)
+        _compare(source, {name: name for name in outputs}, model.min_head_length)
+        _compare_alone(Part(stored, model.task_outputs), source, model.min_head_length)
 
 
 def min_length(source: Source, probe: Probe, tensors: Collection[str]) -> int:

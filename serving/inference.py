@@ -103,7 +103,7 @@ class Inference:
             return rows, self.backend.run(graph, inputs | masks)[output]
 
         if targets is None:
-            batches = ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens))
+            batches = ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens, LOGITS))
         else:
             batches = self._pairs(tokens, targets)
         parts = list(self._pool.map(run, batches))
@@ -122,8 +122,8 @@ class Inference:
         self._pool.shutdown(wait=False, cancel_futures=True)
         self.backend.close()
 
-    def _batches(self, tokens: Tokens) -> Iterator[tuple[Integers, Integers]]:
-        shortest, padding = self.model.min_length, self.model.tokenizer.padding
+    def _batches(self, tokens: Tokens, *task: str) -> Iterator[tuple[Integers, Integers]]:
+        shortest, padding = self.model.min_length_for(task), self.model.tokenizer.padding
         return equal_length_batches(tokens, self.backend.batch_tokens, shortest, padding)
 
     def _pairs(
@@ -133,7 +133,7 @@ class Inference:
         assert self.model.target_tokenizer is not None
         wanted = self.model.target_tokenizer.encode(targets, LONGEST_TARGET * self.model.max_length)
         for group, target in equal_length_batches(wanted, self.backend.batch_tokens):
-            for batch, ids in self._batches(tokens.take(group)) if target.size else ():
+            for batch, ids in self._batches(tokens.take(group), LOSS) if target.size else ():
                 yield group[batch], {INPUT: ids, TARGET: target[batch]}
 
     def _masks(self, rows: Integers, ablation: Ablation) -> Arrays:

@@ -57,12 +57,17 @@ class Model:
     classes: tuple[str, ...]
     origin: dict[str, Any]
     target_tokenizer: Tokenizer | None = None  # of a translator
+    min_head_length: int = 1  # a head may need longer texts than the layers do
 
     @cached_property
     def hash(self) -> str:
         """Covers all that decides a text's activations."""
         reading = [self.tokenizer.to_json(), self.min_length, self.max_length]
         return fingerprint(self.graph_bytes, json.dumps(reading, sort_keys=True))
+
+    def min_length_for(self, outputs: Sequence[str]) -> int:
+        needs_head = set(outputs) & set(self.task_outputs)
+        return max(self.min_length, self.min_head_length if needs_head else 1)
 
     def stored_graph(self) -> onnx.ModelProto:
         """A fresh copy, which the caller may change."""
@@ -89,6 +94,7 @@ class Model:
             "default_layers": self.default_layers,
             "task_outputs": self.task_outputs,
             "min_length": self.min_length,
+            "min_head_length": self.min_head_length,
             "max_length": self.max_length,
             "classes": self.classes,
             "origin": self.origin,
@@ -117,6 +123,7 @@ def load_model(model: PathLike) -> Model:
             classes=tuple(manifest["classes"]),
             origin=manifest["origin"],
             target_tokenizer=tokenizer_from_json(target) if target else None,
+            min_head_length=manifest.get("min_head_length", 1),
         )
         outputs = {output.name for output in loaded.stored_graph().graph.output}
     except (OSError, KeyError, TypeError, DecodeError) as error:

@@ -7,15 +7,24 @@ from dataclasses import replace
 
 import duckdb
 import numpy as np
+import onnx
 import pytest
 import torch
 from onnx import numpy_helper
 
 import naive_evidence as naive
 from servers import Triton
-from support import ALPHABET, assert_same_rows, cnn_file, query, sample_rows, small_corpus
+from support import (
+    ALPHABET,
+    assert_same_rows,
+    cnn_file,
+    query,
+    sample_rows,
+    small_corpus,
+    tiny_weights,
+)
 from unitgloss.common import UserError
-from unitgloss.export import load_module
+from unitgloss.export import export_model, load_module
 from unitgloss.jobs import explain, sweep, validate
 from unitgloss.jobs.predictions import match_labels
 from unitgloss.models.checkpoint import module_from_graph
@@ -253,3 +262,19 @@ def test_triton_and_ray_give_the_same(
     for table in ("insertion", "ablation", "class_effects", "twin"):
         rows = f"FROM {table} ORDER BY ALL"
         assert_same_rows(query(other, rows), query(db, rows), table)
+
+
+def test_a_text_too_short_for_the_head_is_padded_for_it_alone(tmp_path):
+    graph = onnx.load(file := cnn_file(tmp_path / "kmax.onnx", *tiny_weights()))
+    for name, value in (("k", [8]), ("axes", [2])):
+        graph.graph.initializer.append(numpy_helper.from_array(np.array(value), name))
+    graph.graph.node.append(onnx.helper.make_node("TopK", ["x2", "k"], ["top", "places"]))
+    graph.graph.node.append(
+        onnx.helper.make_node("ReduceSum", ["top", "axes"], ["out"], keepdims=0)
+    )
+    graph.graph.output[0].name = "out"
+    onnx.save(graph, file)
+    folder = export_model(file, tmp_path / "kmax", alphabet=ALPHABET)
+    assert (load_model(folder).min_length, load_model(folder).min_head_length) == (1, 8)
+    db = validate(explain(folder, ["hi", "a long river"], tmp_path / "a.duckdb"), checks="ablation")
+    assert query(db, "SELECT count(loss) FROM predictions") == [(2,)]

@@ -53,7 +53,7 @@ def error_of(
     rng = np.random.default_rng(0)
     worst = 0.0
     for batch, extra in ((2, 0), (1, 13), (3, 22), (2, 39)):
-        length = min((shortest or model.min_length) + extra, model.max_length)
+        length = min((shortest or model.min_length_for(graph.outputs)) + extra, model.max_length)
         inputs: dict[str, Any] = {INPUT: rng.integers(model.tokenizer.size, size=(batch, length))}
         if model.target_tokenizer is not None and LOSS in graph.outputs:
             inputs[TARGET] = rng.integers(model.target_tokenizer.size, size=(batch, 1 + extra))

@@ -1,0 +1,110 @@
+"""The paper, from training to studies, at the size of a given data folder."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..analysis import open_run
+from ..common import UserError
+from ..common.errors import require_at_least
+from ..common.files import PathLike, atomic
+from ..common.progress import note
+from ..common.spreadsheets import write_csv
+from ..export import export_model
+from ..jobs import explain, study, validate
+from ..serving import load_model
+from .paper_data import SETS, DataSet
+
+FINDINGS = Path(__file__).with_name("findings.sql")
+SMALLER_CORPUS = 5000  # texts
+AUTHORS_REPEATS = 10
+
+
+def reproduce(
+    data: PathLike,
+    out: PathLike,
+    *,
+    sets: Sequence[str] | None = None,
+    vectors: PathLike | None = None,
+    causes: bool = False,
+    epochs: int | None = None,
+    limit: int | None = None,
+    parser: str = "builtin",
+) -> pa.Table:
+    """Train, explain, validate and study each of the `sets`, and return a row for each run.
+
+    The same call again resumes. `unitgloss reproduce --help` describes the options.
+    """
+    require_at_least(1, epochs=epochs, limit=limit)
+    data, out, names = Path(data), Path(out), sets or list(SETS)
+    if unknown := [name for name in names if name not in SETS]:
+        raise UserError(f'There is no set "{unknown[0]}". The sets are {", ".join(SETS)}.')
+    if vectors is not None and not Path(vectors).is_file():
+        raise UserError(f"There is no file {vectors}.")
+    data_sets = {name: SETS[name](data, out / name) for name in names}  # before hours of training
+
+    rows = []
+    for name, data_set in data_sets.items():
+        note(f"Set {name}")
+        training = {"limit": limit} | ({"epochs": epochs} if epochs else {})
+        model = _model(data_set, out / name, training)
+        for run, db in _runs(data_set, model, limit, parser, causes):
+            if run != "grounded":
+                # The controls get only the studies that the findings read.
+                few = ["loss_correlation", *["concept_distance"] * (vectors is not None)]
+                folder = db.with_suffix(".studies")
+                study(db, None if run == "trained" else few, out=folder, vectors=vectors)
+            with open_run(db) as opened:
+                [figures] = opened.sql(FINDINGS.read_text("utf-8")).to_pylist()
+            rows.append({"set": name, "run": run, **figures})
+    findings = pa.Table.from_pylist(rows)
+    with atomic(out / "findings.csv") as draft, draft.open("w", encoding="utf-8") as file:
+        write_csv(findings.to_reader(), file)
+    return findings
+
+
+def _model(data_set: DataSet, folder: Path, training: dict[str, Any]) -> Path:
+    """A model that is already in its place is taken as it is."""
+    if not (folder / "model").exists():
+        data_set.train(out=folder / "checkpoint", **training)
+        export_model(folder / "checkpoint", folder / "model")
+    return folder / "model"
+
+
+def _runs(
+    data_set: DataSet, model: Path, limit: int | None, parser: str, causes: bool
+) -> Iterator[tuple[str, Path]]:
+    """Finish each run in turn, and yield its name and its file."""
+    folder, second = model.parent, data_set.second_corpus
+    job = partial(explain, limit=limit, parser=parser, **data_set.corpus)
+
+    db, grounded = job(model, db=folder / "run.duckdb"), folder / "grounded.duckdb"
+    if second and not grounded.exists():  # a copy spares the sweep and the candidates
+        with atomic(grounded) as draft:
+            shutil.copyfile(db, draft)
+    yield "trained", validate(db, checks="twin", **second)
+    yield "untrained twin", folder / "run.twin.duckdb"
+    if second:
+        job(model, db=grounded, score="grounded")
+        yield "grounded", validate(grounded, checks="none", **second)
+
+    if causes:
+        job = partial(job, limit=min(limit or SMALLER_CORPUS, SMALLER_CORPUS))
+        yield "smaller corpus", job(model, db=folder / "smaller.duckdb")
+        job = partial(job, repeats=AUTHORS_REPEATS)
+        yield "and ten repeats", job(model, db=folder / "repeats.duckdb")
+        yield "and padding", job(_padded(model), db=folder / "padded.duckdb")
+
+
+def _padded(model: Path) -> Path:
+    """The model as the authors ran it: every text is padded to the limit, and the mean has that."""
+    if not (padded := model.with_name("padded")).exists():
+        loaded = load_model(model)
+        with atomic(padded) as draft:
+            replace(loaded, min_length=loaded.max_length).save(draft)
+    return padded

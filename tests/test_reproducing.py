@@ -1,0 +1,73 @@
+"""The command that reproduces the paper, on a made-up data folder."""
+
+import csv
+import gzip
+import shutil
+
+import numpy as np
+import pytest
+
+from support import query, small_corpus
+
+
+@pytest.fixture
+def data(tmp_path, classifier):
+    """The classifier's model is put in its place, which spares training a VDCNN."""
+    folder = tmp_path / "data"
+    (folder / "yelp_polarity").mkdir(parents=True)
+    for seed, part in enumerate(("train", "test")):
+        rows = [f"{1 + ('river' in text)},{text}\n" for text in small_corpus(300, seed)]
+        (folder / "yelp_polarity" / f"{part}.csv.gz").write_bytes(
+            gzip.compress("".join(rows).encode())
+        )
+    shutil.copytree(classifier.folder, tmp_path / "out" / "yelp_polarity" / "model")
+    return folder
+
+
+def test_each_run_gets_its_row_of_findings(data, tmp_path, cli):
+    out = tmp_path / "out"
+    command = ("reproduce", data, "--out", out, "--sets", "yelp_polarity", "--parser", "ngram")
+    status, printed, _ = cli(*command, "--causes")
+    assert (status, "untrained twin" in printed) == (0, True)
+    rows = {row["run"]: row for row in csv.DictReader((out / "findings.csv").open())}
+    assert (
+        len({row["replicate"] for row in rows.values()}) == len(rows) - 1 == 5
+    )  # it is small already
+    assert (out / "yelp_polarity" / "run.studies" / "granularity.csv").exists()
+
+    for run, file in (("trained", "run.duckdb"), ("grounded", "grounded.duckdb")):
+        labels = "SELECT support, base_rate, auc, average_precision FROM second_evidence"
+        scores = [
+            (auc, (precision - rate) / (1 - rate)) if support >= 10 and rate <= 0.5 else (0.5, 0)
+            for support, rate, auc, precision in query(out / "yelp_polarity" / file, labels)
+        ]
+        found = [float(rows[run][name]) for name in ("unseen_auc", "unseen_precision")]
+        assert found == pytest.approx(np.mean(scores, axis=0))
+
+
+def test_a_translation_set_is_joined_trained_and_explained_with_its_targets(tmp_path, cli):
+    folder = tmp_path / "data" / "wmt_newstest" / "en-fr"
+    folder.mkdir(parents=True)
+    for year, texts in enumerate((["A river.", "An old film."], ["Ann sings.", "A village."])):
+        (folder / f"{year}.en").write_text("\n".join(texts))
+        (folder / f"{year}.fr").write_text("\n".join(texts).upper())
+    command = (
+        "reproduce",
+        tmp_path / "data",
+        "--out",
+        tmp_path,
+        "--epochs",
+        1,
+        "--parser",
+        "ngram",
+    )
+    assert cli(*command, "--sets", "news_fr")[0] == 0
+    rows = query(
+        tmp_path / "news_fr" / "run.duckdb",
+        "SELECT text, target, loss FROM texts NATURAL JOIN predictions",
+    )
+    assert len(rows) == 4
+    assert all(target == text.upper() and loss > 0 for text, target, loss in rows)
+
+    status, _, error = cli(*command)
+    assert (status, "has no ag_news/train.csv" in error) == (2, True)
