@@ -41,8 +41,10 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
         yield plain("")
         yield _concepts(found.concepts, styles, run.settings["stage.match.state"] == DONE)
     yield plain("")
-    shown = found.top_texts + found.other_texts if texts is None else found.top_texts[:texts]
-    yield _texts(shown, found.concepts, styles, run.settings["lowercase"] == "true")
+    shown = {row["text_id"]: row for row in found.top_texts[:texts]}
+    for row in found.other_texts if texts is None else ():
+        shown.setdefault(row["text_id"], row)
+    yield _texts(list(shown.values()), found.concepts, styles, run.settings["lowercase"] == "true")
 
 
 def label(concept: Row) -> str:
