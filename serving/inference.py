@@ -133,7 +133,9 @@ class Inference:
         assert self.model.target_tokenizer is not None
         wanted = self.model.target_tokenizer.encode(targets, LONGEST_TARGET * self.model.max_length)
         for group, target in equal_length_batches(wanted, self.backend.batch_tokens):
-            for batch, ids in self._batches(tokens.take(group), LOSS) if target.size else ():
+            if not wanted.lengths[group[0]]:
+                continue
+            for batch, ids in self._batches(tokens.take(group), LOSS):
                 yield group[batch], {INPUT: ids, TARGET: target[batch]}
 
     def _masks(self, rows: Integers, ablation: Ablation) -> Arrays:
