@@ -13,6 +13,7 @@ from .candidates import MORPHEME
 from .words import WORD_CHARACTER
 
 _WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.VERSION1)
+TEXTS_AT_ONCE = 64  # each match is a Python tuple, and a character can be in several
 
 
 class Matcher:
@@ -25,10 +26,14 @@ class Matcher:
 
     def occurrences(self, texts: Sequence[str]) -> tuple[Integers, Integers]:
         """The index of the concept and of the text, once for each text that contains a concept."""
-        concept, start, _ = self._find("\n".join(texts))  # no text or concept has a line break
-        ends = np.cumsum([len(text) + 1 for text in texts])
-        pairs = np.unique(concept * len(texts) + np.searchsorted(ends, start, side="right"))
-        return pairs // len(texts), pairs % len(texts)
+        found = [np.empty(0, np.int64)]
+        for first in range(0, len(texts), TEXTS_AT_ONCE):
+            some = texts[first : first + TEXTS_AT_ONCE]
+            concept, start, _ = self._find("\n".join(some))  # no text or concept has a line break
+            ends = np.cumsum([len(text) + 1 for text in some])
+            found.append(concept * len(texts) + first + np.searchsorted(ends, start, side="right"))
+        pairs = np.sort(np.concatenate(found))
+        return np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], len(texts))
 
     def locate(self, text: str, fold: Callable[[str], str]) -> list[tuple[int, int, int]]:
         """(concept, start, end) for each match in `fold(text)`, as offsets into `text` itself."""
