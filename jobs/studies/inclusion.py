@@ -3,7 +3,7 @@
 As a join, that is billions of rows. As a product with the sparse matrix of occurrences, seconds.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 ACTIVATIONS_AT_ONCE = 1 << 21
 MOST_UNITS_AT_ONCE = 64  # a block's product covers the candidates of all its units
+IN_BLOCK = "WHERE layer = ? AND unit >= ? AND unit < ?"
 
 
 def split_means(database: Database) -> None:
@@ -24,35 +25,29 @@ def split_means(database: Database) -> None:
     step = np.clip(ACTIVATIONS_AT_ONCE // texts, 1, MOST_UNITS_AT_ONCE).item()
     for layer in database.query("FROM layers ORDER BY depth").to_pylist():
         for first in range(0, layer["units"], step):
-            units = (
-                "WHERE layer = ? AND unit >= ? AND unit < ?",
-                layer["layer"],
-                first,
-                first + step,
-            )
-            pairs = database.query(f"FROM _candidates {units[0]}", *units[1:])
-            rows = database.query(
-                f"SELECT text_id, unit, activation FROM activations {units[0]}", *units[1:]
-            )
-            text_id, unit, activation = (column.to_numpy() for column in rows.columns)
+            block = layer["layer"], first, first + step
+            rows = database.query(f"SELECT * EXCLUDE (layer) FROM activations {IN_BLOCK}", *block)
+            unit, text_id, activation = _arrays(rows)
             activations = np.zeros((texts, step))
             activations[text_id, unit - first] = activation
-            concepts, concept = np.unique(pairs["concept_id"].to_numpy(), return_inverse=True)
-            means = _means(
-                contains[concepts], activations, concept, pairs["unit"].to_numpy() - first
-            )
+            pairs = database.query(f"FROM _candidates {IN_BLOCK}", *block)
+            _, unit, concept_id = _arrays(pairs)
+            concepts, concept = np.unique(concept_id, return_inverse=True)
+            means = _means(contains[concepts], activations, concept, unit - first)
             for name, values in zip(("positive", "negative"), means, strict=True):
                 pairs = pairs.append_column(name, pa.array(values, mask=~np.isfinite(values)))
             database.append("_split_means", pairs)
+
+
+def _arrays(table: pa.Table) -> list[NDArray[Any]]:
+    return [column.to_numpy() for column in table.columns]
 
 
 def _occurrences(database: Database, texts: int) -> "csr_array":
     """[concepts, texts]"""
     from scipy.sparse import csr_array
 
-    concept_id, text_id = (
-        each.to_numpy() for each in database.query("FROM _all_occurrences").columns
-    )
+    concept_id, text_id = _arrays(database.query("FROM _all_occurrences"))
     shape = database.value("SELECT count(*) FROM concepts"), texts
     return csr_array((np.ones(len(text_id), bool), (concept_id, text_id)), shape)
 

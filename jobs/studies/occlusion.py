@@ -13,14 +13,7 @@ from ...serving.inference import Inference
 from ...serving.model import Layer, Model
 from ...text.tokenizers import Tokens
 from ..predictions import outcomes
-from ..stage import Job
 from ..tasks import finite_or_null, wanted_activations
-
-
-def why_no_occlusion(job: Job) -> str | None:
-    if job.model.tokenizer.unknown is None:
-        return f"the tokenizer of {job.model.name} has no unknown token to occlude with"
-    return None
 
 
 def occlude(model: Model, shard: pa.Table) -> Tokens:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,10 @@ from ..predictions import PREDICTIONS, why_no_loss
 from ..running import reopen, run_stages
 from ..stage import DONE, Job, Stage
 from ..stages import EXPLAIN
-from .catalogue import CATALOGUE, Study
-from .occlusion import why_no_occlusion
+from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
 
 SAMPLE_KEY, DEFAULT_SAMPLE = "stage.loss_effect.sample", 100
-
-Obstacles = dict[Stage, str]
-"""Why stages cannot run."""
 
 
 def study(
@@ -45,70 +42,49 @@ def study(
     The same call again resumes. `unitgloss study --help` describes the options.
     """
     require_at_least(1, sample=sample)
-    options = BackendOptions.from_flags(**backend)
-    chosen, file = _choose(names), Path(file)
-    left = _left_to_run(file, chosen, vectors is not None, sample)
+    file, options = Path(file), BackendOptions.from_flags(**backend)
+    with open_run(file) as run:
+        stored = run.settings
+    if not all(_is_done(stage, stored) for stage in EXPLAIN):
+        raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
+    outdated: dict[Stage, bool] = {
+        VECTORS: vectors is not None,
+        LOSS_EFFECT: sample is not None and str(sample) != stored.get(SAMPLE_KEY),
+    }
+    plan = Plan(names, is_left=lambda stage: outdated.get(stage) or not _is_done(stage, stored))
+    plan.rule_out(partial(_user_lacks, vectors=vectors))
     if out is not None:
-        Path(out).mkdir(parents=True, exist_ok=True)
+        Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work
 
-    obstacles = {stage: reason for stage in left if (reason := _lacking(stage, vectors))}
-    if VECTORS in left and VECTORS not in obstacles:
+    if vectors is not None and VECTORS in plan.stages:
         with Database(file) as database:
-            VECTORS.run_on(database, Path(vectors or ""))
-    chosen = _possible(chosen, obstacles, strict=names is not None)
-
-    if left := [stage for stage in _stages(chosen) if stage in left and stage is not VECTORS]:
+            VECTORS.run_on(database, Path(vectors))
+    if set(plan.stages) - {VECTORS}:
         with ExitStack() as stack:
             try:
                 job = stack.enter_context(reopen(file, model, options, ray))
             except UserError as error:
-                if names is not None or model or ray or backend:
+                if model or ray or backend:
                     raise
-                chosen = _possible(chosen, dict.fromkeys(left, str(error)), strict=False)
+                plan.rule_out(partial(_needs_model, error=error))
             else:
-                obstacles = {stage: reason for stage in left if (reason := _obstacle(stage, job))}
-                chosen = _possible(chosen, obstacles, strict=names is not None)
-                if LOSS_EFFECT in left:
+                plan.rule_out(partial(_model_lacks, job=job))
+                if LOSS_EFFECT in plan.stages:
                     _set_sample(job.database, sample)
-                run_stages(job, [stage for stage in _stages(chosen) if stage not in obstacles])
+                run_stages(job, plan.stages)
 
     with open_run(file) as run:
-        results = {name: run.sql(f"FROM {name}") for name in chosen}
+        results = {name: run.sql(f"FROM {name}") for name in plan.names}
     if out is not None:
         _write(results, Path(out))
     return results
 
 
-def _choose(names: str | Sequence[str] | None) -> dict[str, Study]:
-    if names is None:
-        return CATALOGUE
-    names = [names] if isinstance(names, str) else names
-    if unknown := [name for name in names if name not in CATALOGUE]:
-        raise UserError(f'There is no study "{unknown[0]}". `unitgloss study` lists them.')
-    return {name: CATALOGUE[name] for name in names}
+def _is_done(stage: Stage, stored: dict[str, str]) -> bool:
+    return stored.get(f"stage.{stage.name}.state") == DONE
 
 
-def _stages(chosen: dict[str, Study]) -> list[Stage]:
-    return list(dict.fromkeys(s for each in chosen.values() for s in each.needs + each.may_use))
-
-
-def _left_to_run(
-    file: Path, chosen: dict[str, Study], new_vectors: bool, sample: int | None
-) -> list[Stage]:
-    with open_run(file) as run:
-        stored = run.settings
-
-    def done(stage: Stage) -> bool:
-        return stored.get(f"stage.{stage.name}.state") == DONE
-
-    if not all(map(done, EXPLAIN)):
-        raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
-    new_sample = sample is not None and str(sample) != stored.get(SAMPLE_KEY)
-    outdated = {VECTORS: new_vectors, LOSS_EFFECT: new_sample}
-    return [stage for stage in _stages(chosen) if outdated.get(stage) or not done(stage)]
-
-
-def _lacking(stage: Stage, vectors: PathLike | None) -> str | None:
+def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:
     if stage is VECTORS and vectors is None:
         return "it needs word vectors. Give a GloVe, fastText or ConceptNet file as --vectors."
     try:
@@ -119,26 +95,16 @@ def _lacking(stage: Stage, vectors: PathLike | None) -> str | None:
     return None
 
 
-def _obstacle(stage: Stage, job: Job) -> str | None:
-    reason = why_no_loss(job) if stage in (PREDICTIONS, LOSS_EFFECT) else None
-    if stage in (OCCLUSION, LOSS_EFFECT):
-        reason = reason or why_no_occlusion(job)
-    return reason and f"{reason}."
+def _needs_model(stage: Stage, error: UserError) -> str | None:
+    return None if stage is VECTORS else str(error)
 
 
-def _possible(chosen: dict[str, Study], obstacles: Obstacles, strict: bool) -> dict[str, Study]:
-    """A study that cannot be run is an error if it was asked for by name, and else is skipped."""
-    possible = {}
-    for name, each in chosen.items():
-        if not (reasons := [obstacles[stage] for stage in each.needs if stage in obstacles]):
-            possible[name] = each
-            for stage in obstacles.keys() & each.may_use:
-                note(f"{name} leaves out {stage.name}: {obstacles[stage]}")
-        elif strict:
-            raise UserError(f"Cannot run {name}: {reasons[0]}")
-        else:
-            note(f"Skipping {name}: {reasons[0]}")
-    return possible
+def _model_lacks(stage: Stage, job: Job) -> str | None:
+    if stage in (PREDICTIONS, LOSS_EFFECT) and (reason := why_no_loss(job)):
+        return f"{reason}."
+    if stage in (OCCLUSION, LOSS_EFFECT) and job.model.tokenizer.unknown is None:
+        return f"the tokenizer of {job.model.name} has no unknown token to occlude with."
+    return None
 
 
 def _set_sample(database: Database, sample: int | None) -> None:
@@ -156,4 +122,4 @@ def _write(results: dict[str, pa.Table], folder: Path) -> None:
             draft.open("w", encoding="utf-8", newline="") as file,
         ):
             write_csv(table.to_reader(), file)
-    note(f"Wrote {len(results)} of {len(CATALOGUE)} studies to {folder}.")
+    note(f"Studies written to {folder}: {len(results)}.")
