@@ -47,6 +47,8 @@ def run_job(
             check_disk(database, 0 if sweep_only else settings.top_k)
         run_stages(Job(database, executor, subject.model, subject.layers, settings), stages)
         _warn_of_non_finite(database)
+        if settings.score == "grounded" and not sweep_only:
+            _warn_of_ungrounded(database)
 
 
 @contextmanager
@@ -94,3 +96,9 @@ def _warn_of_non_finite(database: Database) -> None:
     missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
     if texts := database.value(missing):
         note(f"Warning: the model gave NaN or infinity for {texts:,} texts. Those values are NULL.")
+
+
+def _warn_of_ungrounded(database: Database) -> None:
+    without = "FROM alignments ANTI JOIN _grounded USING (layer, unit) WHERE rank = 1"
+    if units := database.value(f"SELECT count(*) {without}"):
+        note(f"Units with no candidate that predicts them, which keep those of DoA: {units:,}.")

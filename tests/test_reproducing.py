@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support import query, small_corpus
+from unitgloss.models.bytenet import PRESETS
 
 
 @pytest.fixture
@@ -16,7 +17,10 @@ def data(tmp_path, classifier):
     folder = tmp_path / "data"
     (folder / "yelp_polarity").mkdir(parents=True)
     for seed, part in enumerate(("train", "test")):
-        rows = [f"{1 + ('river' in text)},{text}\n" for text in small_corpus(300, seed)]
+        texts = [
+            f"{text} {'bcdfghjkpq'[n % 10] * 4}" for n, text in enumerate(small_corpus(300, seed))
+        ]
+        rows = [f"{1 + ('river' in text)},{text}\n" for text in texts]
         (folder / "yelp_polarity" / f"{part}.csv.gz").write_bytes(
             gzip.compress("".join(rows).encode())
         )
@@ -30,9 +34,8 @@ def test_each_run_gets_its_row_of_findings(data, tmp_path, cli):
     status, printed, _ = cli(*command, "--causes")
     assert (status, "untrained twin" in printed) == (0, True)
     rows = {row["run"]: row for row in csv.DictReader((out / "findings.csv").open())}
-    assert (
-        len({row["replicate"] for row in rows.values()}) == len(rows) - 1 == 5
-    )  # it is small already
+    assert rows.pop("smaller corpus")["replicate"] == rows["trained"]["replicate"]  # it is small
+    assert len({row["replicate"] for row in rows.values()}) == 5
     assert (out / "yelp_polarity" / "run.studies" / "granularity.csv").exists()
 
     for run, file in (("trained", "run.duckdb"), ("grounded", "grounded.duckdb")):
@@ -45,7 +48,10 @@ def test_each_run_gets_its_row_of_findings(data, tmp_path, cli):
         assert found == pytest.approx(np.mean(scores, axis=0))
 
 
-def test_a_translation_set_is_joined_trained_and_explained_with_its_targets(tmp_path, cli):
+def test_a_translation_set_is_joined_trained_and_explained_with_its_targets(
+    tmp_path, cli, monkeypatch
+):
+    monkeypatch.setitem(PRESETS, "small", {"channels": 8, "encoder_depth": 1, "decoder_depth": 1})
     folder = tmp_path / "data" / "wmt_newstest" / "en-fr"
     folder.mkdir(parents=True)
     for year, texts in enumerate((["A river.", "An old film."], ["Ann sings.", "A village."])):
