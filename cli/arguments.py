@@ -128,6 +128,7 @@ def _study(add: AddArgument) -> None:
         type=int,
         help="texts to occlude a concept in, for DEL (default: 100)",
     )
+    add("--sample-units", metavar="N", type=int, help="of a layer, for occlusion (default: all)")
     _output(add)
 
 

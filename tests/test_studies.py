@@ -405,6 +405,15 @@ def test_score_and_its_alignments(db, scores, score):
     )
 
 
+def test_occlusion_can_take_a_sample_of_each_layers_units(db, tmp_path):
+    copy = shutil.copy(db, tmp_path)
+    study(copy, "occlusion_alignments", sample_units=2, model=db.with_name("cnn"))
+    units = query(copy, "SELECT DISTINCT layer, unit FROM occlusion_alignments")
+    assert Counter(layer for layer, _ in units) == dict.fromkeys(LAYERS, 2)
+    whole = [row for row in query(db, "FROM occlusion_alignments") if row[:2] in units]
+    assert_same_rows(query(copy, "FROM occlusion_alignments"), whole)
+
+
 def test_inclusion_leaves_out_activations_that_are_not_finite(db, tmp_path):
     copy = shutil.copy(db, tmp_path)
     with Database(Path(copy)) as database:

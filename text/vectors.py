@@ -41,15 +41,16 @@ def _read_text(lines: Iterable[str], path: Path, words: Set[str]) -> dict[str, V
         fields = _FIELD.findall(line, first.end())
         if not size and len(fields) == 1 and (word + fields[0]).isdecimal():
             size = int(fields[0])
-        elif not size or len(fields) <= size or _numbers(fields[:1]) is not None:
-            # Otherwise the line is of a longer entry, such as "at name@domain.com" in GloVe 840B.
-            size = size or len(fields)
-            if (vector := _numbers(fields)) is None or len(vector) != size:
-                raise UserError(
-                    f'Line {number} of {path} is not a word and its vector: "{line.strip():.40}". '
-                    "Give a GloVe, fastText or ConceptNet Numberbatch file, as it was published."
-                )
-            found[word] = vector
+            continue
+        size = size or len(fields)
+        if len(fields) > size and _numbers(fields[:1]) is None:
+            continue  # an entry with a space, such as "at name@domain.com" in GloVe 840B
+        if (vector := _numbers(fields)) is None or len(vector) != size:
+            raise UserError(
+                f'Line {number} of {path} is not a word and its vector: "{line.strip():.40}". '
+                "Give a GloVe, fastText or ConceptNet Numberbatch file, as it was published."
+            )
+        found[word] = vector
     if not size:
         raise UserError(f"{path} is empty. Give a GloVe, fastText or ConceptNet Numberbatch file.")
     return found

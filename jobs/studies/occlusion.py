@@ -19,6 +19,7 @@ from ..tasks import finite_or_null, wanted_activations
 def occlude(model: Model, shard: pa.Table) -> Tokens:
     """Each row's text, with the unknown token for every token that overlaps the row's concept."""
     tokenizer = model.tokenizer
+    assert tokenizer.unknown is not None
     rows = shard.select(["text", "seen", "concept", "kind"]).to_pylist()
     tokens = tokenizer.encode([row["text"] for row in rows], model.max_length)
     ids, starts, done = tokens.ids.copy(), tokens.starts, 0

@@ -23,8 +23,6 @@ from ..stages import EXPLAIN
 from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
 
-SAMPLE_KEY, DEFAULT_SAMPLE = "stage.loss_effect.sample", 100
-
 
 def study(
     file: PathLike,
@@ -33,6 +31,7 @@ def study(
     out: PathLike | None = None,
     vectors: PathLike | None = None,
     sample: int | None = None,
+    sample_units: int | None = None,
     model: PathLike | None = None,
     ray: str | None = None,
     **backend: Any,
@@ -41,17 +40,19 @@ def study(
 
     The same call again resumes. `unitgloss study --help` describes the options.
     """
-    require_at_least(1, sample=sample)
+    require_at_least(1, sample=sample, sample_units=sample_units)
     file, options = Path(file), BackendOptions.from_flags(**backend)
     with open_run(file) as run:
         stored = run.settings
     if not all(_is_done(stage, stored) for stage in EXPLAIN):
         raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
-    outdated: dict[Stage, bool] = {
-        VECTORS: vectors is not None,
-        LOSS_EFFECT: sample is not None and str(sample) != stored.get(SAMPLE_KEY),
+    resampled: dict[Stage, int] = {
+        stage: size
+        for stage, size in ((LOSS_EFFECT, sample), (OCCLUSION, sample_units))
+        if size is not None and str(size) != stored.get(_sample_key(stage))
     }
-    plan = Plan(names, is_left=lambda stage: outdated.get(stage) or not _is_done(stage, stored))
+    outdated = {*resampled} if vectors is None else {*resampled, VECTORS}
+    plan = Plan(names, is_left=lambda stage: stage in outdated or not _is_done(stage, stored))
     plan.rule_out(partial(_user_lacks, vectors=vectors))
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work
@@ -69,8 +70,8 @@ def study(
                 plan.rule_out(partial(_needs_model, error=error))
             else:
                 plan.rule_out(partial(_model_lacks, job=job))
-                if LOSS_EFFECT in plan.stages:
-                    _set_sample(job.database, sample)
+                for stage in resampled.keys() & plan.stages:
+                    _resample(job.database, stage, resampled[stage])
                 run_stages(job, plan.stages)
 
     with open_run(file) as run:
@@ -107,12 +108,15 @@ def _model_lacks(stage: Stage, job: Job) -> str | None:
     return None
 
 
-def _set_sample(database: Database, sample: int | None) -> None:
-    stored = int(database.settings.get(SAMPLE_KEY, DEFAULT_SAMPLE))
+def _sample_key(stage: Stage) -> str:
+    """The entry of `run` that the stage's work list reads."""
+    return f"stage.{stage.name}.sample"
+
+
+def _resample(database: Database, stage: Stage, size: int) -> None:
     with database.transaction():
-        if sample not in (None, stored):
-            LOSS_EFFECT.clear(database)
-        database.record({SAMPLE_KEY: sample or stored})
+        stage.clear(database)
+        database.record({_sample_key(stage): size})
 
 
 def _write(results: dict[str, pa.Table], folder: Path) -> None:

@@ -10,6 +10,6 @@ FROM (
     JOIN _draws USING (text_id)
     WHERE loss IS NOT NULL
     QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY draw)
-        <= (SELECT value::BIGINT FROM run WHERE key = 'stage.loss_effect.sample')
+        <= coalesce((SELECT value::BIGINT FROM run WHERE key = 'stage.loss_effect.sample'), 100)
 )
 JOIN _texts USING (text_id) JOIN concepts USING (concept_id)
