@@ -58,7 +58,7 @@ def average_layers(source: Source, name: str) -> Model:
         task_outputs=tasks,
         min_length=shortest,
         max_length=feed.max_length,
-        classes=source.classes,
+        classes=source.classes if LOGITS in tasks else (),
         origin=source.origin,
         target_tokenizer=feed.target_tokenizer,
         min_head_length=head_length,

@@ -65,11 +65,9 @@ def _read(path: Path) -> Any:
 
 def _unprefixed(weights: Mapping[str, Any], module: nn.Module) -> Mapping[str, Any]:
     """DataParallel, torch.compile and Lightning each put a name before every weight's."""
-    known = module.state_dict().keys()
-    while (
-        weights.keys().isdisjoint(known) and len({str(key).split(".")[0] for key in weights}) == 1
-    ):
-        if not all("." in str(key) for key in weights):
-            break
-        weights = {key.partition(".")[2]: value for key, value in weights.items()}
-    return weights
+    prefixes = {str(key).partition(".")[:2] for key in weights}
+    if len(prefixes) != 1 or weights.keys() & module.state_dict().keys():
+        return weights
+    [(name, dot)] = prefixes
+    inner = {str(key).removeprefix(name + dot): value for key, value in weights.items()}
+    return _unprefixed(inner, module) if dot else weights

@@ -43,7 +43,10 @@ def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
         note(f"The head is cut off, as it does not take every length. It fails {eager.failure}")
     elif traced.failure:
         note(f"The head is cut off. When traced, it fails {traced.failure}")
+    return _source(model, traced, hooks, feed)
 
+
+def _source(model: onnx.ModelProto, traced: Pass, hooks: Hooks, feed: Feed) -> Source:
     producers = producers_of(model.graph)
     results = [output.name for output in model.graph.output]
     tensors = {
@@ -84,16 +87,13 @@ def _trace(hooks: Hooks, example: Arrays, steps: int | None) -> tuple[onnx.Model
             return [tensor.clone() for tensor in kept or inputs]
 
     names = {f"input.{name}": name for name in example}  # clear of those that tracing gives
+    tensors = {traced: torch.from_numpy(example[name]) for traced, name in names.items()}
     with evaluating(hooks.module):
-        model = trace(
-            Traceable(), {new: torch.from_numpy(example[old]) for new, old in names.items()}
-        )
+        model = trace(Traceable(), tensors)
     traced = passes[-1]
     outputs = model.graph.output[len(traced.layers) :]
     names |= zip((output.name for output in outputs), traced.outputs, strict=False)
-    names |= {
-        weight.name: weight.name.removeprefix("module.") for weight in model.graph.initializer
-    }
+    names |= {each.name: each.name.removeprefix("module.") for each in model.graph.initializer}
     taken = (producers_of(model.graph).keys() - names.keys()) & set(names.values())
     rename_tensors(model.graph, {name: f"{name}.traced" for name in taken} | names)
     thaw(model, example)

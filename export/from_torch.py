@@ -1,10 +1,9 @@
 """Any PyTorch module as a source."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from itertools import islice
 
 import torch
 from onnx import TensorProto
@@ -21,6 +20,7 @@ from .probing import BATCH
 from .source import DEFAULT_MAX_LENGTH, REPEAT, Source, matching
 
 FOUND = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose1d, nn.RNNBase)
+PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 MOST_ROWS = 4096  # no larger vocabulary is tried as one-hot input
 
 
@@ -36,23 +36,10 @@ def module_source(
             "Choose among the modules that --list-layers shows with --layers."
         )
     source = hooked_source(hooks, _feed(hooks, tokenizer, max_length or DEFAULT_MAX_LENGTH), found)
-
-    # A hook sees a convolution before its activation, and only the last of stacked recurrences.
-    # The graph has the rest.
-    graph = source.graph.graph
-    ends = {node.output[0]: tensors for node, tensors in find_layers(graph)}
-    producers = producers_of(graph)
-    layers = {name: tensors for name, tensors in source.layers.items() if _path(name) not in found}
-    defaults = []
-    for path, each in found.items():
-        own: list[list[str]] = []
-        for tensor in (tensor for name, tensor in source.witnesses.items() if _path(name) == path):
-            behind = (ends[n.output[0]] for n in lineage(tensor, producers) if n.output[0] in ends)
-            own += reversed(list(islice(behind, getattr(each, "num_layers", 1))))
-        defaults += (names := numbered(path, len(own)))
-        layers |= zip(names, own, strict=True)
+    layers = _from_the_graph(source, found)
+    chosen = {name: tensors for name, tensors in source.layers.items() if _path(name) not in found}
     origin = {"architecture": "torch", "class": type(module).__name__}
-    return replace(source, layers=layers, default_layers=tuple(defaults), origin=origin)
+    return replace(source, layers=layers | chosen, default_layers=tuple(layers), origin=origin)
 
 
 def chosen_modules(module: nn.Module, patterns: Sequence[str]) -> dict[str, nn.Module]:
@@ -62,9 +49,9 @@ def chosen_modules(module: nn.Module, patterns: Sequence[str]) -> dict[str, nn.M
 
 def plain(module: nn.Module) -> nn.Module:
     """The module inside any wrappers, or a copy of it if it is not on the CPU in float32."""
-    while hasattr(module, "_orig_mod") or isinstance(
-        module, nn.DataParallel | nn.parallel.DistributedDataParallel
-    ):
+    if not isinstance(module, nn.Module):
+        raise UserError(f"A {type(module).__name__} is no model. Give a torch.nn.Module or a path.")
+    while hasattr(module, "_orig_mod") or isinstance(module, PARALLEL):
         module = next(module.children())
     if isinstance(module, torch.jit.ScriptModule):
         raise UserError("TorchScript takes no hooks. Give the module that was scripted, or ONNX.")
@@ -77,8 +64,8 @@ def plain(module: nn.Module) -> nn.Module:
 def _feed(hooks: Hooks, tokenizer: Tokenizer, width: int) -> Feed:
     """With ids, or else with whichever one-hot rows reach a layer."""
     first, *others = inspect.signature(hooks.module.forward).parameters.values()
-    required = (p.name for p in others if p.default is p.empty and p.kind < p.VAR_POSITIONAL)
-    rest = tuple(Input(name, role_of(name)) for name in required)
+    named = (each for each in others if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
+    rest = [Input(each.name, role_of(each.name)) for each in named if each.default is each.empty]
     ids = Feed((Input(first.name), *rest), tokenizer, width)
     one_hot = [
         replace(ids, inputs=(Input(first.name, "ids", TensorProto.FLOAT, (axis, size)), *rest))
@@ -88,6 +75,21 @@ def _feed(hooks: Hooks, tokenizer: Tokenizer, width: int) -> Feed:
     ]
     sample = ids.sample(BATCH, ids.max_length)
     return next((feed for feed in (ids, *one_hot) if hooks.evaluate(feed(sample)).layers), ids)
+
+
+def _from_the_graph(source: Source, found: Mapping[str, nn.Module]) -> dict[str, list[str]]:
+    """A hook sees a convolution before its activation, and only the last of stacked recurrences.
+    The graph has the rest, at the operators just behind the hook."""
+    ends = {node.output[0]: tensors for node, tensors in find_layers(source.graph.graph)}
+    producers = producers_of(source.graph.graph)
+    layers: dict[str, list[str]] = {}
+    for path, module in found.items():
+        own: list[list[str]] = []
+        for call in (tensor for name, tensor in source.witnesses.items() if _path(name) == path):
+            behind = [node.output[0] for node in lineage(call, producers) if node.output[0] in ends]
+            own += (ends[tensor] for tensor in reversed(behind[: getattr(module, "num_layers", 1)]))
+        layers |= zip(numbered(path, len(own)), own, strict=True)
+    return layers
 
 
 def _path(layer: str) -> str:

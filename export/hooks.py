@@ -84,7 +84,7 @@ class Hooks:
         for (frame, _), summary in zip(traceback.walk_tb(error.__traceback__), lines, strict=True):
             path = paths.get(id(frame.f_locals.get("self")), path)
             if summary.line and not any(map(Path(summary.filename).is_relative_to, _NOT_THE_USERS)):
-                line = f", at `{summary.line}`"
+                line = f", at `{summary.line:.100}`"
         description = f"in {path or type(self.module).__name__}{line}: {first_line(error):.200}"
         return description, any(summary.name == "layer_norm" for summary in lines)
 

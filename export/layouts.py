@@ -36,9 +36,8 @@ def find_layouts(probe: Probe, min_length: int) -> dict[str, Layout]:
     layouts = {}
     for name, shape in shapes.items():
         batch = _differing(shape, larger[name])
-        if len(shape) < 3 or [shape[axis] for axis in batch] != [BATCH]:
-            continue
-        if probe.dtypes[name].kind != "f":
+        by_text = [shape[axis] for axis in batch] == [BATCH]
+        if not by_text or len(shape) < 3 or probe.dtypes[name].kind != "f":
             continue
         if feed.padded:
             found = _by_response(responses[name], batch[0], feed)
@@ -74,13 +73,11 @@ def _by_growth(probe: Probe, name: str, shortest: int) -> tuple[int, int, int] |
 def _responses(probe: Probe) -> dict[str, list[NDArray[np.float32]]]:
     """How much each value moves when the whole text changes, and then ever less of its end."""
     inputs = probe.feed.sample(BATCH, probe.feed.max_length)
-    before = probe(inputs)
+    before, ids = probe(inputs), probe.feed.tokenizer.size
     responses: dict[str, list[NDArray[np.float32]]] = {name: [] for name in before}
     for cut in (0, *_cuts(probe.feed)):
         tokens = inputs[INPUT].copy()
-        tokens[:, cut:] = (
-            tokens[:, cut:] + probe.feed.tokenizer.size // 2
-        ) % probe.feed.tokenizer.size
+        tokens[:, cut:] = (tokens[:, cut:] + ids // 2) % ids
         for name, value in probe(inputs | {INPUT: tokens}).items():
             responses[name].append(np.square(np.float32(value) - before[name], dtype=np.float32))
     return responses
@@ -91,19 +88,18 @@ def _by_response(
 ) -> tuple[int, int, int] | None:
     """With one length, nothing grows. Along the position axis, the far end responds to a change
     in the end of the text, and the response starts one position later for each stride."""
+    shape = responses[0].shape
 
     def shares(axis: int) -> NDArray[np.float32]:
         """[cuts, size of the axis]"""
-        full, *partial = (
-            np.moveaxis(r, axis, 0).reshape(r.shape[axis], -1).sum(1) for r in responses
-        )
+        others = tuple(other for other in range(len(shape)) if other != axis)
+        full, *partial = (response.sum(others) for response in responses)
         return np.array(partial) / full.clip(1e-30)
 
     def lean(axis: int) -> float:
         near, far = np.array_split(shares(axis).mean(axis=0), 2)
         return float(far.mean() - near.mean())
 
-    shape = responses[0].shape
     axes = [axis for axis, size in enumerate(shape) if axis != batch_axis and size > 1]
     if len(axes) < 2:
         return None

@@ -90,9 +90,8 @@ def _module(
     from .from_torch import module_source, plain
 
     module = plain(module)
-    if "transformers" in sys.modules and isinstance(
-        module, sys.modules["transformers"].PreTrainedModel
-    ):
+    transformers = sys.modules.get("transformers")
+    if transformers and isinstance(module, transformers.PreTrainedModel):
         from .from_transformers import load_tokenizer, transformer_source
 
         if tokenizer is None and module.name_or_path:

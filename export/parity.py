@@ -13,7 +13,7 @@ from .probing import BATCH, Part, Probe, least
 from .source import Source
 
 TOLERANCE = 1e-4  # of a tensor's largest value
-TRIALS = ((1, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
+TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
 
 
 def check_parity(model: Model, source: Source) -> None:
@@ -43,23 +43,20 @@ def _compare(source: Source, tensors: dict[str, str], shortest: int) -> None:
         found, expected = part(inputs), source.reference(inputs, tensors.values())
         for name, tensor in tensors.items():
             if tensor not in expected or not _agree(found[tensor], expected[tensor]):
-                raise _mismatch(name, inputs, "use dropout, or branch on the length")
+                raise _mismatch(name, inputs, "use dropout, or read the length as a Python number")
 
 
 def _compare_alone(part: Part, source: Source, shortest: int) -> None:
     for inputs in _trials(source, shortest):
-        if len(inputs[INPUT]) > 1:
-            alone = part({name: values[-1:] for name, values in inputs.items()})
-            for name, together in part(inputs).items():
-                if not _agree(together[-1:], alone[name]):
-                    raise _mismatch(
-                        name, inputs, "mix the texts of a batch, or take [length, batch]"
-                    )
+        alone = part({name: values[-1:] for name, values in inputs.items()})
+        for name, together in part(inputs).items():
+            if not _agree(together[-1:], alone[name]):
+                raise _mismatch(name, inputs, "mix the texts of a batch, or take [length, batch]")
 
 
 def _trials(source: Source, shortest: int) -> Iterator[Arrays]:
     longest = source.feed.max_length
-    for batch, extra in (*TRIALS, (1, longest)):
+    for batch, extra in (*TRIALS, (BATCH, longest)):
         yield source.feed.sample(batch, min(shortest + extra, longest))
 
 

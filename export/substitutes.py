@@ -1,4 +1,4 @@
-"""PyTorch functions that would freeze the length when traced, and equal ones that do not."""
+"""PyTorch functions that would freeze a size or hide a layer when traced, and their equals."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,27 +21,45 @@ POOLS: dict[Any, tuple[int, Callable[..., Tensor]]] = {
     F.avg_pool1d: (1, torch.mean),
     F.avg_pool2d: (2, torch.mean),
 }
+IN_PLACE = {
+    **dict.fromkeys((torch.relu_, Tensor.relu_), torch.relu),
+    **dict.fromkeys((torch.tanh_, Tensor.tanh_), torch.tanh),
+    **dict.fromkeys((torch.sigmoid_, Tensor.sigmoid_), torch.sigmoid),
+}
 
 
 class Substitutes(torch.overrides.TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = dict(kwargs or {})
+        kwargs = kwargs or {}
         if func in RECURRENCES:
             return _recur(func, *args)
-        if func in POOLS:
-            rank, reduce = POOLS[func]
-            kernel = kwargs["kernel_size"] if len(args) < 2 else args[1]
-            sizes = [kernel] * rank if isinstance(kernel, int | torch.SymInt) else kernel
-            if any(isinstance(size, torch.SymInt) for size in sizes):  # over all positions
-                axes = [
-                    a - rank for a, n in enumerate(sizes) if isinstance(n, torch.SymInt) or n > 1
-                ]
-                return reduce(args[0], axes, keepdim=True)
-        if func is F.max_pool1d:
+        if func in POOLS and (axes := _pooled_whole(func, *args, **kwargs)):
+            return POOLS[func][1](args[0], axes, keepdim=True)
+        if func is F.max_pool1d:  # only the twin that also returns indices takes any length
             return func(*args, **kwargs | {"return_indices": True})[0]
-        if kwargs.get("inplace") and args[0]._is_view():  # it would be traced as a scatter
-            kwargs["inplace"] = False
+        if func is F.adaptive_max_pool1d and args[1] == 1:  # as one operator, to swap with a ReLU
+            return args[0].amax(-1, keepdim=True)
+        if func in (torch.squeeze, Tensor.squeeze) and len(args) + len(kwargs) == 1:
+            return func(args[0], [axis for axis, size in enumerate(args[0].shape) if _is_one(size)])
+        # Done in place on a view, an activation would be traced as a scatter.
+        if func in IN_PLACE and args[0]._is_view():
+            return IN_PLACE[func](*args)
+        if kwargs.get("inplace") and args[0]._is_view():
+            return func(*args, **kwargs | {"inplace": False})
         return func(*args, **kwargs)
+
+
+def _pooled_whole(func: Any, _values: Tensor, kernel_size: Any, *_: Any, **__: Any) -> list[int]:
+    """The axes of a window that is as long as the text. Empty for a window of constant size."""
+    rank = POOLS[func][0]
+    sizes = kernel_size if isinstance(kernel_size, Sequence) else [kernel_size] * rank
+    if all(isinstance(size, int) for size in sizes):
+        return []
+    return [axis - rank for axis, size in enumerate(sizes) if not _is_one(size)]
+
+
+def _is_one(size: int | torch.SymInt) -> bool:
+    return isinstance(size, int) and size == 1
 
 
 def _recur(

@@ -3,14 +3,23 @@
 import re
 import shlex
 import shutil
+import sys
+from types import SimpleNamespace
 
 import pytest
+import torch
+from foreign import VOCABULARY, Kim
 
-from support import ROOT, query
+from support import ROOT, query, small_corpus
 from unitgloss.cli.arguments import build_parser
 
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
+
+
+def blocks_of(page, language):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def test_every_command_is_documented():
@@ -39,6 +48,21 @@ def test_the_readmes_commands_and_the_python_example_run(tmp_path, monkeypatch, 
     commands = re.findall(r"^unitgloss (.*)", blocks, re.MULTILINE)
     assert [cli(*shlex.split(command))[0] for command in commands] == [0, 0, 0]
     shutil.move("run.duckdb", "first.duckdb")
-    [example] = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    [example] = blocks_of("database.md", "python")
     exec(example, {})
     assert query("run.duckdb", "SELECT count(*) FROM texts") == [(2,)]
+
+
+def test_ten_lines_lead_from_a_pytorch_model_to_a_card(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "my_project", SimpleNamespace(TextCNN=Kim, words=VOCABULARY))
+    torch.manual_seed(0)
+    torch.save(Kim().state_dict(), "cnn.pt")
+    (tmp_path / "corpus.txt").write_text("\n".join(small_corpus(12)))
+    [program], command = blocks_of("models.md", "python"), blocks_of("models.md", "sh")[0]
+    assert len((program + command).splitlines()) <= 10
+    exec(program, {})
+    status, card, _ = cli(*shlex.split(command)[1:])
+    best = "SELECT concept FROM alignments WHERE layer = 'convs.0' AND unit = 3 AND rank = 1"
+    [(concept,)] = query("cnn.duckdb", best)
+    assert (status, concept in card) == (0, True)

@@ -213,7 +213,7 @@ def test_a_model_that_mixes_the_texts_of_a_batch_fails_the_check(tmp_path):
         make_node("Sub", ["c", "mean"], ["out"]),
     )
     file = save_graph(tmp_path / "a.onnx", nodes, weights | {"batch_axis": np.array([0])})
-    with pytest.raises(UserError, match="conv0 differs for 4 texts of 2 tokens"):
+    with pytest.raises(UserError, match="conv0 differs for 2 texts of 1 tokens"):
         export_model(file, tmp_path / "model", alphabet=ALPHABET)
     assert list(tmp_path.iterdir()) == [file]
 
@@ -247,6 +247,9 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, cli):
         ([good], "--alphabet, --bytes or --tokenizer"),
         ([good, "--alphabet", ALPHABET + "!?"], "every id of the tokenizer"),
         ([good, "--alphabet", "ABC", "--lowercase"], 'lacks "a"'),
+        ([good, "--alphabet", ALPHABET, "--layers", "cnov*"], 'No layer fits "cnov*"'),
+        ([good, "--alphabet", ALPHABET, "--weights", good], "--weights goes with"),
+        (["nowhere.model:build", "--alphabet", "a"], "No module named 'nowhere'"),
         ([good, "--tokenizer", good], "not a text file"),
         ([no_convolution, "--alphabet", "a"], "no convolution"),
         ([floats, "--alphabet", "a"], "integer token ids"),

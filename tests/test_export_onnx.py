@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from unitgloss.common import UserError
 from unitgloss.export import export_model, list_layers
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch's older exporter has many
 
 
 class Masked(nn.Module):

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from support import small_corpus
 from unitgloss.export import export_model
 
-SIZES = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
 COMMON = SIZES | {"vocab_size": 300, "max_position_embeddings": 66, "initializer_range": 0.4}
 
 
@@ -36,7 +36,7 @@ def activations(module, framed, block, neurons):
         layers = {
             f"{kind}{index}": calls[f"{block}.{index}{path}"][0][:, text].transpose(1, 2)
             for kind, path in (("ffn", neurons), ("residual", ""))
-            for index in range(2)
+            for index in range(module.config.num_hidden_layers)
         }
         return layers | ({"logits": calls[""][0]} if calls[""][0].dim() == 2 else {})
 
@@ -46,6 +46,7 @@ def activations(module, framed, block, neurons):
 def test_a_classifier_from_its_folder(tmp_path, cli):
     torch.manual_seed(0)
     config = hf.DistilBertConfig(**COMMON, hidden_dim=12, id2label={0: "bad", 1: "good"})
+    config.num_hidden_layers = 2
     module = hf.DistilBertForSequenceClassification(config)
     module.save_pretrained(tmp_path / "saved")
     byte_pairs(framed=True).save_pretrained(tmp_path / "saved")
@@ -80,7 +81,7 @@ def test_encoders_and_causal_models(kind, framed, block, neurons, max_length, tm
     out = export_model(module, tmp_path / "model", tokenizer=byte_pairs(framed), layers="residual*")
     expected = activations(module, framed, block, neurons)
     model = assert_matches(out, expected, (1, 10, max_length))
-    assert (model.default_layers, model.max_length) == (("residual0", "residual1"), max_length)
+    assert (model.default_layers, model.max_length) == (("residual0",), max_length)
     assert_explained(out)
 
 

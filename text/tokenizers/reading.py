@@ -47,7 +47,7 @@ def _read_file(path: Path) -> Any:
         content = json.loads(text := "".join(lines))
         return tokenizers.Tokenizer.from_str(text) if _is_definition(content) else content
     except Exception as error:  # the library raises no narrower type
-        raise UserError(f"{path} is not a tokenizer.json: {first_line(error)}") from error
+        raise UserError(f"{path} is no JSON word list or tokenizer: {first_line(error)}") from error
 
 
 def _is_definition(content: Any) -> bool:
