@@ -57,10 +57,7 @@ def reopen(
 ) -> Iterator[Job]:
     """A job on a run that `explain` has finished. `model` is needed only if it has moved."""
     require_lasting(file, "FILE")
-    with connect_to_run(file) as connection:
-        stored = read_settings(connection)
-    if any(stored.get(f"stage.{stage.name}.state") != DONE for stage in EXPLAIN):
-        raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
+    stored = settings_of_finished(file)
     if backend.fp16 != (stored["precision"] == "float16"):
         raise UserError(f"{file} is in {stored['precision']}. Give --fp16 only if its job did.")
     loaded = _model_of(file, stored, model)
@@ -68,6 +65,14 @@ def reopen(
     with open_executor(loaded, layers, backend, ray) as executor, Database(file) as database:
         database.find_shard_files()
         yield Job(database, executor, loaded, layers, Settings.from_run(stored))
+
+
+def settings_of_finished(file: Path) -> dict[str, str]:
+    with connect_to_run(file) as connection:
+        stored = read_settings(connection)
+    if any(stored.get(f"stage.{stage.name}.state") != DONE for stage in EXPLAIN):
+        raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
+    return stored
 
 
 def run_stages(job: Job, stages: Sequence[Stage]) -> None:

@@ -17,7 +17,8 @@ FROM lows JOIN _ranges USING (layer, unit);
 -- Many texts can tie at a unit's lowest. The lower text_id comes first.
 INSERT INTO bottom_texts
 WITH worst AS (
-    SELECT layer, unit, min({activation: activation, text_id: text_id}, getvariable('top_k')) AS bottom
+    SELECT
+        layer, unit, min({activation: activation, text_id: text_id}, getvariable('top_k')) AS bottom
     FROM activations JOIN lows USING (layer, unit)
     WHERE activation <= threshold
     GROUP BY layer, unit

@@ -62,6 +62,15 @@ CREATE TABLE _alone (depth SMALLINT, unit INTEGER, concept_id INTEGER, activatio
 CREATE VIEW doa AS
 SELECT layer, unit, concept_id, activation AS doa FROM _replicated JOIN layers USING (depth);
 
+-- Candidates with one replicated text ("win", "win win") count once, as the shortest.
+CREATE VIEW _distinct_doa AS
+SELECT layer, unit, concept_id, concept, kind, doa
+FROM doa JOIN _concepts USING (concept_id)
+WHERE doa IS NOT NULL
+QUALIFY row_number() OVER (
+    PARTITION BY layer, unit, replica_id ORDER BY length(concept), concept
+) = 1;
+
 -- With --score grounded: where each unit's best candidates by DoA occur, and how they then score.
 CREATE VIEW _shortlists AS
 FROM doa WHERE doa IS NOT NULL

@@ -18,7 +18,8 @@ ORDER BY depth, unit;
 -- The threshold leaves K texts and their ties, so the slower comparison of pairs sees few rows.
 INSERT INTO top_texts
 WITH best AS (
-    SELECT layer, unit, max({activation: activation, earlier: -text_id}, getvariable('top_k')) AS top
+    SELECT
+        layer, unit, max({activation: activation, earlier: -text_id}, getvariable('top_k')) AS top
     FROM activations JOIN extremes USING (layer, unit)
     WHERE activation >= threshold
     GROUP BY layer, unit

@@ -17,9 +17,8 @@ from ...common.progress import note
 from ...common.spreadsheets import write_csv
 from ...serving.backend import BackendOptions
 from ..predictions import PREDICTIONS, why_no_loss
-from ..running import reopen, run_stages
+from ..running import reopen, run_stages, settings_of_finished
 from ..stage import DONE, Job, Stage
-from ..stages import EXPLAIN
 from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
 
@@ -42,10 +41,7 @@ def study(
     """
     require_at_least(1, sample=sample, sample_units=sample_units)
     file, options = Path(file), BackendOptions.from_flags(**backend)
-    with open_run(file) as run:
-        stored = run.settings
-    if not all(_is_done(stage, stored) for stage in EXPLAIN):
-        raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
+    stored = settings_of_finished(file)
     resampled: dict[Stage, int] = {
         stage: size
         for stage, size in ((LOSS_EFFECT, sample), (OCCLUSION, sample_units))

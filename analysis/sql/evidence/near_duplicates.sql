@@ -21,15 +21,16 @@ WITH judged AS MATERIALIZED (
         FROM _texts SEMI JOIN top_texts USING (text_id)
     )
 ), top_has AS (
-    SELECT top_id, unnest(top_pairs) AS pair, len(top_pairs) AS size FROM top
+    SELECT top_id, unnest(top_pairs) AS pair, len(top_pairs) // 2 AS half FROM top
 ), judged_has AS MATERIALIZED (
     FROM (SELECT text_id, unnest(pairs) AS pair FROM judged) SEMI JOIN top_has USING (pair)
 ), rarest AS (
     -- A near-duplicate lacks at most half of a top text's pairs, so it has one of any more than
     -- half. Looking up the rarest leaves few texts to compare.
     SELECT top_id, pair
-    FROM top_has LEFT JOIN (SELECT pair, count(*) AS texts FROM judged_has GROUP BY pair) USING (pair)
-    QUALIFY row_number() OVER (PARTITION BY top_id ORDER BY texts NULLS FIRST, pair) <= size // 2 + 1
+    FROM top_has
+    LEFT JOIN (SELECT pair, count(*) AS texts FROM judged_has GROUP BY pair) USING (pair)
+    QUALIFY row_number() OVER (PARTITION BY top_id ORDER BY texts NULLS FIRST, pair) <= half + 1
 ), near AS (
     SELECT top_id, text_id
     FROM (SELECT DISTINCT top_id, text_id FROM rarest JOIN judged_has USING (pair))

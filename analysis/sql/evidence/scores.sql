@@ -1,5 +1,5 @@
 -- `held_out_scores`: how well "contains the concept" separates a unit's high activations from its
--- low ones, on the judged texts less those `left_out`. A label is one concept, or any of the unit's.
+-- low ones, on the judged texts less those `left_out`. A label is one concept, or any of them.
 
 -- Texts are compared only within 50 strata of length. Texts of one length share a stratum.
 CREATE OR REPLACE TEMPORARY TABLE strata AS
@@ -15,7 +15,7 @@ FROM judged_ranges;
 
 -- Average precision takes activations in bins, which are narrowest near the unit's lowest. A small
 -- corpus gets more, as each of its texts counts for more.
-SET VARIABLE bins = (SELECT greatest(1024, 2 ** 24 // greatest(count(*), 512))::INTEGER FROM strata);
+SET VARIABLE bins = (SELECT least(greatest(2 ** 24 / count(*), 1024), 32768)::INTEGER FROM strata);
 CREATE OR REPLACE TEMPORARY VIEW held_out AS
 SELECT
     u, text_id, stratum, activation,
@@ -66,7 +66,8 @@ SELECT
     layer, unit, aucs.concept_id, auc, variance, average_precision,
     support, texts - support AS others, support / texts AS base_rate
 FROM aucs
-JOIN precisions ON precisions.u = aucs.u AND precisions.concept_id IS NOT DISTINCT FROM aucs.concept_id
+JOIN precisions
+    ON precisions.u = aucs.u AND precisions.concept_id IS NOT DISTINCT FROM aucs.concept_id
 JOIN (SELECT u, sum(n) AS texts FROM sizes GROUP BY u) AS totals ON totals.u = aucs.u
 JOIN numbered ON numbered.u = aucs.u;
 

@@ -28,7 +28,8 @@ WITH labels AS (
         AND scores.concept_id IS NOT DISTINCT FROM labels.concept_id
 ), scaled AS (
     -- Benjamini and Hochberg's correction: over the units, and apart from that over their concepts.
-    SELECT *, p_value * count(p_value) OVER family / count(*) OVER (family ORDER BY p_value) AS bound
+    SELECT
+        *, p_value * count(p_value) OVER family / count(*) OVER (family ORDER BY p_value) AS bound
     FROM tested WINDOW family AS (PARTITION BY concept_id IS NULL)
 ), corrected AS (
     SELECT

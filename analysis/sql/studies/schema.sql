@@ -27,7 +27,8 @@ CREATE TABLE _dendrogram (
 );
 
 -- Each view asks this, so that it is empty, and not partly right, while its stage is under way.
-CREATE MACRO _done(stage) AS 'stage.' || stage || '.state' IN (SELECT key FROM run WHERE value = 'done');
+CREATE MACRO _done(stage) AS
+'stage.' || stage || '.state' IN (SELECT key FROM run WHERE value = 'done');
 
 CREATE MACRO _pearson(x, y) AS nullif(corr(x, y), 'NaN');
 
@@ -42,7 +43,8 @@ CREATE MACRO _words(concept, kind) AS if(kind <> 'phrase', 1, greatest(2, len(re
 CREATE MACRO _ranked(scores) AS TABLE
 SELECT
     layer, unit,
-    row_number() OVER (PARTITION BY layer, unit ORDER BY value DESC, length(concept), concept) AS rank,
+    row_number() OVER (PARTITION BY layer, unit ORDER BY value DESC, length(concept), concept)
+        AS rank,
     concept_id, concept, kind, value
 FROM query_table(scores) JOIN concepts USING (concept_id)
 WHERE value IS NOT NULL;
@@ -52,12 +54,8 @@ SELECT ranked.* FROM _ranked(scores) AS ranked JOIN layers USING (layer)
 WHERE rank <= (SELECT value::INTEGER FROM run WHERE key = 'top_m')
 ORDER BY depth, unit, rank;
 
--- Candidates with one replicated text count once, as the shortest.
 CREATE VIEW _doa AS
-SELECT layer, unit, concept_id, doa AS value
-FROM doa JOIN _concepts USING (concept_id)
-WHERE _done('replicate')
-QUALIFY row_number() OVER (PARTITION BY layer, unit, replica_id ORDER BY length(concept), concept) = 1;
+SELECT layer, unit, concept_id, doa AS value FROM _distinct_doa WHERE _done('replicate');
 
 CREATE VIEW _units_per_concept AS
 SELECT
@@ -73,6 +71,7 @@ FROM _units_per_concept WHERE depth = (SELECT max(depth) FROM layers);
 -- Each unit with each of its top texts, and each of its candidates that the text contains.
 CREATE VIEW _in_top_texts AS
 SELECT layer, unit, concept_id, text_id
-FROM top_texts JOIN _all_occurrences USING (text_id) SEMI JOIN _candidates USING (layer, unit, concept_id);
+FROM top_texts JOIN _all_occurrences USING (text_id)
+SEMI JOIN _candidates USING (layer, unit, concept_id);
 
 CREATE VIEW _top_text_counts AS SELECT layer, unit, count(*) AS k FROM top_texts GROUP BY ALL;

@@ -31,4 +31,5 @@ WITH aligned AS (
 SELECT
     row_number() OVER (ORDER BY position, subject) - 1 AS item,
     subject, depth, unit, concept_id, units, contains, text_id, text, target, class
-FROM trials JOIN subjects USING (subject) JOIN _texts USING (text_id) JOIN _predictions USING (text_id)
+FROM trials JOIN subjects USING (subject)
+JOIN _texts USING (text_id) JOIN _predictions USING (text_id)

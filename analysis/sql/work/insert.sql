@@ -15,7 +15,9 @@ WITH hosts AS (
         max(depth) AS deepest,
         list({depth: depth, unit: unit, concept_id: concept_id, text_id: text_id}) AS wanted
     FROM hosts
-    JOIN (SELECT depth, unit, concept_id FROM alignments JOIN layers USING (layer)) USING (concept_id)
+    JOIN (SELECT depth, unit, concept_id FROM alignments JOIN layers USING (layer))
+        USING (concept_id)
     GROUP BY ALL
 )
-SELECT row_number() OVER (ORDER BY deepest, length(text), text) - 1 AS item, text, wanted FROM changed
+SELECT row_number() OVER (ORDER BY deepest, length(text), text) - 1 AS item, text, wanted
+FROM changed

@@ -11,5 +11,7 @@ WITH sampled_units AS (
     FROM _in_top_texts JOIN sampled_units USING (layer, unit)
     GROUP BY text_id, concept_id
 )
-SELECT row_number() OVER (ORDER BY position, concept_id) - 1 AS item, text, seen, concept, kind, wanted
+SELECT
+    row_number() OVER (ORDER BY position, concept_id) - 1 AS item,
+    text, seen, concept, kind, wanted
 FROM pairs JOIN _texts USING (text_id) JOIN concepts USING (concept_id)

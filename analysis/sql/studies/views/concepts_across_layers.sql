@@ -2,7 +2,8 @@
 
 CREATE VIEW concepts_across_layers AS
 WITH commonest AS (
-    SELECT row_number() OVER (ORDER BY sum(units) DESC, concept_id) AS rank, concept_id, concept, kind
+    SELECT
+        row_number() OVER (ORDER BY sum(units) DESC, concept_id) AS rank, concept_id, concept, kind
     FROM _units_per_concept
     GROUP BY concept_id, concept, kind
 ), counts AS (

@@ -10,7 +10,8 @@ SELECT
     count(*) FILTER (size = 4) AS phrases_of_4,
     count(*) FILTER (size = 5) AS phrases_of_5,
     count(*) FILTER (size > 5) AS longer_phrases
-FROM layers LEFT JOIN (SELECT layer, kind, _words(concept, kind) AS size FROM alignments) USING (layer)
+FROM layers
+LEFT JOIN (SELECT layer, kind, _words(concept, kind) AS size FROM alignments) USING (layer)
 WHERE _done('alignments')
 GROUP BY layer, depth
 ORDER BY depth;

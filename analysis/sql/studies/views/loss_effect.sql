@@ -22,4 +22,5 @@ WHERE _done('loss_effect')
 ORDER BY rank;
 
 CREATE VIEW loss_correlation AS
-SELECT count(del) AS concepts, _pearson(units, del) AS r FROM loss_effect HAVING _done('loss_effect');
+SELECT count(del) AS concepts, _pearson(units, del) AS r
+FROM loss_effect HAVING _done('loss_effect');
