@@ -49,8 +49,8 @@ def onnx_source(
     layers = {name: [name] for name in matching(features, patterns)} | found
     if not layers:
         raise UserError(
-            f"{path} has no convolution or recurrent layer. "
-            "Choose among the tensors that --list-layers shows with --layers."
+            f"{path} has no convolution or recurrent layer, and --layers names no other. "
+            "--list-layers shows the choices."
         )
     if not Probe(graph, chain(*layers.values()), feed).takes(feed.other_length):
         feed = replace(feed, width=declared or feed.width, padded=True)

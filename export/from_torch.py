@@ -32,8 +32,8 @@ def module_source(
     hooks = Hooks(module, found | chosen_modules(module, patterns))
     if not hooks.layers:
         raise UserError(
-            f"{type(module).__name__} has no convolution or recurrent layer. "
-            "Choose among the modules that --list-layers shows with --layers."
+            f"{type(module).__name__} has no convolution or recurrent layer, and --layers names "
+            "no other. --list-layers shows the choices."
         )
     source = hooked_source(hooks, _feed(hooks, tokenizer, max_length or DEFAULT_MAX_LENGTH), found)
     layers = _from_the_graph(source, found)

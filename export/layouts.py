@@ -10,6 +10,7 @@ from .feeding import Feed
 from .probing import BATCH, Probe, least
 
 CUTS = 9  # places from which a padded model's text is changed
+LEANING = 0.3  # how much more the far half of an axis responds: about 0.7 for a convolution's
 FELT = 0.01  # the share of a position's full response that counts as a change
 
 
@@ -103,7 +104,8 @@ def _by_response(
     axes = [axis for axis, size in enumerate(shape) if axis != batch_axis and size > 1]
     if len(axes) < 2:
         return None
-    axis = max(axes, key=lean)
+    # Attention can spread a change evenly, but it keeps a position for each token.
+    axis = max(axes, key=lambda axis: (lean(axis) > LEANING, shape[axis] == feed.width, lean(axis)))
     stride = max((feed.width - 1) // (shape[axis] - 1), 1)  # the most that the positions allow
     slope = np.polyfit(_cuts(feed), (shares(axis) < FELT).sum(axis=1), 1)[0]
     if slope * stride > 1:  # it is 0 where each position reads the whole text

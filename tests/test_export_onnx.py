@@ -12,6 +12,11 @@ from unitgloss.export import export_model, list_layers
 pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch's older exporter has many
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 class Masked(nn.Module):
     """With `placed`, it adds a whole table of 20 positions."""
 
@@ -31,7 +36,6 @@ class Masked(nn.Module):
 
 
 def save(module, path, batch, names=("input_ids", "attention_mask"), **options):
-    torch.manual_seed(0)
     example = (torch.ones((batch, 20), dtype=torch.int32), torch.ones((batch, 20)))
     torch.onnx.export(
         module.eval(), example, path, input_names=names, **{"dynamo": False} | options
@@ -73,6 +77,18 @@ def test_a_length_that_cannot_be_freed_is_padded_and_masked(tmp_path):
     out = export_model(file, tmp_path / "model", tokenizer=VOCABULARY, lowercase=True)
     assert assert_matches(out, activations(module, 20), (1, 7, 20)).max_length == 20
     assert_explained(out)
+
+
+class Mixing(Masked):
+    def forward(self, ids, mask):
+        x = (self.embedding(ids) + self.places) * mask[:, :, None]
+        return (x.mean(1, keepdim=True) + 0.01 * x).tanh()
+
+
+def test_positions_are_found_where_each_reads_the_whole_padded_text(tmp_path):
+    file = save(Mixing(placed=True), tmp_path / "a.onnx", 1)
+    for layer in list_layers(file, tokenizer=VOCABULARY).layers:
+        assert (layer.units, layer.stride, layer.offset) == (8, 1, 0), layer.name
 
 
 def test_any_tensor_with_positions_can_be_a_layer(tmp_path):
