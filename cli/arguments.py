@@ -63,6 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("text", metavar="TEXT")
     add("--layer", metavar="L", required=True)
     add("--unit", metavar="U", type=int, required=True, help="counted from 0")
+    add("--preprocess", metavar="MODULE:FUNCTION", help="your own cleaning, from text to text")
     _output(add)
     _backend(add)
 

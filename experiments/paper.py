@@ -53,24 +53,34 @@ def reproduce(
         note(f"Set {name}")
         training = {"limit": limit} | ({"epochs": epochs} if epochs else {})
         model = _model(data_set, out / name, training)
-        for run, db in _runs(data_set, model, limit, parser, causes):
-            if run != "grounded":
-                # The controls get only the studies that the findings read.
-                few = ["loss_correlation", *["concept_distance"] * (vectors is not None)]
-                folder = db.with_suffix(".studies")
-                study(db, None if run == "trained" else few, out=folder, vectors=vectors)
-            with open_run(db) as opened:
-                [figures] = opened.sql(FINDINGS.read_text("utf-8")).to_pylist()
-            rows.append({"set": name, "run": run, **figures})
-    findings = pa.Table.from_pylist(rows)
-    with atomic(out / "findings.csv") as draft, draft.open("w", encoding="utf-8") as file:
-        write_csv(findings.to_reader(), file)
-    return findings
+        findings = [
+            {"set": name, "run": run, **_figures(run, db, vectors)}
+            for run, db in _runs(data_set, model, limit, parser, causes)
+        ]
+        with (
+            atomic(out / name / "findings.csv") as draft,
+            draft.open("w", encoding="utf-8") as file,
+        ):
+            write_csv(pa.Table.from_pylist(findings).to_reader(), file)
+        rows += findings
+    return pa.Table.from_pylist(rows)
+
+
+def _figures(run: str, db: Path, vectors: PathLike | None) -> dict[str, Any]:
+    """The trained model gets every study, and the controls only those that the findings read."""
+    if run != "grounded":
+        few = ["loss_correlation", *["concept_distance"] * (vectors is not None)]
+        study(
+            db, None if run == "trained" else few, out=db.with_suffix(".studies"), vectors=vectors
+        )
+    with open_run(db) as opened:
+        return dict(opened.sql(FINDINGS.read_text("utf-8")).to_pylist()[0])
 
 
 def _model(data_set: DataSet, folder: Path, training: dict[str, Any]) -> Path:
-    """A model that is already in its place is taken as it is."""
-    if not (folder / "model").exists():
+    if (folder / "model").exists():
+        note(f"Taking {folder / 'model'} as it is. To train afresh, give another --out.")
+    else:
         data_set.train(out=folder / "checkpoint", **training)
         export_model(folder / "checkpoint", folder / "model")
     return folder / "model"

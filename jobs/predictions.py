@@ -67,28 +67,53 @@ def class_names(model: Model) -> list[str]:
     return list(map(str, range(max(logits.type.tensor_type.shape.dim[1].dim_value, 2))))
 
 
-def match_labels(labels: Sequence[str], model: Model) -> dict[str, int]:
-    """Each label's class: as in training, by name, or by number from 0 or from 1."""
-    names = class_names(model)
-    numbers = [[str(first + index) for index in range(len(names))] for first in (0, 1)]
-    for spelling in (model.origin.get("training", {}).get("labels", []), names, *numbers):
-        known = {name.casefold(): index for index, name in enumerate(spelling)}
-        if all(label.casefold() in known for label in labels):
-            return {label: known[label.casefold()] for label in labels}
-    return {}
+def match_labels(labels: Sequence[str], model: Model) -> list[dict[str, int]]:
+    """The ways to give each label a class: as in training, by name, or else by number.
+
+    Numbers may fit both from 0 and from 1.
+    """
+
+    def matched(*spellings: Sequence[str]) -> list[dict[str, int]]:
+        ways = ({name.casefold(): index for index, name in enumerate(each)} for each in spellings)
+        return [
+            {label: way[label.casefold()] for label in labels}
+            for way in ways
+            if labels and all(label.casefold() in way for label in labels)
+        ]
+
+    count = len(class_names(model))
+    numbers = ([str(first + index) for index in range(count)] for first in (0, 1))
+    trained = model.origin.get("training", {}).get("labels", [])
+    return matched(trained, model.classes)[:1] or matched(*numbers)
+
+
+def _classes_of_labels(job: Job) -> dict[str, int]:
+    labels = job.database.query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL")
+    ways = match_labels(labels["label"].to_pylist(), job.model)
+    if not ways:
+        note("The corpus has no labels that name the model's classes. Using its predictions.")
+    if len(ways) < 2:
+        return next(iter(ways), {})
+    sample = job.database.query(
+        "SELECT text_id, text, label FROM texts JOIN _draws USING (text_id) "
+        "WHERE label IS NOT NULL ORDER BY draw LIMIT 256"
+    )
+    [rows] = job.executor.map(partial(predict, classes={}), [sample])
+    pairs = list(zip(sample["label"].to_pylist(), rows["predicted"].to_pylist(), strict=True))
+    agreeing = [sum(way[label] == predicted for label, predicted in pairs) for way in ways]
+    first = int(np.argmax(agreeing))
+    note(f"The labels could count from 0 or from 1. The predictions agree better with {first}.")
+    return ways[first]
 
 
 def _predict(job: Job) -> Task:
     if reason := why_no_loss(job):
         raise UserError(f"This needs the model's loss, but {reason}.")
-    classes = {}
-    if names := class_names(job.model):
-        job.database.execute("DELETE FROM _classes")
-        job.database.append("_classes", pa.table({"class": range(len(names)), "name": names}))
-        labels = job.database.query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL")
-        if not (classes := match_labels(labels["label"].to_pylist(), job.model)):
-            note("The corpus has no labels that name the model's classes. Using its predictions.")
-    return partial(predict, classes=classes)
+    if not (names := class_names(job.model)):
+        return partial(predict, classes={})
+    job.database.execute("DELETE FROM _classes")
+    job.database.append("_classes", pa.table({"class": range(len(names)), "name": names}))
+    return partial(predict, classes=_classes_of_labels(job))
 
 
 PREDICTIONS = ShardedStage(

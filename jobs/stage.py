@@ -92,6 +92,7 @@ class ShardedStage(Stage):
     noun: str  # what an item is
     shard_size: int
     task: Callable[[Job], Task]
+    work: str = ""  # another stage's name, if the items are that one's
 
     def run(self, job: Job) -> None:
         database, size = job.database, self.shard_size
@@ -101,7 +102,7 @@ class ShardedStage(Stage):
                 self.clear(database)
         earlier_seconds = float(database.settings.get(f"stage.{self.name}.seconds", 0))
         started = time.monotonic() - earlier_seconds
-        if total := database.list_work(self.name):
+        if total := database.list_work(self.work or self.name):
             self._run_shards(job, total, started)
         database.execute("DROP TABLE work")
         self._record(job, DONE, started)

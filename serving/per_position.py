@@ -9,20 +9,29 @@ import pyarrow as pa
 from ..common import UserError
 from ..common.files import PathLike
 from ..common.progress import note
-from ..text.corpus import normalise
+from ..text.corpus import Preprocess, Row, first_rows
 from ..text.tokenizers import Integers
 from .backend import BackendOptions
 from .inference import Inference
 from .model import Layer, load_model
 
 
-def trace(model: PathLike, text: str, *, layer: str, unit: int, **backend: Any) -> pa.Table:
+def trace(
+    model: PathLike,
+    text: str,
+    *,
+    layer: str,
+    unit: int,
+    preprocess: Preprocess | None = None,
+    **backend: Any,
+) -> pa.Table:
     """A row for each of the layer's positions: `start`, `end`, `text` and `activation`.
 
-    The offsets are into the text as a corpus would hold it: in NFC, with single spaces. `backend`
-    takes the `device` and `triton` options of `explain`.
+    The offsets are into the text as a corpus would hold it: preprocessed, in NFC, with single
+    spaces. `backend` takes the `device` and `triton` options of `explain`.
     """
-    loaded, text = load_model(model), normalise(text)
+    [row] = first_rows([Row(text, None, None, "TEXT", 1)], None, preprocess)
+    loaded, text = load_model(model), row.text
     [chosen] = loaded.select_layers([layer])
     if not 0 <= unit < chosen.units:
         raise UserError(f"{layer} has no unit {unit}. Its units are 0 to {chosen.units - 1}.")

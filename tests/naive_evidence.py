@@ -47,6 +47,7 @@ def scores(values, positive, strata):
     if len(set(strata)) == 1 and pairs:
         assert np.isclose(wins / pairs, roc_auc_score(positive, values))
     testable = pairs and min(positive.sum(), (~positive).sum()) >= 10
+    testable = testable and variance / pairs**2 <= (10 + 10 + 1) / (12 * 10 * 10)
     return {
         "auc": wins / pairs if pairs else None,
         "average_precision": average_precision_score(positive, values) if positive.any() else None,

@@ -10,6 +10,7 @@ from scipy import stats
 
 import naive_evidence as naive
 from support import ALPHABET, by_unit, query, tiny_model
+from unitgloss.common import UserError
 from unitgloss.jobs import explain, sweep, validate
 
 PLANTED = 100
@@ -117,6 +118,15 @@ def test_planted_words_are_labelled_and_supported(db, detected, texts):
     assert sum(row == (word, "supported") for row, word in zip(found, detected, strict=True)) >= 95
 
 
+def test_a_corpus_too_small_to_tell_does_not_count_against_a_label(model, detected, tmp_path):
+    texts = [f"a {detected[0] if n % 2 else 'zzzz'} {'q' * n} {n}" for n in range(50)]
+    db = explain(model, texts, tmp_path / "run.duckdb", parser="ngram", top_k=3, top_m=1)
+    found = query(
+        db, "SELECT support >= 10, average_precision, verdict FROM evidence WHERE unit = 0"
+    )
+    assert found == [(True, 1, "too rare to test")]
+
+
 def supported_after(change, model, texts, db):
     """The share of units that are supported when their labels are judged on other activations."""
     with duckdb.connect(db) as connection:
@@ -214,6 +224,8 @@ def test_grounded_labels_are_chosen_on_one_half_and_judged_on_the_other(model, t
 
 def test_a_second_corpus_is_judged_without_the_firsts_texts(model, texts, copy, tmp_path):
     second = [*made_up_corpus(1500, seed=2)[1], *texts[:300]]
+    with pytest.raises(UserError, match="Every text of the second corpus is in the first"):
+        validate(copy, corpus=texts[:5], checks="none", model=model)
     validate(copy, corpus=second, checks="none", model=model)
     swept = sweep(model, second, tmp_path / "swept.duckdb")
     new = ~np.isin(naive.texts_of(swept), texts)

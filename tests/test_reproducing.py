@@ -33,7 +33,9 @@ def test_each_run_gets_its_row_of_findings(data, tmp_path, cli):
     command = ("reproduce", data, "--out", out, "--sets", "yelp_polarity", "--parser", "ngram")
     status, printed, _ = cli(*command, "--causes")
     assert (status, "untrained twin" in printed) == (0, True)
-    rows = {row["run"]: row for row in csv.DictReader((out / "findings.csv").open())}
+    rows = {
+        row["run"]: row for row in csv.DictReader((out / "yelp_polarity" / "findings.csv").open())
+    }
     assert rows.pop("smaller corpus")["replicate"] == rows["trained"]["replicate"]  # it is small
     assert len({row["replicate"] for row in rows.values()}) == 5
     assert (out / "yelp_polarity" / "run.studies" / "granularity.csv").exists()

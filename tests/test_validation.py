@@ -209,11 +209,76 @@ def test_new_labels_clear_what_was_found_for_the_old(copy, classifier, labelled_
 
 @pytest.mark.parametrize(
     ("labels", "expected"),
-    [(["b", "A"], [1, 0]), (["0", "2"], [0, 2]), (["1", "3"], [0, 2]), (["a", "x"], [])],
+    [(["b", "A"], [[1, 0]]), (["0", "2"], [[0, 2]]), (["1", "3"], [[0, 2]]), (["a", "x"], [])],
 )
 def test_labels_name_classes_by_name_or_number(labels, expected, tiny):
     model = replace(load_model(tiny), classes=("a", "B", "c"))
-    assert list(match_labels(labels, model).values()) == expected
+    assert [list(way.values()) for way in match_labels(labels, model)] == expected
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_numbers_that_could_count_from_0_or_1_follow_the_predictions(first, classifier, tmp_path):
+    predicted = {text: classifier.run(text)[1].argmax() for text in small_corpus(60)}
+    rows = [f"{text},{n + first}\n" for text, n in predicted.items() if n + first in (1, 2)]
+    (tmp_path / "a.csv").write_text("text,label\n" + "".join(rows))
+    db = explain(classifier.folder, tmp_path / "a.csv", tmp_path / "a.duckdb", parser="ngram")
+    validate(db, checks="ablation", texts=1)
+    assert query(db, "SELECT DISTINCT class = predicted FROM _predictions") == [(True,)]
+
+
+class LastState(torch.nn.Module):
+    """Its head reads only the last states. No output depends on `idle`."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = torch.nn.Embedding(len(ALPHABET) + 2, 6)
+        self.idle, self.dense = torch.nn.Conv1d(6, 4, 1), torch.nn.Linear(10, 2)
+        self.lstm = torch.nn.LSTM(6, 5, batch_first=True, bidirectional=True)
+
+    def forward(self, tokens):
+        self.idle(self.embedding(tokens).transpose(1, 2))
+        return self.dense(torch.cat(tuple(self.lstm(self.embedding(tokens))[1][0]), 1))
+
+
+def test_a_recurrent_unit_is_ablated_in_the_last_state_and_its_twin_keeps_nothing(tmp_path, capsys):
+    module = LastState()
+    folder = export_model(module, tmp_path / "model", alphabet=ALPHABET, lowercase=True)
+    model, texts = load_model(folder), ["a river", "an oslo"]
+    inference = Inference(model, EmbeddedBackend(model, 1))
+    indices = np.array([0, 1]), np.zeros(2, int), np.array([1, 7])
+    found = inference.predict(
+        texts, ablation=Ablation(model.select_layers("lstm"), *indices, np.ones(2))
+    )
+    module.dense.register_forward_pre_hook(
+        lambda _, inputs: inputs[0].scatter(1, torch.tensor([[1], [7]]), 1.0)
+    )
+    expected = module(torch.from_numpy(inference.encode(texts).ids).reshape(2, -1))
+    np.testing.assert_allclose(found, expected.detach(), atol=1e-5)
+
+    db = explain(folder, small_corpus(20), tmp_path / "a.duckdb", parser="ngram", layers="all")
+    validate(db, checks="ablation", texts=1)
+    assert "does not go through idle" in capsys.readouterr().err
+    assert query(db, "SELECT DISTINCT layer FROM ablation") == [("lstm",)]
+
+    fresh = untrained_twin(model, texts, 0).graph_bytes
+    for name, weight in module.named_parameters():
+        assert weight.detach().numpy().ravel()[:2].tobytes() not in fresh, name
+
+
+def test_only_its_own_earlier_twin_is_replaced(classifier, finished_run, tmp_path):
+    db, twin_db = tmp_path / "a.duckdb", tmp_path / "a.twin.duckdb"
+
+    def check_on(count):
+        explain(classifier.folder, small_corpus(count), db, parser="ngram", overwrite=True)
+        validate(db, checks="twin")
+
+    check_on(5)
+    check_on(6)
+    assert query(twin_db, "SELECT count(*) FROM texts") == [(6,)]
+    shutil.copyfile(finished_run, twin_db)
+    with pytest.raises(UserError, match="--overwrite"):
+        check_on(7)
+    assert twin_db.read_bytes() == finished_run.read_bytes()
 
 
 def test_a_model_with_no_classes_is_checked_without_ablation(finished_run, tiny, tmp_path, cli):

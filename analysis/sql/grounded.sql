@@ -5,7 +5,7 @@
 
 INSERT INTO _grounded
 WITH choosing AS (
-    SELECT text_id, 50 * (rank() OVER (ORDER BY length) - 1) // count(*) OVER () AS stratum
+    SELECT text_id, _stratum(length) AS stratum
     FROM texts JOIN _draws USING (text_id)
     WHERE getvariable('score') = 'grounded' AND draw % 2 = 0
 ), common_enough AS (

@@ -113,5 +113,7 @@ FROM _predictions LEFT JOIN _classes ON _classes.class = _predictions.predicted;
 CREATE VIEW units AS
 SELECT _ranges.*, best > max_activation AS interpretable, length_correlation
 FROM _ranges
-LEFT JOIN (SELECT layer, unit, max(doa) AS best FROM alignments GROUP BY ALL) USING (layer, unit)
+LEFT JOIN (
+    SELECT layer, unit, max(doa) AS best FROM doa WHERE EXISTS (FROM alignments) GROUP BY ALL
+) USING (layer, unit)
 LEFT JOIN _spreads USING (layer, unit);

@@ -41,6 +41,7 @@ MATCH_ALL = ShardedStage(
     noun="texts",
     shard_size=4096,
     task=partial(match_concepts, "_candidates"),
+    work="match",
 )
 
 SINGLE = ShardedStage(

@@ -1,9 +1,11 @@
 """The checks that need a run of their own, which is kept beside the one that they check."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ...analysis import open_run
 from ...common import UserError
 from ...common.files import atomic
 from ...common.progress import note
@@ -27,7 +29,7 @@ def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bo
     if TWIN.state(job.database) == DONE:
         return
     folder, db = _beside(job, "twin"), _beside(job, "twin.duckdb")
-    twin, replaced = _twin_of(job, folder)
+    twin, outdated = _twin_of(job, folder)
     if backend.triton is not None:
         note("The twin is made from this corpus, so Triton does not have it. It runs without.")
     texts = job.database.query(f"SELECT {', '.join(Row._fields)} FROM texts ORDER BY text_id")
@@ -41,7 +43,7 @@ def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bo
         replace(backend, triton=None),
         ray,
         model_path=folder,
-        overwrite=overwrite or replaced,
+        overwrite=overwrite or _holds(db, "model_hash", outdated),
     )
     with job.database.attached(db):
         run_stages(job, [TWIN])
@@ -54,17 +56,19 @@ def check_second_corpus(
     database, db = job.database, _beside(job, "second.duckdb")
     note(f"Sweeping the second corpus, into {db}.")
     subject = Subject(job.model, job.layers, CorpusStream(rows), backend.fp16)
+    overwrite = overwrite or _holds(db, "corpus_hash", database.settings.get("second_corpus_hash"))
     run_job(subject, db, job.settings, backend, ray, overwrite=overwrite, sweep_only=True)
     with database.attached(db):
-        if shared := database.value(
-            "SELECT count(*) FROM other.texts SEMI JOIN texts USING (text)"
-        ):
-            note(
-                f"Texts of the second corpus that the first has too, and are left out: {shared:,}."
-            )
+        count = database.value("SELECT count(*) FROM other.texts")
+        shared = database.value("SELECT count(*) FROM other.texts SEMI JOIN texts USING (text)")
+        source = "SELECT value FROM other.run WHERE key = ?"
+        database.record({"second_corpus_hash": database.value(source, "corpus_hash")})
+        if shared == count:
+            raise UserError("Every text of the second corpus is in the first. Give other texts.")
+        if shared:
+            note(f"Texts of the second corpus that are in the first too, and left out: {shared:,}.")
         database.execute("CREATE TEMPORARY TABLE judged_occurrences AS FROM occurrences LIMIT 0")
         texts = "SELECT text_id, left(text, seen) AS text FROM other._texts WHERE text_id // ? = ?"
-        count = database.value("SELECT count(*) FROM other.texts")
         shards = (
             database.query(texts, MATCHING_SHARD, shard)
             for shard in range(-(-count // MATCHING_SHARD))
@@ -73,28 +77,35 @@ def check_second_corpus(
             database.append("judged_occurrences", found)
         with database.transaction():
             SECOND_CORPUS.clear(database)
+            database.record({"second_corpus": database.value(source, "corpus")})
         run_stages(job, [SECOND_CORPUS])
 
 
-def _twin_of(job: Job, folder: Path) -> tuple[Model, bool]:
-    """The twin in `folder`, and whether it has taken the place of an outdated one."""
+def _twin_of(job: Job, folder: Path) -> tuple[Model, str | None]:
+    """The twin in `folder`, and the hash of the outdated one whose place it has taken, if any."""
     stored = job.database.settings
     made_for = {name: stored[name] for name in ("model_hash", "corpus_hash", "layers", "seed")}
-    if existed := folder.exists():
-        try:
+    earlier = None
+    if folder.exists():
+        with suppress(UserError):
             earlier = load_model(folder)
-        except UserError:
-            earlier = None
         if earlier is None or "twin_for" not in earlier.origin:
             raise UserError(f"The twin would go in {folder}, which holds something else. Move it.")
         if earlier.origin["twin_for"] == made_for:
-            return earlier, False
+            return earlier, None
     sample = "SELECT text FROM texts JOIN _draws USING (text_id) WHERE draw < ? ORDER BY draw"
     texts = job.database.query(sample, FITTING_TEXTS)["text"].to_pylist()
     twin = untrained_twin(job.model, texts, job.settings.seed % 2**63)
     with atomic(folder) as draft:
         replace(twin, origin=twin.origin | {"twin_for": made_for}).save(draft)
-    return load_model(folder), existed
+    return load_model(folder), earlier.hash if earlier else None
+
+
+def _holds(db: Path, key: str, value: str | None) -> bool:
+    """Whether the file is the run that an earlier check left there, and so may be replaced."""
+    with suppress(UserError), open_run(db) as run:
+        return run.settings[key] == value
+    return False
 
 
 def _beside(job: Job, suffix: str) -> Path:

@@ -9,6 +9,7 @@ from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.progress import note
 from ...serving.backend import BackendOptions
+from ...serving.graphs.ablating import ablatable
 from ...text.columns import Column, Columns
 from ...text.corpus import Corpus, Preprocess, read_corpus
 from ..predictions import PREDICTIONS, why_no_loss
@@ -48,7 +49,7 @@ def validate(
         raise UserError("The options for reading a corpus go with --corpus.")
     options = BackendOptions.from_flags(**backend)
     with reopen(Path(file), model, options, ray) as job:
-        if "ablation" in chosen and (reason := why_no_loss(job)):
+        if "ablation" in chosen and (reason := _why_no_ablation(job)):
             if checks is not None:
                 raise UserError(f"Ablation cannot run: {reason}.")
             note(f"Ablation is left out: {reason}.")
@@ -75,6 +76,21 @@ def _choose(checks: str | Sequence[str] | None) -> list[str]:
     if unknown := [name for name in checks or () if name not in CHECKS]:
         raise UserError(f'There is no check "{unknown[0]}". Give {", ".join(CHECKS)}, or none.')
     return list(CHECKS if checks is None else checks)
+
+
+def _why_no_ablation(job: Job) -> str | None:
+    """Where it can run, this also tells the work list which layers to take."""
+    if reason := why_no_loss(job):
+        return reason
+    reaching = ablatable(job.model)
+    idle = [layer.name for layer in job.layers if layer.name not in reaching]
+    reason = f"the model's output does not go through {', '.join(idle)}"
+    if len(idle) == len(job.layers):
+        return reason
+    if idle:
+        note(f"Some layers are not ablated: {reason}.")
+    job.database.set_variables({"ablatable": reaching})
+    return None
 
 
 def _run_on_samples(job: Job, stages: Sequence[Stage], texts: int) -> None:

@@ -1,17 +1,25 @@
 """Ablation as an input, so that each text of a batch can lose other units."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
 from ...common import UserError
-from ..model import INPUT, Model
+from ..model import INPUT, Layer, Model
 from ..session import Session
-from .editing import keep_outputs
-from .rewriting import Rewriter
+from .editing import inputs_of, keep_outputs
+from .rewriting import Rewriter, attributes_of
 
 # Both are [batch, units of all the model's layers]. A unit becomes unit * keep + fill.
 KEEP, FILL = "keep", "fill"
+
+RECURRENT = {"LSTM", "GRU", "RNN"}
+RESHAPING = {"Identity", "Reshape", "Squeeze", "Transpose"}
+
+Producers = dict[str, onnx.NodeProto]
 
 
 def first_columns(model: Model) -> dict[str, int]:
@@ -20,26 +28,45 @@ def first_columns(model: Model) -> dict[str, int]:
     return {layer.name: edge for layer, edge in zip(model.layers, edges, strict=False)}
 
 
+def ablatable(model: Model) -> list[str]:
+    """The layers on which the model's task outputs depend."""
+    nodes = model.stored_graph().graph.node
+    needed = set(model.task_outputs)
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            needed |= inputs_of(node)
+    producers = {name: node for node in nodes for name in node.output}
+    return [
+        layer.name
+        for layer in model.layers
+        if {_original(producers, layer), _last_state(producers, layer)} & needed
+    ]
+
+
 def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     axes, columns = _batch_axes(proto, model), first_columns(model)
     graph = Rewriter(proto, "ablating")
-    sources = {layer: _original(graph, layer.source) for layer in model.layers}
+    # For each tensor: the layers that it holds, and how a mask [batch, units] is fitted to it.
+    holders: dict[str, list[tuple[Layer, Callable[[str], str]]]] = {}
+    for layer in model.layers:
+        fit = partial(_like_source, graph, layer, *axes[layer.source])
+        holders.setdefault(_original(graph.producers, layer), []).append((layer, fit))
+        if state := _last_state(graph.producers, layer):
+            hidden = attributes_of(graph.producers[state])["hidden_size"]
+            holders.setdefault(state, []).append((layer, partial(_like_state, graph, hidden)))
+
     for node in graph.old:
-        layers = [layer for layer, source in sources.items() if source in node.output]
-        values = {sources[layer]: f"{sources[layer]}.intact" for layer in layers}
-        node.output[:] = [values.get(name, name) for name in node.output]
+        ablated = [name for name in node.output if name in holders]
+        node.output[:] = [f"{name}.intact" if name in holders else name for name in node.output]
         graph.keep(node)
-        for layer in layers:
-            rank, batch_axis = axes[layer.source]
-            start, value = columns[layer.name], values[sources[layer]]
-            others = [axis for axis in range(rank) if axis not in (batch_axis, layer.source_axis)]
-            for operator, name in (("Mul", KEEP), ("Add", FILL)):
-                part = graph.op("Slice", name, [start], [start + layer.units], [1])
-                part = part if batch_axis < layer.source_axis else graph.op("Transpose", part)
-                value = graph.op(operator, value, graph.op("Unsqueeze", part, others))
-            values[sources[layer]] = value
-        for source, value in values.items():
-            graph.op("Identity", value, output=source)
+        for name in ablated:
+            value = f"{name}.intact"
+            for layer, fit in holders[name]:
+                start = columns[layer.name]
+                for operator, mask in (("Mul", KEEP), ("Add", FILL)):
+                    own = graph.op("Slice", mask, [start], [start + layer.units], [1])
+                    value = graph.op(operator, value, fit(own))
+            graph.op("Identity", value, output=name)
     shape: list[str | int] = ["batch", sum(layer.units for layer in model.layers)]
     proto.graph.input.extend(
         helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in (KEEP, FILL)
@@ -47,10 +74,31 @@ def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     return graph.finish()
 
 
-def _original(graph: Rewriter, tensor: str) -> str:
+def _like_source(graph: Rewriter, layer: Layer, rank: int, batch_axis: int, mask: str) -> str:
+    others = [axis for axis in range(rank) if axis not in (batch_axis, layer.source_axis)]
+    in_order = mask if batch_axis < layer.source_axis else graph.op("Transpose", mask)
+    return graph.op("Unsqueeze", in_order, others)
+
+
+def _like_state(graph: Rewriter, hidden: int, mask: str) -> str:
+    """[directions, batch, hidden]"""
+    return graph.op("Transpose", graph.op("Reshape", mask, [0, -1, hidden]), perm=[1, 0, 2])
+
+
+def _original(producers: Producers, layer: Layer) -> str:
     """A layer may be named on a copy of the tensor that the model goes on from."""
-    node = graph.producers[tensor]
-    return _original(graph, node.input[0]) if node.op_type == "Identity" else tensor
+    tensor = layer.source
+    while producers[tensor].op_type == "Identity":
+        tensor = producers[tensor].input[0]
+    return tensor
+
+
+def _last_state(producers: Producers, layer: Layer) -> str | None:
+    """A recurrent layer gives its last hidden state again, apart, and many heads read only that."""
+    node = producers[layer.source]
+    while node.op_type in RESHAPING and node.input[0] in producers:
+        node = producers[node.input[0]]
+    return node.output[1] if node.op_type in RECURRENT and any(node.output[1:2]) else None
 
 
 def _batch_axes(proto: onnx.ModelProto, model: Model) -> dict[str, tuple[int, int]]:

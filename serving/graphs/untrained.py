@@ -16,7 +16,10 @@ from .editing import keep_outputs
 
 WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN"}
 NORMS = {"BatchNormalization", "GroupNormalization", "InstanceNormalization", "LayerNormalization"}
-RESHAPING = {"Cast", "Concat", "Identity", "Reshape", "Slice", "Transpose", "Unsqueeze"}
+RESHAPING = {
+    *("Cast", "Concat", "GatherND", "Identity", "Reshape"),
+    *("Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"),
+}
 FITTING_TOKENS = 2048  # in a batch
 
 

@@ -1,3 +1,7 @@
+-- Texts are compared only within 50 strata of length. Texts of one length share a stratum.
+CREATE MACRO _stratum(length) AS
+(50 * (rank() OVER (ORDER BY length) - 1) // count(*) OVER ())::TINYINT;
+
 -- How well "contains the concept" predicts a unit. concept_id is NULL for any of the unit's.
 CREATE TABLE _evidence (
     layer VARCHAR, unit INTEGER, concept_id INTEGER,

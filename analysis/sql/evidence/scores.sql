@@ -1,10 +1,8 @@
 -- `held_out_scores`: how well "contains the concept" separates a unit's high activations from its
 -- low ones, on the judged texts less those `left_out`. A label is one concept, or any of them.
 
--- Texts are compared only within 50 strata of length. Texts of one length share a stratum.
 CREATE OR REPLACE TEMPORARY TABLE strata AS
-SELECT text_id, (50 * (rank() OVER (ORDER BY length) - 1) // count(*) OVER ())::TINYINT AS stratum
-FROM judged_texts;
+SELECT text_id, _stratum(length) AS stratum FROM judged_texts;
 
 -- Sorting and joining on one small number is much faster than on a layer's name and a unit.
 CREATE OR REPLACE TEMPORARY TABLE numbered AS

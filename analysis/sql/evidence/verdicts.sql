@@ -17,8 +17,11 @@ WITH labels AS (
 ), tested AS (
     SELECT
         labels.*, auc, average_precision, base_rate, coalesce(support, 0) AS support,
-        CASE WHEN least(support, others) >= 10 THEN upper_tail((auc - 0.5) / sqrt(variance)) END
-            AS p_value,
+        coalesce(others, 0) < 10 AS everywhere,
+        -- Texts of like length must give as much to compare as 10 texts against 10 others would.
+        CASE WHEN least(support, others) >= 10 AND variance <= 21 / 1200
+            THEN upper_tail((auc - 0.5) / sqrt(variance))
+        END AS p_value,
         -- Wilson's 95% interval, for a proportion that has the same variance at 0.5.
         4 * 1.96 ** 2 * variance AS k,
         (auc + k / 2) / (1 + k) AS centre,
@@ -44,7 +47,8 @@ SELECT
     average_precision, base_rate, support, p_value, q_value,
     CASE
         WHEN dead THEN 'dead'
-        WHEN support < 10 THEN 'too rare to test'
+        WHEN support >= 10 AND everywhere THEN 'unsupported'
+        WHEN q_value IS NULL THEN 'too rare to test'
         WHEN q_value < 0.05 AND auc >= 0.7 THEN 'supported'
         WHEN q_value < 0.05 AND auc >= 0.6 THEN 'weak'
         ELSE 'unsupported'

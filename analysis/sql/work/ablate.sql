@@ -1,7 +1,7 @@
 -- Each live unit, and each layer's 30 largest groups of units that share a concept, with random
 -- texts that contain their concepts and random texts that do not.
 WITH aligned AS (
-    FROM alignments JOIN layers USING (layer)
+    FROM alignments JOIN layers USING (layer) WHERE list_contains(getvariable('ablatable'), layer)
 ), groups AS (
     SELECT depth, concept_id, list(unit ORDER BY unit) AS units
     FROM aligned GROUP BY depth, concept_id HAVING count(*) > 1
