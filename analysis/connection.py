@@ -19,6 +19,7 @@ def connect(path: Path, read_only: bool = False) -> Connection:
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "default_block_size": 65_536,  # a quarter of DuckDB's own, whose blocks stay half empty
+        "temp_directory": f"{path.resolve()}.tmp",  # its default would keep the prefix below
         "threads": cores(),
         "memory_limit": f"{MEGABYTES_PER_CORE * max(cores(), 2)}MB",
     }

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from support import ALPHABET, cnn_file, query, small_corpus, tiny_model, tiny_weights
+from unitgloss.analysis.database import Database
 from unitgloss.common import UserError
 from unitgloss.concepts.morphemes import load_morphemes
 from unitgloss.export import export_model
@@ -157,3 +158,11 @@ def test_the_database_takes_at_most_five_bytes_an_activation(shared_data, tmp_pa
     db = sweep("vdcnn_dbpedia", shared_data / "dbpedia14" / "test.csv.gz", tmp_path / "run.duckdb")
     assert column(db, "SELECT count(*) FROM activations") == [7600 * 960]
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 5 * 7600 * 960
+
+
+def test_a_query_larger_than_memory_spills_beside_the_run(tmp_path):
+    with Database(tmp_path / "run.duckdb") as database:
+        database.execute("SET threads = 1; SET memory_limit = '20MB'")
+        database.execute("CREATE TEMPORARY TABLE big AS SELECT hash(i) FROM range(5000000) t(i)")
+        assert list((tmp_path / "run.duckdb.tmp").iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == ["run.duckdb"]
