@@ -1,20 +1,23 @@
 -- Sel(u) = (mean of a over S+ - mean of a over S-) / (max of a over S - min of a over S)
 -- S is the corpus, and S- its texts that contain none of u's aligned concepts.
 
+SET VARIABLE last_text = (SELECT max(text_id) FROM texts);
+
 INSERT INTO selectivity
 WITH containing AS (
-    SELECT DISTINCT layer, unit, text_id, true AS contains
-    FROM alignments JOIN occurrences USING (concept_id)
+    -- A bit for each text. As rows, a common concept would make this as large as `activations`.
+    SELECT layer, unit, bitstring_agg(text_id, 0, getvariable('last_text')) AS texts
+    FROM alignments JOIN occurrences USING (concept_id) GROUP BY layer, unit
 ), random_sample AS (
     SELECT text_id, true AS sampled FROM _draws WHERE draw < 1000
 ), corpus_means AS (
     SELECT
         layer, unit,
-        avg(activation) FILTER (contains IS NULL) AS negative,
-        avg(activation) FILTER (contains) AS inclusion,
+        avg(activation) FILTER (get_bit(texts, text_id) IS DISTINCT FROM 1) AS negative,
+        avg(activation) FILTER (get_bit(texts, text_id) = 1) AS inclusion,
         avg(activation) FILTER (sampled) AS random
     FROM activations
-    LEFT JOIN containing USING (layer, unit, text_id)
+    LEFT JOIN containing USING (layer, unit)
     LEFT JOIN random_sample USING (text_id)
     GROUP BY layer, unit
 ), replicated AS (

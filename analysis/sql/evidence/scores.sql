@@ -4,12 +4,19 @@
 CREATE OR REPLACE TEMPORARY TABLE strata AS
 SELECT text_id, _stratum(length) AS stratum FROM judged_texts;
 
+-- A set of texts is a bit for each. As rows, common concepts would fill the memory.
+SET VARIABLE last_text = (SELECT max(text_id) FROM judged_texts);
+CREATE OR REPLACE TEMPORARY MACRO set_of(text_id) AS
+bitstring_agg(text_id, 0, coalesce(getvariable('last_text'), 0));
+
 -- Sorting and joining on one small number is much faster than on a layer's name and a unit.
 CREATE OR REPLACE TEMPORARY TABLE numbered AS
 SELECT
     layer, unit, row_number() OVER ()::INTEGER AS u,
-    min_activation AS lowest, nullif(max_activation - min_activation, 0) AS range
-FROM judged_ranges;
+    min_activation AS lowest, nullif(max_activation - min_activation, 0) AS range, omitted
+FROM judged_ranges
+LEFT JOIN (SELECT layer, unit, set_of(text_id) AS omitted FROM left_out GROUP BY layer, unit)
+    USING (layer, unit);
 
 -- Average precision takes activations in bins, which are narrowest near the unit's lowest. A small
 -- corpus gets more, as each of its texts counts for more.
@@ -19,20 +26,22 @@ SELECT
     u, text_id, stratum, activation,
     coalesce(getvariable('bins') * sqrt((activation - lowest) / range), 0)::USMALLINT AS bin
 FROM judged_activations JOIN numbered USING (layer, unit) JOIN strata USING (text_id)
-ANTI JOIN (SELECT u, text_id FROM left_out JOIN numbered USING (layer, unit)) USING (u, text_id)
-WHERE activation IS NOT NULL;
+WHERE activation IS NOT NULL AND get_bit(omitted, text_id) IS DISTINCT FROM 1;
 
 CREATE OR REPLACE TEMPORARY TABLE positives AS
-WITH has_concept AS (
-    SELECT u, text_id, concept_id
-    FROM alignments JOIN numbered USING (layer, unit) JOIN judged_occurrences USING (concept_id)
-), has_label AS (
-    FROM has_concept UNION ALL SELECT DISTINCT u, text_id, NULL FROM has_concept
+WITH containing AS (
+    SELECT concept_id, set_of(text_id) AS texts
+    FROM judged_occurrences SEMI JOIN strata USING (text_id) GROUP BY concept_id
+), labels AS MATERIALIZED (
+    SELECT u, concept_id, bit_or(texts) AS texts
+    FROM alignments JOIN numbered USING (layer, unit) JOIN containing USING (concept_id)
+    GROUP BY GROUPING SETS ((u, concept_id), (u))
 ), ranked AS (
     SELECT u, text_id, stratum, bin, (rank() OVER peers + count(*) OVER peers) / 2 AS midrank
     FROM held_out WINDOW peers AS (PARTITION BY u, stratum ORDER BY activation)
 )
-SELECT u, concept_id, stratum, bin, midrank FROM ranked JOIN has_label USING (u, text_id);
+SELECT u, concept_id, stratum, bin, midrank
+FROM ranked JOIN labels USING (u) WHERE get_bit(texts, text_id) = 1;
 
 CREATE OR REPLACE TEMPORARY TABLE held_out_scores AS
 WITH sizes AS (
