@@ -1,6 +1,7 @@
 """Exporting a model, and loading one of our own back into PyTorch."""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -63,7 +64,7 @@ def export_model(
         (draft / CONFIG).write_text(triton_config(model.stored_graph(), model.hash), "utf-8")
         for kept in directory.glob("*"):  # such as a model card
             if not (draft / kept.name).exists():
-                kept.rename(draft / kept.name)
+                (shutil.copytree if kept.is_dir() else shutil.copy2)(kept, draft / kept.name)
     return directory
 
 

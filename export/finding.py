@@ -3,7 +3,9 @@
 from collections import Counter
 from copy import copy
 
+import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 
 from ..serving.graphs.editing import inputs_of
 from ..serving.graphs.rewriting import Rewriter, attributes_of
@@ -42,20 +44,37 @@ Step = tuple[onnx.NodeProto, set[str]]
 def activate_before_pooling(graph: onnx.GraphProto) -> None:
     """Turn relu(max_pool(x)) into max_pool(relu(x)), which is the same and has the layer in it."""
     producers = producers_of(graph)
-    readers = Counter(name for node in graph.node for name in inputs_of(node))
+    reading = (node for node in graph.node if node.op_type not in SHAPE_ONLY)
+    readers = Counter(name for node in reading for name in inputs_of(node))
     readers.update(output.name for output in graph.output)
+
+    def pools_behind(tensor: str) -> list[onnx.NodeProto]:
+        """Empty unless the tensor holds only maxima that are not yet activated."""
+        node = producers.get(tensor)
+        if node is None or readers[tensor] > 1 or len(node.output) > 1:
+            return []
+        if node.op_type in MAXIMA:
+            before = producers.get(node.input[0])
+            return [node] if before is not None and before.op_type not in ACTIVATIONS else []
+        if node.op_type not in {"Concat", "Flatten", *LAYOUT} - {"Cast", "CastLike"}:
+            return []
+        parts = list(map(pools_behind, node.input if node.op_type == "Concat" else node.input[:1]))
+        return [pool for part in parts for pool in part] if all(parts) else []
+
+    moved: dict[str, onnx.NodeProto] = {}  # by the output of the pool that each goes before
     for node in graph.node:
-        pool = producers.get(node.input[0]) if node.op_type in RISING else None
-        if pool is None or pool.op_type not in MAXIMA or readers[node.input[0]] > 1:
-            continue
-        before = producers.get(pool.input[0])
-        plain = len(node.input) == len(pool.output) == 1
-        if plain and before is not None and before.op_type not in ACTIVATIONS:
-            first, second = copy(node), copy(pool)
-            first.input[0], first.output[0] = pool.input[0], pool.output[0]
-            second.input[0], second.output[0] = pool.output[0], node.output[0]
-            pool.CopyFrom(first)
-            node.CopyFrom(second)
+        rises = node.op_type in RISING and len(node.input) == 1
+        for pool in (pools := pools_behind(node.input[0]) if rises else []):
+            early = moved[pool.output[0]] = copy(node)
+            early.name, early.input[0] = "", pool.input[0]
+            early.output[0] = pool.input[0] = f"{pool.output[0]}.activated"
+        if pools:
+            node.CopyFrom(helper.make_node("Identity", node.input, node.output))
+    nodes = [
+        copy(each) for node in graph.node for each in (moved.get(node.output[0]), node) if each
+    ]
+    del graph.node[:]
+    graph.node.extend(nodes)
 
 
 def join_directions(model: onnx.ModelProto) -> None:
@@ -90,11 +109,35 @@ def find_layers(graph: onnx.GraphProto) -> list[tuple[onnx.NodeProto, list[str]]
     """Each convolution and recurrent operator, with the tensors at which its layer may end."""
     steps = feature_steps(graph)
     readers = Counter(name for _, read in steps for name in read)
+    masked = _masked_for_pooling(graph)
+
+    def ends(first: int) -> list[str]:
+        return [tensor for tensor in _chain(steps[first:], readers) if tensor not in masked]
+
     return [
-        (node, [_joined(node)] if node.op_type in RECURRENT else _chain(steps[i:], readers))
+        (node, [_joined(node)] if node.op_type in RECURRENT else ends(i))
         for i, (node, _) in enumerate(steps)
         if node.op_type in CONVOLUTIONS | RECURRENT
     ]
+
+
+def _masked_for_pooling(graph: onnx.GraphProto) -> set[str]:
+    """The tensors that may hold a huge negative constant, which hides padding from a maximum."""
+    inline = (node for node in graph.node if node.op_type == "Constant")
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    constants |= {node.output[0]: node.attribute[0].t for node in inline}
+    masked = {
+        name
+        for name, tensor in constants.items()
+        if tensor.data_type in (tensor.FLOAT, tensor.DOUBLE)
+        and np.prod(tensor.dims) == 1
+        and numpy_helper.to_array(tensor).item() <= -1e4
+    }
+    for node in graph.node:
+        passes_on = node.op_type in {"Where", "Add", "Mul", "Expand", *LAYOUT}
+        if passes_on and masked.intersection(node.input):
+            masked.update(node.output)
+    return masked
 
 
 def _joined(node: onnx.NodeProto) -> str:

@@ -21,6 +21,8 @@ from .source import Source, require_storable
 from .thawing import thaw
 from .tracing import trace
 
+UNPACKED = "\nA batch has no padding here, so call the recurrent layer on the tensor itself."
+
 
 def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
     """Each hook is a layer. Past the `needed` ones, the module is cut off wherever it fails."""
@@ -38,8 +40,13 @@ def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
     eager = longest if feed.padded else shorter
     model, traced = _trace(hooks, feed(feed.sample(BATCH, feed.other_length)), eager.steps)
     if not traced.got_past(longest.layers):
-        raise UserError(f"The model cannot be exported. When traced, it fails {traced.failure}")
-    if eager.failure:
+        mend = UNPACKED if "pack_padded_sequence" in str(traced.failure) else ""
+        raise UserError(
+            f"The model cannot be exported. When traced, it fails {traced.failure}{mend}"
+        )
+    if longest.failure:
+        note(f"The head is cut off. On {feed.width:,} tokens, it fails {longest.failure}")
+    elif eager.failure:
         note(f"The head is cut off, as it does not take every length. It fails {eager.failure}")
     elif traced.failure:
         note(f"The head is cut off. When traced, it fails {traced.failure}")

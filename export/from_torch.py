@@ -10,6 +10,7 @@ from onnx import TensorProto
 from torch import nn
 
 from ..common import UserError
+from ..common.progress import note
 from ..text import Tokenizer
 from .feeding import Feed, Input, one_hot_sizes, role_of
 from .finding import find_layers
@@ -34,6 +35,12 @@ def module_source(
         raise UserError(
             f"{type(module).__name__} has no convolution or recurrent layer, and --layers names "
             "no other. --list-layers shows the choices."
+        )
+    table = next((each for each in module.modules() if isinstance(each, nn.Embedding)), None)
+    if table is not None and tokenizer.size < table.num_embeddings / 2:
+        note(
+            f"Warning: the tokenizer has {tokenizer.size:,} ids, and the model's embedding has "
+            f"{table.num_embeddings:,} rows. Is it the right one?"
         )
     source = hooked_source(hooks, _feed(hooks, tokenizer, max_length or DEFAULT_MAX_LENGTH), found)
     layers = _from_the_graph(source, found)
@@ -62,18 +69,24 @@ def plain(module: nn.Module) -> nn.Module:
 
 
 def _feed(hooks: Hooks, tokenizer: Tokenizer, width: int) -> Feed:
-    """With ids, or else with whichever one-hot rows reach a layer."""
+    """With ids, or else with whichever one-hot rows reach a layer. A mask may have to be bool."""
     first, *others = inspect.signature(hooks.module.forward).parameters.values()
     named = (each for each in others if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
     rest = [Input(each.name, role_of(each.name)) for each in named if each.default is each.empty]
     ids = Feed((Input(first.name), *rest), tokenizer, width)
+    sample = ids.sample(BATCH, ids.max_length)
+    if any(each.role == "mask" for each in rest) and hooks.evaluate(ids(sample)).failure:
+        flags = [replace(x, dtype=TensorProto.BOOL) if x.role == "mask" else x for x in rest]
+        if not hooks.evaluate(
+            (flagged := replace(ids, inputs=(ids.inputs[0], *flags)))(sample)
+        ).failure:
+            return flagged
     one_hot = [
         replace(ids, inputs=(Input(first.name, "ids", TensorProto.FLOAT, (axis, size)), *rest))
         for size in one_hot_sizes(tokenizer)
         for axis in (1, 2)
         if tokenizer.size <= MOST_ROWS
     ]
-    sample = ids.sample(BATCH, ids.max_length)
     return next((feed for feed in (ids, *one_hot) if hooks.evaluate(feed(sample)).layers), ids)
 
 

@@ -23,7 +23,10 @@ def settle_outputs(source: Source) -> None:
     del graph.output[:]
     for name, output in declared.items():
         if output is None:
-            note(f'The output "{name}" is left out: it needs one fixed length or batch size.')
+            note(
+                f'The output "{name}" is left out: it needs one fixed length or batch size. '
+                "In PyTorch, len(x) fixes a size, and x.size(0) does not."
+            )
         elif name != LOGITS or _is_by_class(output):  # a language model's are by position too
             graph.output.append(output)
 
@@ -36,7 +39,7 @@ def name_logits(graph: Rewriter) -> None:
         return
     tensor, after = outputs[0].name, list[onnx.NodeProto]()
     for node in lineage(tensor, graph.producers):
-        if node.op_type in ("Softmax", "Sigmoid"):
+        if node.op_type in ("Softmax", "LogSoftmax", "Sigmoid"):
             tensor = node.input[0]
             for rearranging in reversed(after):
                 tensor = graph.like(rearranging, tensor)
@@ -63,7 +66,7 @@ def name_classes(model: Model, names: Sequence[str]) -> Model:
 def _declare(source: Source, name: str) -> onnx.ValueInfoProto | None:
     probe = Probe(source.graph, [name], source.feed)
     lengths = (source.feed.max_length, source.feed.other_length)
-    if not all(map(probe.takes, lengths)):
+    if not all(map(probe.takes, lengths)) or not probe.takes(lengths[1], BATCH + 1):
         return None
     shape, other = (probe.shapes(length).get(name, ()) for length in lengths)
     if not shape[:1] == other[:1] == (BATCH,) or len(shape) != len(other):

@@ -42,10 +42,10 @@ class Probe(Part):
             self.dtypes = {name: value.dtype for name, value in values.items()}
         return self._shapes[batch, length]
 
-    def takes(self, length: int) -> bool:
+    def takes(self, length: int, batch: int = BATCH) -> bool:
         """Whether texts of this length leave no tensor empty."""
         try:
-            return all(map(all, self.shapes(length).values()))
+            return all(map(all, self.shapes(length, batch).values()))
         except RUNTIME_ERRORS:
             return False
 

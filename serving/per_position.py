@@ -60,9 +60,8 @@ def trace(
 def character_spans(layer: Layer, tokens: Integers, positions: int) -> Integers:
     """[positions, 2]: the characters of the `stride` tokens around each position's centre.
 
-    A position whose tokens are all padding has an empty span.
+    A position that is centred on padding gets the nearest token.
     """
     first = layer.offset + np.arange(positions) * layer.stride - (layer.stride - 1) // 2
-    first, end = first.clip(0, len(tokens)), (first + layer.stride).clip(0, len(tokens))
-    starts = np.append(tokens[:, 0], tokens[-1, 1])[first]
-    return np.stack([starts, np.where(end > first, tokens[end - 1, 1], starts)], axis=1)
+    first, last = np.clip([first, first + layer.stride - 1], 0, len(tokens) - 1)
+    return np.stack([tokens[first, 0], tokens[last, 1]], axis=1)

@@ -267,3 +267,37 @@ def test_weights_are_read_only_if_they_are_plain_tensors_that_fit(tmp_path):
     torch.save(module, tmp_path / "whole.pt")
     with pytest.raises(UserError, match="unsafe to load"):
         factories.load_weights(loaded, tmp_path / "whole.pt")
+
+
+class Pooling(nn.Module):
+    """Its padding is hidden from the maximum, and one ReLU follows two convolutions' maxima."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed, self.fc = nn.Embedding(SIZE, 6), nn.Linear(12, 2)
+        self.masked, self.left, self.right = (nn.Conv1d(6, 4, 3, padding=1) for _ in range(3))
+
+    def forward(self, ids, mask):
+        x, hidden = self.embed(ids).transpose(1, 2), (~mask | (ids % 5 == 0))[:, None]
+        first = self.masked(x).relu().masked_fill(hidden, -1e9).max(2)[0]
+        rest = [F.max_pool1d(conv(x), x.size(2)).squeeze(2) for conv in (self.left, self.right)]
+        return F.log_softmax(self.fc(torch.cat([first, torch.cat(rest, 1).relu()], 1)), 1)
+
+
+def test_a_layer_ends_before_a_pooling_mask_and_after_a_late_relu(tmp_path):
+    module = Pooling()
+
+    def expected(ids):
+        calls = hooked(module, ids, torch.ones_like(ids).bool())
+        layers = {name: calls[name][0].relu() for name in ("masked", "left", "right")}
+        return layers | {"logits": calls["fc"][0]}
+
+    assert_matches(export_model(module, tmp_path / "m", alphabet=ALPHABET), expected, (19, 37))
+
+
+def test_a_head_that_fixes_the_batch_size_is_left_out(tmp_path, capsys):
+    module = Kim()
+    module.fc.register_forward_pre_hook(lambda _, inputs: inputs[0].view(len(inputs[0]), -1))
+    export_model(module, tmp_path / "m", tokenizer=VOCABULARY[:9])
+    error = capsys.readouterr().err
+    assert ("len(x) fixes a size" in error, "Is it the right one?" in error) == (True, True)

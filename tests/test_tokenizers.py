@@ -166,3 +166,22 @@ def test_a_subword_model_is_explained(tokenizer_file, tmp_path):
         db, "SELECT doa FROM doa NATURAL JOIN concepts WHERE concept = 'river' ORDER BY unit"
     )
     assert [doa for (doa,) in found] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "expected"),
+    [
+        (["U.S.", "u.s."], "U.S. u.s.", ["u.s.", "u.s."]),
+        (["<bos>", "[EOS]", *"ab "], "ab a", ["a", "b", " ", "a"]),
+        (
+            ["it", "'s", "do", "n't", "can't"],
+            "It's don't can't",
+            ["it", "'s", "do", "n't", "can't"],
+        ),
+    ],
+)
+def test_a_word_list_is_split_as_its_entries_suggest(words, text, expected):
+    words = ["<pad>", "<unk>", *words]
+    assert [
+        words[i] for i in read_tokenizer(words, lowercase=True).encode([text], 9).ids
+    ] == expected

@@ -13,6 +13,8 @@ from .characters import PADDING
 from .subwords import SubwordTokenizer
 
 _WORD = regex.compile(r"\w+|[^\w\s]")
+_CLITICS = ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
+_SPECIAL = regex.compile(r"<.+>|\[.+\]")
 _PADDING = regex.compile(r"[<\[_]+pad(ding)?[>\]_]+|(?-i:PAD)", regex.IGNORECASE)
 _UNKNOWN = regex.compile(r"[<\[_]+(unk|unknown|oov)[>\]_]+|(?-i:UNK)", regex.IGNORECASE)
 
@@ -20,7 +22,7 @@ _UNKNOWN = regex.compile(r"[<\[_]+(unk|unknown|oov)[>\]_]+|(?-i:UNK)", regex.IGN
 def word_tokenizer(words: Mapping[str, int], lowercase: bool = False) -> SubwordTokenizer:
     """Splits at white space and around punctuation, but keeps a listed word such as "don't" whole.
 
-    A list of single characters is read character by character.
+    A listed clitic such as "n't" is split off. A list of single characters is read by character.
     """
     vocabulary = _checked(words)
     padding, unknown = (next(filter(p.fullmatch, vocabulary), None) for p in (_PADDING, _UNKNOWN))
@@ -33,11 +35,16 @@ def word_tokenizer(words: Mapping[str, int], lowercase: bool = False) -> Subword
         tokenizer.normalizer = normalizers.Lowercase()
     if padding is not None:
         tokenizer.enable_padding(pad_id=vocabulary[padding], pad_token=padding)
-    if all(len(word) <= 1 for word in vocabulary.keys() - {padding, unknown}):
+    ordinary = vocabulary.keys() - {padding, unknown}
+    if all(len(word) <= 1 or _SPECIAL.fullmatch(word) for word in ordinary):
         tokenizer.pre_tokenizer = pre_tokenizers.Split("", "isolated")
     else:
-        tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD.pattern), "removed", invert=True)
-        compound = [word for word in vocabulary if len(_WORD.findall(word)) > 1]
+        clitics = [clitic for clitic in _CLITICS if clitic in vocabulary]
+        pieces = [r"\w+(?=n't\b)"] * ("n't" in clitics) + [rf"{clitic}\b" for clitic in clitics]
+        pattern = Regex("|".join([*pieces, _WORD.pattern]))
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(pattern, "removed", invert=True)
+        reachable = (word for word in vocabulary if not lowercase or word == word.lower())
+        compound = [w for w in reachable if len(_WORD.findall(w)) > 1 and w not in clitics]
         tokenizer.add_tokens([AddedToken(word, single_word=True) for word in compound])
     return SubwordTokenizer(json.loads(tokenizer.to_str()))
 
