@@ -8,12 +8,12 @@ from onnx import TensorProto, helper
 from ..common import UserError
 from ..common.progress import note
 from ..serving.graphs.editing import keep_outputs, rename_tensors
+from ..serving.graphs.origins import producers_of
 from ..serving.graphs.rewriting import Rewriter
 from ..serving.model import INPUT, LOGITS, Layer, Model
 from .feeding import Feed
 from .heads import name_logits, settle_outputs
 from .layouts import Layout, find_layouts
-from .origins import producers_of
 from .parity import min_length
 from .probing import Probe
 from .source import Source

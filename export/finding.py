@@ -8,12 +8,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ..serving.graphs.editing import inputs_of
+from ..serving.graphs.origins import RECURRENT, constants_of, producers_of
 from ..serving.graphs.rewriting import Rewriter, attributes_of
 from ..serving.model import INPUT
-from .origins import producers_of
 
 CONVOLUTIONS = {"Conv", "ConvTranspose"}
-RECURRENT = {"LSTM", "GRU", "RNN"}
 ACTIVATIONS = {
     *("Relu", "LeakyRelu", "PRelu", "Elu", "Selu", "Celu", "Gelu", "Mish", "Swish", "Clip"),
     *("Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Softplus", "Softsign", "ThresholdedRelu"),
@@ -123,12 +122,9 @@ def find_layers(graph: onnx.GraphProto) -> list[tuple[onnx.NodeProto, list[str]]
 
 def _masked_for_pooling(graph: onnx.GraphProto) -> set[str]:
     """The tensors that may hold a huge negative constant, which hides padding from a maximum."""
-    inline = (node for node in graph.node if node.op_type == "Constant")
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    constants |= {node.output[0]: node.attribute[0].t for node in inline}
     masked = {
         name
-        for name, tensor in constants.items()
+        for name, tensor in constants_of(graph).items()
         if tensor.data_type in (tensor.FLOAT, tensor.DOUBLE)
         and np.prod(tensor.dims) == 1
         and numpy_helper.to_array(tensor).item() <= -1e4

@@ -11,11 +11,11 @@ from torch import Tensor
 from ..common import UserError
 from ..common.progress import note
 from ..serving.graphs.editing import keep_outputs, rename_tensors
+from ..serving.graphs.origins import producers_of, unaliased
 from ..serving.session import Arrays
 from .feeding import Feed
 from .finding import activate_before_pooling, join_directions
 from .hooks import Hooks, Pass, evaluating
-from .origins import producers_of, unaliased
 from .probing import BATCH
 from .source import Source, require_storable
 from .thawing import thaw

@@ -11,12 +11,12 @@ from torch import nn
 
 from ..common import UserError
 from ..common.progress import note
+from ..serving.graphs.origins import lineage, producers_of
 from ..text import Tokenizer
 from .feeding import Feed, Input, one_hot_sizes, role_of
 from .finding import find_layers
 from .from_hooks import hooked_source
 from .hooks import Hooks, numbered
-from .origins import lineage, producers_of
 from .probing import BATCH
 from .source import DEFAULT_MAX_LENGTH, REPEAT, Source, matching
 

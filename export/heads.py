@@ -9,9 +9,9 @@ from onnx import helper
 from ..common import UserError
 from ..common.progress import note
 from ..serving.graphs.editing import rename_tensors
+from ..serving.graphs.origins import lineage
 from ..serving.graphs.rewriting import Rewriter
 from ..serving.model import LOGITS, Model
-from .origins import lineage
 from .probing import BATCH, Probe
 from .source import Source
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import UserError
+from ..serving.graphs.tuning import TOLERANCE, scale_of
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
 from .probing import BATCH, Part, Probe, least
 from .source import Source
 
-TOLERANCE = 1e-4  # of a tensor's largest value
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
 
 
@@ -70,7 +70,6 @@ def _mismatch(name: str, inputs: Arrays, suspicion: str) -> UserError:
 
 def _agree(found: NDArray[Any], expected: NDArray[Any]) -> bool:
     expected = expected.astype(np.float64)
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1e-2)
     return found.shape == expected.shape and np.allclose(
-        found, expected, rtol=0, atol=TOLERANCE * scale, equal_nan=True
+        found, expected, rtol=0, atol=TOLERANCE * scale_of(expected), equal_nan=True
     )

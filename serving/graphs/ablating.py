@@ -11,15 +11,13 @@ from ...common import UserError
 from ..model import INPUT, Layer, Model
 from ..session import Session
 from .editing import inputs_of, keep_outputs
+from .origins import RECURRENT, Producers, lineage, producers_of, unaliased
 from .rewriting import Rewriter, attributes_of
 
 # Both are [batch, units of all the model's layers]. A unit becomes unit * keep + fill.
 KEEP, FILL = "keep", "fill"
 
-RECURRENT = {"LSTM", "GRU", "RNN"}
 RESHAPING = {"Identity", "Reshape", "Squeeze", "Transpose"}
-
-Producers = dict[str, onnx.NodeProto]
 
 
 def first_columns(model: Model) -> dict[str, int]:
@@ -30,16 +28,15 @@ def first_columns(model: Model) -> dict[str, int]:
 
 def ablatable(model: Model) -> list[str]:
     """The layers on which the model's task outputs depend."""
-    nodes = model.stored_graph().graph.node
-    needed = set(model.task_outputs)
-    for node in reversed(nodes):
+    graph = model.stored_graph().graph
+    needed, producers = set(model.task_outputs), producers_of(graph)
+    for node in reversed(graph.node):
         if needed.intersection(node.output):
             needed |= inputs_of(node)
-    producers = {name: node for node in nodes for name in node.output}
     return [
         layer.name
         for layer in model.layers
-        if {_original(producers, layer), _last_state(producers, layer)} & needed
+        if {unaliased(layer.source, producers), _last_state(producers, layer)} & needed
     ]
 
 
@@ -50,7 +47,7 @@ def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
     holders: dict[str, list[tuple[Layer, Callable[[str], str]]]] = {}
     for layer in model.layers:
         fit = partial(_like_source, graph, layer, *axes[layer.source])
-        holders.setdefault(_original(graph.producers, layer), []).append((layer, fit))
+        holders.setdefault(unaliased(layer.source, graph.producers), []).append((layer, fit))
         if state := _last_state(graph.producers, layer):
             hidden = attributes_of(graph.producers[state])["hidden_size"]
             holders.setdefault(state, []).append((layer, partial(_like_state, graph, hidden)))
@@ -85,19 +82,9 @@ def _like_state(graph: Rewriter, hidden: int, mask: str) -> str:
     return graph.op("Transpose", graph.op("Reshape", mask, [0, -1, hidden]), perm=[1, 0, 2])
 
 
-def _original(producers: Producers, layer: Layer) -> str:
-    """A layer may be named on a copy of the tensor that the model goes on from."""
-    tensor = layer.source
-    while producers[tensor].op_type == "Identity":
-        tensor = producers[tensor].input[0]
-    return tensor
-
-
 def _last_state(producers: Producers, layer: Layer) -> str | None:
     """A recurrent layer gives its last hidden state again, apart, and many heads read only that."""
-    node = producers[layer.source]
-    while node.op_type in RESHAPING and node.input[0] in producers:
-        node = producers[node.input[0]]
+    node = next(each for each in lineage(layer.source, producers) if each.op_type not in RESHAPING)
     return node.output[1] if node.op_type in RECURRENT and any(node.output[1:2]) else None
 
 

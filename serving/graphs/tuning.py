@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 
 from ...common import UserError
 from ...common.progress import note
@@ -43,6 +44,11 @@ def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
     return half
 
 
+def scale_of(values: NDArray[Any]) -> float:
+    """What an error in these values is measured against."""
+    return float(np.abs(values[np.isfinite(values)]).max(initial=1e-2))
+
+
 def error_of(
     run: Callable[[Arrays], Arrays], model: Model, graph: Graph, shortest: int | None = None
 ) -> float:
@@ -68,7 +74,6 @@ def error_of(
             if found[name].shape != expected.shape:
                 return np.inf
             finite = np.isfinite(expected)
-            scale = np.abs(wide[name][np.isfinite(wide[name])]).max(initial=1e-2)
             errors = np.nan_to_num(np.abs(found[name][finite] - expected[finite]), nan=np.inf)
-            worst = max(worst, float(errors.max(initial=0)) / float(scale))
+            worst = max(worst, float(errors.max(initial=0)) / scale_of(wide[name]))
     return worst

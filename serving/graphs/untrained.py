@@ -13,8 +13,9 @@ from ...text.batching import equal_length_batches
 from ..model import INPUT, Model
 from ..session import Session
 from .editing import keep_outputs
+from .origins import RECURRENT, constants_of
 
-WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN"}
+WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", *RECURRENT}
 NORMS = {"BatchNormalization", "GroupNormalization", "InstanceNormalization", "LayerNormalization"}
 RESHAPING = {
     *("Cast", "Concat", "GatherND", "Identity", "Reshape"),
@@ -28,7 +29,7 @@ def untrained_twin(model: Model, texts: Sequence[str], seed: int) -> Model:
     proto = model.stored_graph()
     rng = np.random.default_rng(seed)
     uses = _uses(proto.graph)
-    for name, stored in _constants(proto.graph).items():
+    for name, stored in constants_of(proto.graph).items():
         values = numpy_helper.to_array(stored)
         if values.dtype.kind == "f" and values.size > 1:
             _assign(stored, _fresh(values, uses.get(name, set()), rng))
@@ -77,13 +78,6 @@ def _fit_norms(proto: onnx.ModelProto, model: Model, texts: Sequence[str]) -> No
             node.input[place] = f"unitgloss.twin.{index}.{place}"
             fitted = statistic(values, axis=1, dtype=float).astype(values.dtype)
             proto.graph.initializer.append(numpy_helper.from_array(fitted, node.input[place]))
-
-
-def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
-    inline = (node for node in graph.node if node.op_type == "Constant")
-    return {tensor.name: tensor for tensor in graph.initializer} | {
-        node.output[0]: node.attribute[0].t for node in inline if node.attribute[0].name == "value"
-    }
 
 
 def _uses(graph: onnx.GraphProto) -> dict[str, set[tuple[str, int]]]:
