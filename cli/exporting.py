@@ -4,8 +4,8 @@ from typing import Any
 
 from ..common import UserError
 from ..export import export_model, exporter
-from ..export.origins import producers_of
 from ..serving import Model, load_model
+from ..serving.graphs.origins import producers_of
 from .tables import console, plain, table
 
 ONLY_FOR_WRITING = ("out", "layers", "class_names", "overwrite")

@@ -93,22 +93,22 @@ def _runs(
     folder, second = model.parent, data_set.second_corpus
     job = partial(explain, limit=limit, parser=parser, **data_set.corpus)
 
-    db, grounded = job(model, db=folder / "run.duckdb"), folder / "grounded.duckdb"
+    db, grounded = job(model=model, db=folder / "run.duckdb"), folder / "grounded.duckdb"
     if second and not grounded.exists():  # a copy spares the sweep and the candidates
         with atomic(grounded) as draft:
             shutil.copyfile(db, draft)
     yield "trained", validate(db, checks="twin", **second)
     yield "untrained twin", folder / "run.twin.duckdb"
     if second:
-        job(model, db=grounded, score="grounded")
+        job(model=model, db=grounded, score="grounded")
         yield "grounded", validate(grounded, checks="none", **second)
 
     if causes:
         job = partial(job, limit=min(limit or SMALLER_CORPUS, SMALLER_CORPUS))
-        yield "smaller corpus", job(model, db=folder / "smaller.duckdb")
+        yield "smaller corpus", job(model=model, db=folder / "smaller.duckdb")
         job = partial(job, repeats=AUTHORS_REPEATS)
-        yield "and ten repeats", job(model, db=folder / "repeats.duckdb")
-        yield "and padding", job(_padded(model), db=folder / "padded.duckdb")
+        yield "and ten repeats", job(model=model, db=folder / "repeats.duckdb")
+        yield "and padding", job(model=_padded(model), db=folder / "padded.duckdb")
 
 
 def _padded(model: Path) -> Path:

@@ -4,9 +4,9 @@ from itertools import takewhile
 
 import onnx
 
+from ..serving.graphs.origins import RECURRENT
 from ..serving.graphs.rewriting import Rewriter
 from ..serving.session import Arrays
-from .finding import RECURRENT
 from .probing import Part
 
 

@@ -58,11 +58,11 @@ def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
         graph.keep(node)
         for name in ablated:
             value = f"{name}.intact"
-            for layer, fit in holders[name]:
+            for layer, fitted in holders[name]:
                 start = columns[layer.name]
                 for operator, mask in (("Mul", KEEP), ("Add", FILL)):
                     own = graph.op("Slice", mask, [start], [start + layer.units], [1])
-                    value = graph.op(operator, value, fit(own))
+                    value = graph.op(operator, value, fitted(own))
             graph.op("Identity", value, output=name)
     shape: list[str | int] = ["batch", sum(layer.units for layer in model.layers)]
     proto.graph.input.extend(
