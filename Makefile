@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/unitgloss demo
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy needs the checkout under its package's name, so it is given a link called that.
 lint: .venv/installed-dev

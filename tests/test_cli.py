@@ -129,7 +129,7 @@ def test_flags_mirror_the_python_function_and_state_its_defaults(command, functi
     for word in command.split():
         subparser = subparser._subparsers._group_actions[0].choices[word]
     for action in subparser._actions:
-        if action.dest != "help":
+        if action.dest not in ("help", "list_layers"):  # that flag is a function of its own
             default = parameters[action.dest].default
             if type(default) in (int, float) and action.dest != "crop":
                 assert f"(default: {default})" in action.help

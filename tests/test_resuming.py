@@ -85,8 +85,8 @@ def test_shards_of_another_size_are_never_mixed(long_job, tmp_path, cli, monkeyp
     assert_same_tables(tmp_path / "run.duckdb", uninterrupted)
 
 
-AFTER_M = ["alignments", "one_instance", "match", "selectivity"]
-AFTER_PARSER = ["parse", "candidates", "replicate", *AFTER_M]
+AFTER_M = ["alignments", "one_instance", "match", "selectivity", "evidence"]
+AFTER_PARSER = ["parse", "candidates", "replicate", "shortlist", "grounded", *AFTER_M]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,8 @@ AFTER_PARSER = ["parse", "candidates", "replicate", *AFTER_M]
         ({}, []),
         ({"top_m": 5}, AFTER_M),
         ({"parser": "builtin"}, AFTER_PARSER),
-        ({"top_k": 3}, ["top_texts", *AFTER_PARSER]),
+        ({"top_k": 3}, ["top_texts", *AFTER_PARSER, "examples"]),
+        ({"score": "grounded"}, ["shortlist", "grounded", *AFTER_M]),
     ],
 )
 def test_a_change_redoes_only_what_it_touches(change, redone, tiny, corpus, copy, stages_run):
