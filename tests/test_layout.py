@@ -17,6 +17,8 @@ MAY_IMPORT = {
     "concepts": {"serving", "text"},
     "export": {"models", "serving", "text"},
     "jobs": {"analysis", "concepts", "serving", "text"},
+    "diagnostics": {"analysis", "jobs", "serving", "text"},
+    "report": {"analysis", "concepts", "jobs"},
 }
 MAY_IMPORT["experiments"] = set(MAY_IMPORT)
 MAY_IMPORT["cli"] = set(MAY_IMPORT)

@@ -1,0 +1,1 @@
+"""What a sequence model computes, step by step: probes, ablation, decomposition, interventions."""
