@@ -60,6 +60,8 @@ def job(add: AddArgument) -> None:
     )
     corpus(add)
     add("--id-column", metavar="C", help="the column to store as texts.key")
+    add("--split-column", metavar="C", help="the column to store as texts.split")
+    add("--splits", metavar="NAME,...", help="or the split of each CORPUS, such as train,test")
     add("--preprocess", metavar="MODULE:FUNCTION", help="your own cleaning, from text to text")
     add("--targets", metavar="FILE", help="for a translator: the translation of each line")
     add("--db", metavar="FILE", required=True, help="the run database; an unfinished one resumes")

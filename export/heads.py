@@ -52,12 +52,10 @@ def name_logits(graph: Rewriter) -> None:
 
 
 def name_classes(model: Model, names: Sequence[str]) -> Model:
-    if LOGITS not in model.task_outputs:
+    if not (count := model.class_count):
         raise UserError(
             "The export has no `logits`, so it has no classes. Leave out --class-names."
         )
-    [logits] = (output for output in model.stored_graph().graph.output if output.name == LOGITS)
-    count = max(logits.type.tensor_type.shape.dim[1].dim_value, 2)  # one logit decides between two
     if len(names) != count:
         raise UserError(f"--class-names has {len(names)} names, and the model has {count} classes.")
     return replace(model, classes=tuple(names))

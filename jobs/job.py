@@ -34,6 +34,8 @@ def explain(
     text_column: Column | Sequence[Column] | None = None,
     label_column: Column | None = None,
     id_column: Column | None = None,
+    split_column: Column | None = None,
+    splits: str | Sequence[str] | None = None,
     format: str | None = None,
     preprocess: Preprocess | None = None,
     targets: PathLike | None = None,
@@ -85,9 +87,11 @@ def explain(
         triton_timeout=triton_timeout,
     )
     loaded = load_model(model)
-    columns = Columns.from_options(text_column, label_column, id_column)
+    columns = Columns.from_options(text_column, label_column, id_column, split_column)
     if targets is None:
-        rows = read_corpus(corpus, columns, format, limit, preprocess)
+        rows = read_corpus(corpus, columns, format, limit, preprocess, splits)
+    elif splits is not None:
+        raise UserError("With --targets, the corpus is one file. Leave out --splits.")
     else:
         rows = first_rows(rows_with_targets(corpus, targets), limit, preprocess)
     if not sweep_only:

@@ -29,7 +29,7 @@ class CorpusStream:
         while chunk := list(islice(self._rows, CHUNK)):
             for row in chunk:
                 if row.text:  # a normalised cell has no tab or line break
-                    cells = row.text, row.label, row.key, row.target
+                    cells = row.text, row.label, row.key, row.target, row.split
                     self._digest.update(("\t".join(map(str, cells)) + "\n").encode())
             yield chunk
 
@@ -44,7 +44,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
     database.execute("""
         CREATE TEMPORARY TABLE rows_read (
             number BIGINT, digest BLOB, text VARCHAR, label VARCHAR, key VARCHAR, target VARCHAR,
-            source VARCHAR, line BIGINT, length INTEGER, seen INTEGER
+            split VARCHAR, source VARCHAR, line BIGINT, length INTEGER, seen INTEGER
         )
     """)
     sources: dict[str, None] = {}

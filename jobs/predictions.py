@@ -60,13 +60,6 @@ def predict(inference: Inference, shard: pa.Table, *, classes: dict[str, int]) -
     return pa.table(columns)
 
 
-def class_names(model: Model) -> list[str]:
-    if model.classes or LOGITS not in model.task_outputs:
-        return list(model.classes)
-    [logits] = (output for output in model.stored_graph().graph.output if output.name == LOGITS)
-    return list(map(str, range(max(logits.type.tensor_type.shape.dim[1].dim_value, 2))))
-
-
 def match_labels(labels: Sequence[str], model: Model) -> list[dict[str, int]]:
     """The ways to give each label a class: as in training, by name, or else by number.
 
@@ -81,7 +74,7 @@ def match_labels(labels: Sequence[str], model: Model) -> list[dict[str, int]]:
             if labels and all(label.casefold() in way for label in labels)
         ]
 
-    count = len(class_names(model))
+    count = len(model.class_names)
     numbers = ([str(first + index) for index in range(count)] for first in (0, 1))
     trained = model.origin.get("training", {}).get("labels", [])
     return matched(trained, model.classes)[:1] or matched(*numbers)
@@ -109,7 +102,7 @@ def _classes_of_labels(job: Job) -> dict[str, int]:
 def _predict(job: Job) -> Task:
     if reason := why_no_loss(job):
         raise UserError(f"This needs the model's loss, but {reason}.")
-    if not (names := class_names(job.model)):
+    if not (names := job.model.class_names):
         return partial(predict, classes={})
     job.database.execute("DELETE FROM _classes")
     job.database.append("_classes", pa.table({"class": range(len(names)), "name": names}))

@@ -65,6 +65,19 @@ class Model:
         reading = [self.tokenizer.to_json(), self.min_length, self.max_length]
         return fingerprint(self.graph_bytes, json.dumps(reading, sort_keys=True))
 
+    @cached_property
+    def class_count(self) -> int:
+        """0 for a model without logits. A single logit decides between two classes."""
+        if LOGITS not in self.task_outputs:
+            return 0
+        [logits] = (output for output in self.stored_graph().graph.output if output.name == LOGITS)
+        return max(int(logits.type.tensor_type.shape.dim[1].dim_value), 2)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """Classes that the export did not name go by their numbers."""
+        return self.classes or tuple(map(str, range(self.class_count)))
+
     def min_length_for(self, outputs: Sequence[str]) -> int:
         needs_head = set(outputs) & set(self.task_outputs)
         return max(self.min_length, self.min_head_length if needs_head else 1)

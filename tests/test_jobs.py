@@ -40,6 +40,18 @@ def test_every_row_is_a_text_or_is_skipped_with_its_reason(tiny, tmp_path):
     ]
 
 
+def test_a_split_comes_from_a_column_or_from_a_name_for_each_path(tiny, tmp_path):
+    first, second, db = tmp_path / "a.csv", tmp_path / "b.txt", tmp_path / "run.duckdb"
+    first.write_text("part,text\ndev,One two\n,Three\n")
+    second.write_text("Three\nFour\n")
+    sweep(tiny, first, db, split_column="part")
+    assert query(db, "SELECT text, split FROM texts") == [("One two", "dev"), ("Three", None)]
+    sweep(tiny, [first, second], db, splits="train, test", overwrite=True)
+    assert column(db, "SELECT split FROM texts") == ["train", "train", "test"]
+    with pytest.raises(UserError, match="a name for each CORPUS, and there are 2"):
+        sweep(tiny, [first, second], db, splits="train")
+
+
 def test_limit_counts_distinct_texts(tiny, tmp_path):
     db = sweep(tiny, iter(["a", "", "a", "b", "c"]), tmp_path / "run.duckdb", limit=2)
     assert column(db, "SELECT text FROM texts") == ["a", "b"]

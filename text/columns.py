@@ -1,4 +1,4 @@
-"""Which columns of a table hold the text, the label and the id."""
+"""Which columns of a table hold the text, the label, the id and the split."""
 
 import re
 from collections.abc import Sequence
@@ -30,16 +30,21 @@ class Columns:
     text: tuple[Column, ...] = ()
     label: Column | None = None
     key: Column | None = None
+    split: Column | None = None
 
     @classmethod
     def from_options(
-        cls, text: Column | Sequence[Column] | None, label: Column | None, key: Column | None = None
+        cls,
+        text: Column | Sequence[Column] | None,
+        label: Column | None,
+        key: Column | None = None,
+        split: Column | None = None,
     ) -> "Columns":
-        return cls((text,) if isinstance(text, str | int) else tuple(text or ()), label, key)
+        return cls((text,) if isinstance(text, str | int) else tuple(text or ()), label, key, split)
 
     @property
     def given(self) -> list[Column]:
-        return [column for column in (*self.text, self.label, self.key) if column is not None]
+        return [each for each in (*self.text, self.label, self.key, self.split) if each is not None]
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,7 @@ class Layout:
     text: list[int]
     label: int | None
     key: int | None
+    split: int | None
 
     def describe(self, names: list[str] | None) -> str:
         def column(index: int) -> str:
@@ -58,6 +64,7 @@ class Layout:
         parts = ["text from " + " + ".join(map(column, self.text))]
         parts += ["no label" if self.label is None else f"label from {column(self.label)}"]
         parts += [] if self.key is None else [f"id from {column(self.key)}"]
+        parts += [] if self.split is None else [f"split from {column(self.split)}"]
         return ", ".join(parts)
 
 
@@ -104,8 +111,9 @@ def choose_layout(
         raise UserError(f'{source} has no column "{column}". Its columns are {listing}.')
 
     text = [find(column) for column in columns.text]
-    label, key = (None if asked is None else find(asked) for asked in (columns.label, columns.key))
-    free = [index for index in range(width) if index not in (*text, label, key)]
+    others = columns.label, columns.key, columns.split
+    label, key, split = (None if asked is None else find(asked) for asked in others)
+    free = [index for index in range(width) if index not in (*text, label, key, split)]
     numbered = not names and width > 1 and is_numeric(values[0])
     class_first = numbered and not _is_row_number(values[0])
 
@@ -130,7 +138,7 @@ def choose_layout(
                 f"Cannot tell which column of {source} holds the text. Its columns are {listing}. "
                 "Choose with --text-column, or give --format text if each line is one text."
             )
-    return Layout(width, text, label, key)
+    return Layout(width, text, label, key, split)
 
 
 def _plain(name: str) -> str:

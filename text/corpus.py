@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ class Row(NamedTuple):
     source: str
     line: int
     target: str | None = None
+    split: str | None = None
 
 
 def normalise(text: str) -> str:
@@ -48,9 +49,26 @@ def read_corpus(
     format: str | None = None,
     limit: int | None = None,
     preprocess: Preprocess | None = None,
+    splits: str | Sequence[str] | None = None,
 ) -> Iterator[Row]:
-    """Every row, empty and repeated ones too, until `limit` distinct texts have been read."""
-    return first_rows(_read_rows(corpus, columns, format), limit, preprocess)
+    """Every row, empty and repeated ones too, until `limit` distinct texts have been read.
+
+    `splits` names the split of each of the corpus's paths, in a list or between commas.
+    """
+    if splits is None:
+        return first_rows(_read_rows(corpus, columns, format), limit, preprocess)
+    names = list(map(normalise, splits.split(",") if isinstance(splits, str) else splits))
+    paths = [corpus] if isinstance(corpus, str | os.PathLike) else list(corpus)
+    if columns.split is not None:
+        raise UserError("Give --splits or --split-column, not both.")
+    if len(names) != len(paths) or not all(names):
+        raise UserError(f"--splits needs a name for each CORPUS, and there are {len(paths):,}.")
+    rows = (
+        row._replace(split=name)
+        for path, name in zip(paths, names, strict=True)
+        for row in _read_rows(path, columns, format)
+    )
+    return first_rows(rows, limit, preprocess)
 
 
 def first_rows(
@@ -132,5 +150,6 @@ def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row
                     "columns. Quote the text, or give --format text if each line is one text."
                 )
             text = " ".join(filled(cell(cells, index, line) for index in layout.text))
-            label, key = (normalise(cell(cells, i, line)) for i in (layout.label, layout.key))
-            yield Row(text, label or None, key or None, source, line)
+            others = layout.label, layout.key, layout.split
+            label, key, split = (normalise(cell(cells, i, line)) or None for i in others)
+            yield Row(text, label, key, source, line, split=split)

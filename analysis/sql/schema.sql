@@ -9,8 +9,8 @@ CREATE TABLE _shards (stage VARCHAR, shard INTEGER, shard_size INTEGER);
 
 -- The model saw the first `seen` characters. `position` is the text's rank by length.
 CREATE TABLE _texts (
-    text_id INTEGER, text VARCHAR, label VARCHAR, target VARCHAR, key VARCHAR, source VARCHAR,
-    line BIGINT, length INTEGER, truncated BOOLEAN, seen INTEGER, position INTEGER
+    text_id INTEGER, text VARCHAR, label VARCHAR, target VARCHAR, key VARCHAR, split VARCHAR,
+    source VARCHAR, line BIGINT, length INTEGER, truncated BOOLEAN, seen INTEGER, position INTEGER
 );
 CREATE VIEW texts AS SELECT * EXCLUDE (seen, position) FROM _texts;
 

@@ -12,7 +12,9 @@ WHERE length > 0
 GROUP BY digest;
 
 INSERT INTO _texts
-SELECT text_id, text, label, target, key, source, line, length, seen < length(text), seen, position
+SELECT
+    text_id, text, label, target, key, split, source, line,
+    length, seen < length(text), seen, position
 FROM rows_read JOIN kept ON number = first
 ORDER BY text_id;
 
