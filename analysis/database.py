@@ -22,6 +22,7 @@ SCHEMAS = (  # a view comes after those that it reads
     *sorted(f"studies/scores/{file.stem}" for file in SQL.glob("studies/scores/*.sql")),
     "studies/scores",
     *sorted(f"studies/views/{file.stem}" for file in SQL.glob("studies/views/*.sql")),
+    *sorted(f"diagnostics/schema/{file.stem}" for file in SQL.glob("diagnostics/schema/*.sql")),
 )
 
 

@@ -62,6 +62,14 @@ class Run:
         except duckdb.Error as error:
             raise UserError(str(error)) from error
 
+    @property
+    def has_corpus(self) -> bool:
+        """A run without one holds only diagnostics."""
+        return "corpus_hash" in self.settings
+
+    def diagnoses(self) -> list[Row]:
+        return list(self.sql("FROM diagnoses ORDER BY diagnosis").to_pylist())
+
     def summary(self) -> pa.Table:
         """A row for each layer: its counts of units and concepts, and its mean selectivities."""
         return self.sql("""
@@ -157,6 +165,8 @@ class Run:
         )
 
     def _require(self, layer: str, unit: int | None = None) -> None:
+        if not self.has_corpus:
+            raise UserError("This run holds only diagnostics. `unitgloss explain` adds its units.")
         sizes = dict(self._connection.execute("SELECT layer, units FROM layers").fetchall())
         if layer not in sizes:
             raise UserError(f'This run has no layer "{layer}". Its layers are {", ".join(sizes)}.')

@@ -44,7 +44,9 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "print a run's summary, a layer's units or a unit's card"
     add = command("show", "show:show", summary, "run.duckdb block3 17")
     add("file", metavar="FILE", help="a run database")
-    add("layer", metavar="LAYER", nargs="?", default=None)
+    add(
+        "layer", metavar="LAYER", nargs="?", default=None, help="or a diagnosis, such as probe:tags"
+    )
     add("unit", metavar="UNIT", nargs="?", default=None, type=int, help="counted from 0")
 
     add = command("sql", "sql:sql", "query a run", 'run.duckdb "FROM alignments LIMIT 5"')

@@ -96,6 +96,17 @@ def validate(add: AddArgument) -> None:
     finished_run(add)
 
 
+def diagnosis(add: AddArgument, data: str, nargs: str = "+") -> None:
+    """What all the diagnostics take. `data` is the help for DATA."""
+    add("model", metavar="MODEL", help="a model directory, or its name")
+    add("data", metavar="DATA", nargs=nargs, help=data)
+    add("--db", metavar="FILE", required=True, help="a new file, or any run of this model")
+    add("--name", help="of these results within FILE (default: the name of DATA)")
+    add("--overwrite", action="store_true", help="start these results afresh; others are kept")
+    add("--ray", metavar="ADDRESS", help="run on Ray: auto, local or a head's HOST:PORT")
+    backend(add)
+
+
 def backend(add: AddArgument) -> None:
     add("--device", choices=["cpu", "cuda"], help="of ONNX Runtime, here or on Ray (default: cpu)")
     add("--fp16", action="store_true", help="with --device cuda: half precision; prints its error")

@@ -9,6 +9,7 @@ from ..analysis import Run, open_run
 from ..common.files import PathLike
 from ..jobs.stage import DONE
 from ..jobs.stages import EXPLAIN, SWEEP
+from . import diagnoses
 from .card import card, label, verdict
 from .tables import console, plain, table
 
@@ -16,10 +17,14 @@ from .tables import console, plain, table
 def show(file: PathLike, layer: str | None = None, unit: int | None = None) -> None:
     with open_run(file) as run:
         if layer is None:
-            parts = summary(run)
+            parts = [*summary(run), *_unfinished(run)] if run.has_corpus else []
+            parts += diagnoses.listing(run)
+        elif diagnoses.is_diagnosis(layer) and unit is None:
+            parts = [*diagnoses.details(run, layer)]
         else:
-            parts = layer_table(run, layer) if unit is None else card(run, layer, unit)
-        console().print(*parts, *_unfinished(run), sep="\n")
+            parts = [*(layer_table(run, layer) if unit is None else card(run, layer, unit))]
+            parts += _unfinished(run)
+        console().print(*parts, sep="\n")
 
 
 def summary(run: Run) -> Iterator[RenderableType]:
@@ -33,6 +38,7 @@ def summary(run: Run) -> Iterator[RenderableType]:
         name for stage in EXPLAIN for name in stage.settings if settings.get(name, "0") != "0"
     ]
     seconds = sum(float(value) for key, value in settings.items() if key.endswith(".seconds"))
+    seconds -= sum(row["seconds"] or 0 for row in run.diagnoses())
     yield plain(f"{settings['model']} on {corpus}", "bold")
     yield plain(
         f"{counts['texts']:,} texts of mean length {settings['mean_length']}, "

@@ -50,19 +50,29 @@ def open_database(
     path: Path, subject: Subject, shards: Path | None, overwrite: bool
 ) -> Iterator[Database]:
     """The subject's run, new or resumed, with its texts loaded."""
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Give --db the name of a file.")
-    if exists := path.exists() and path.stat().st_size > 0:
-        connect_to_run(path).close()
+    exists = _holds_a_run(path)
     if new := overwrite or not exists:
         _create(path, subject, shards, exists)
     with Database(path) as database:
-        if not new:
+        if "corpus_hash" not in database.settings:
+            _add_corpus(database, subject, shards)
+        elif not new:
             _require_same(database, subject)
         if files := database.shard_files:
             database.use_shard_files(replace(files, folder=shards.resolve()) if shards else files)
         elif shards is not None:
             raise _refusal(path, "its activations inside it, and not in --shards")
+        yield database
+
+
+@contextmanager
+def open_for_model(path: Path, model: Model) -> Iterator[Database]:
+    """Any run of the model, or else a new one that has no corpus."""
+    if not _holds_a_run(path):
+        with Database.create(path) as draft:
+            draft.record(_identity(model))
+    with Database(path) as database:
+        _require_model(database, model)
         yield database
 
 
@@ -92,6 +102,31 @@ def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settin
         with database.transaction():
             for stage in outdated.values():
                 stage.clear(database)
+
+
+def _holds_a_run(path: Path) -> bool:
+    """Refuses a path that holds something else."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give --db the name of a file.")
+    if exists := path.exists() and path.stat().st_size > 0:
+        connect_to_run(path).close()
+    return exists
+
+
+def _require_model(database: Database, model: Model) -> None:
+    if (stored := database.settings)["model_hash"] != model.hash:
+        raise UserError(
+            f"{database.path} holds a run of another model, {stored['model']}. Give another --db."
+        )
+
+
+def _add_corpus(database: Database, subject: Subject, shards: Path | None) -> None:
+    """To a run that so far holds only diagnostics."""
+    _require_model(database, subject.model)
+    with database.transaction():
+        _start(database, subject)
+    if shards is not None:
+        database.use_shard_files(ShardFiles.new(shards))
 
 
 def _create(path: Path, subject: Subject, shards: Path | None, replacing: bool) -> None:
@@ -131,11 +166,19 @@ def _start(database: Database, subject: Subject) -> None:
     entries = progress_entries("texts", DONE, time.monotonic() - started)
     for stage in EXPLAIN:
         entries |= progress_entries(stage.name, PENDING, 0)
-    entries |= {f"version.{each.__name__}": each.__version__ for each in (duckdb, onnxruntime)}
-    entries |= {"version.unitgloss": version("unitgloss")}
-    entries |= {"model": model.name, "lowercase": str(model.tokenizer.fold("A") == "a").lower()}
+    entries |= _identity(model)
     entries |= {"preprocessed": str(subject.preprocessed).lower()}
     database.record(entries | subject.entries)
+
+
+def _identity(model: Model) -> dict[str, str]:
+    return {
+        "model": model.name,
+        "model_hash": model.hash,
+        "lowercase": str(model.tokenizer.fold("A") == "a").lower(),
+        "version.unitgloss": version("unitgloss"),
+        **{f"version.{each.__name__}": each.__version__ for each in (duckdb, onnxruntime)},
+    }
 
 
 def _refusal(path: Path, what: str) -> UserError:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self, get_type_hints
 
+import pyarrow as pa
+
 from ..analysis.database import Database
 from ..common.progress import Progress, note
 from ..serving.model import Layer, Model
@@ -19,13 +21,13 @@ PENDING, RUNNING, DONE = "pending", "running", "done"
 class Settings:
     """The options that decide a run's results. SQL files read them with getvariable()."""
 
-    top_k: int
-    top_m: int
-    parser: str
-    morphemes: str
-    seed: int
-    score: str
-    repeats: int  # of a candidate; 0 for as many as fill the corpus's mean length
+    top_k: int = 10
+    top_m: int = 3
+    parser: str = "builtin"
+    morphemes: str = "builtin"
+    seed: int = 0
+    score: str = "doa"
+    repeats: int = 0  # of a candidate; 0 for as many as fill the corpus's mean length
 
     @classmethod
     def from_run(cls, stored: dict[str, str]) -> Self:
@@ -107,6 +109,10 @@ class ShardedStage(Stage):
         database.execute("DROP TABLE work")
         self._record(job, DONE, started)
 
+    def store(self, database: Database, rows: pa.Table) -> None:
+        [table] = self.writes
+        database.append(table, rows)
+
     def _run_shards(self, job: Job, total: int, started: float) -> None:
         database, size = job.database, self.shard_size
         ledger = database.query("SELECT shard FROM _shards WHERE stage = ?", self.name)
@@ -118,12 +124,11 @@ class ShardedStage(Stage):
         }
         items = "SELECT * EXCLUDE (item) FROM work WHERE item >= ? AND item < ? ORDER BY item"
         shards = (database.query(items, shard * size, (shard + 1) * size) for shard in left)
-        [table] = self.writes
         self._record(job, RUNNING, started)
         with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:
             for shard, rows in zip(left, job.executor.map(self.task(job), shards), strict=True):
                 with database.transaction():
-                    database.append(table, rows)
+                    self.store(database, rows)
                     database.execute("INSERT INTO _shards VALUES (?, ?, ?)", self.name, shard, size)
                     database.update(f"stage.{self.name}.seconds", _seconds_since(started))
                 progress.advance(left[shard])
