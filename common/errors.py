@@ -5,7 +5,7 @@ from importlib.util import find_spec
 EXTRAS = {
     "torch": ("torch", "onnxscript", "safetensors"),
     "benepar": ("benepar", "transformers"),
-    "translation": ("torch", "safetensors", "sacrebleu", "matplotlib"),
+    "translation": ("torch", "safetensors", "sacrebleu"),
     "studies": ("scipy",),
     "transformers": ("torch", "onnxscript", "transformers"),
     "triton": ("tritonclient", "grpc"),

@@ -3,10 +3,12 @@
 import csv
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 
+from .files import atomic
 from .terminal import printable
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -29,6 +31,11 @@ def write_csv(result: pa.RecordBatchReader, file: IO[str], raw: bool = False) ->
 
     rows = chain([result.schema.names], rows_of(result))
     csv.writer(file, lineterminator="\n").writerows(map(safe, row) for row in rows)
+
+
+def save_csv(table: pa.Table, path: Path) -> None:
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        write_csv(table.to_reader(), file)
 
 
 def _values(column: pa.Array) -> list[Any]:

@@ -1,0 +1,85 @@
+"""What the forms share: a grid of panels, a legend, ticks that fit, and a reference line."""
+
+from collections.abc import Sequence
+from math import ceil, radians, sin
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from .columns import Floats, Levels
+from .style import CHARACTER, INK, WIDTH
+
+Reference = tuple[float, str]  # a value and what it stands for
+
+LINE = 0.17  # the inches that a line of text takes
+RULE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 0.9}
+
+
+def panels_across(panels: Levels) -> int:
+    return 2 if len(panels) == 4 else min(len(panels), 3)
+
+
+def grid(panels: Levels, height: float, share_x: bool, share_y: bool) -> tuple[Figure, list[Axes]]:
+    """`height` is one panel's, in inches."""
+    across = panels_across(panels)
+    down = ceil(len(panels) / across)
+    title = 0.25 * (len(panels) > 1)
+    figure = Figure((WIDTH, down * (height + title) + 0.5), layout="constrained")
+    cells = list(figure.subplots(down, across, sharex=share_x, sharey=share_y, squeeze=False).flat)
+    for axes, heading in zip(cells, panels.headings, strict=False):
+        axes.set_title(heading)
+    for spare in range(len(panels), len(cells)):
+        cells[spare].remove()
+        cells[spare - across].tick_params(labelbottom=True)
+    return figure, cells[: len(panels)]
+
+
+def name_axes(figure: Figure, x: str = "", y: str = "") -> None:
+    if len(figure.axes) == 1:
+        figure.axes[0].set(xlabel=x, ylabel=y)
+    else:
+        figure.supxlabel(x)
+        figure.supylabel(y)
+
+
+def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """Above the chart, where it hides nothing. Naming the entries keeps those that start with _."""
+    if entries := [entry for entry in entries if entry[1]]:
+        handles, names = zip(*entries, strict=True)
+        widths = [CHARACTER * len(name) + 0.4 for name in names]
+        across = len(names) if sum(widths) < WIDTH else max(1, int(WIDTH / max(widths)))
+        figure.legend(handles, names, loc="outside upper center", ncols=across)
+        grow(figure, LINE * ceil(len(names) / across) + 0.1)
+
+
+def name_ticks_below(axes: Axes, levels: Levels, inches: float) -> float:
+    """Level i is at x = i, over so many `inches`. Returns the height that turned names add."""
+    room = inches / len(levels)
+    step = ceil(0.8 * LINE / room)
+    axes.set_xticks(range(len(levels))[::step], levels.names[::step])
+    if levels.inches + 0.03 < room * step:
+        return 0
+    angle = 45 if room > LINE and levels.inches < inches / 2 else 90
+    axes.tick_params("x", labelrotation=angle, labelrotation_mode="xtick")
+    return levels.inches * sin(radians(angle))
+
+
+def name_ticks_beside(axes: Axes, levels: Levels) -> None:
+    """Level i is at y = i, from the top."""
+    axes.set_yticks(range(len(levels)), levels.names)
+    axes.set_ylim(len(levels) - 0.5, -0.5)
+    axes.tick_params("y", length=0)
+
+
+def whole_ticks(axis: Axis, values: Floats) -> None:
+    """Counts get no tick at 2.5."""
+    if not (values % 1 > 0).any() and (values > 1).any():
+        axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
+def grow(figure: Figure, inches: float) -> None:
+    figure.set_figheight(figure.get_figheight() + inches)

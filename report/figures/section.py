@@ -1,0 +1,23 @@
+"""What a part of the report declares."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+from matplotlib.figure import Figure
+
+Draw = Callable[[pa.Table], Figure]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """It is in the report if the run has its `source`, and its `query` or `table` gives a row."""
+
+    name: str  # of its files
+    title: str
+    reading: str  # how to read it
+    source: str = ""  # a table or view; by default, the one called `name`
+    query: str = ""  # the rows to draw; by default, all of the source
+    draw: Draw | None = None
+    each: str | None = None  # a column: there is a chart for each of its values
+    table: str | None = None  # a query, whose result is shown as it is

@@ -1,0 +1,67 @@
+"""The look of every chart."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+WIDTH = 6.5  # inches: the text of a one-column paper
+CHARACTER = 0.075  # the inches that one takes, about
+
+# Text, axes and rules. On a page it gives way to the colour of the page's text.
+INK = "#222222"
+# Okabe and Ito's colours for colour-blind readers, less yellow and black, which vanish on a page.
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
+    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c8c",
+)  # fmt: skip
+MARKERS = "osD^vPX<>*"
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+
+_SETTINGS: dict[str, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": INK,
+    "axes.facecolor": "none",
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": "medium",
+    "figure.labelsize": "medium",
+    "font.size": 9,
+    "grid.alpha": 0.14,
+    "grid.color": INK,
+    "grid.linewidth": 0.6,
+    "legend.columnspacing": 1.4,
+    "legend.frameon": False,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4,
+    "savefig.dpi": 300,
+    "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "unitgloss",  # the same numbers give the same file
+    "text.color": INK,
+    "text.parse_math": False,
+    "xtick.color": INK,
+    "xtick.major.width": 0.6,
+    "ytick.color": INK,
+    "ytick.major.width": 0.6,
+}
+
+
+def styled(fonts: list[str]) -> AbstractContextManager[None]:
+    """Inside it, the user's own matplotlib settings count for nothing. They come back after it."""
+    return matplotlib.style.context(["default", _SETTINGS | {"font.family": fonts}])
+
+
+def palette(count: int) -> list[str]:
+    return list(COLOURS[:count]) if count <= len(COLOURS) else ramp(count)
+
+
+def ramp(count: int) -> list[str]:
+    """Colours for series that have an order. The map's ends are too like a page's background."""
+    return [to_hex(colour) for colour in colormaps[SEQUENTIAL](np.linspace(0.2, 0.95, count))]

@@ -1,0 +1,62 @@
+"""Matplotlib's SVG, made fit for a file of its own and for a place inside a page."""
+
+from copy import deepcopy
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from .style import INK
+
+BACKGROUND = "background"  # the id of the figure's white rectangle
+# For a reader who lacks the fonts that laid the chart out. Verdana is as wide as DejaVu Sans.
+FALLBACK_FONTS = "Verdana, sans-serif"
+
+
+def tidy(source: bytes, title: str) -> Element:
+    """Styles become attributes, which neither leak into a page nor need its leave."""
+    root = ElementTree.fromstring(source)
+    for parent in root.iter():
+        parent[:] = [child for child in parent if _name(child) not in ("metadata", "style")]
+    for element in root.iter():
+        element.tag = _name(element)
+        for declaration in filter(None, element.attrib.pop("style", "").split(";")):
+            name, value = declaration.split(":", 1)
+            element.set(name.strip(), value.strip())
+        if target := element.attrib.pop("{http://www.w3.org/1999/xlink}href", None):
+            element.set("xlink:href", target)
+        if element.tag == "text":
+            element.attrib.pop("white-space", None)
+            element.set("xml:space", "preserve")
+            element.set("font-family", f"{element.get('font-family')}, {FALLBACK_FONTS}")
+    root.attrib |= {
+        "xmlns": "http://www.w3.org/2000/svg",
+        "xmlns:xlink": "http://www.w3.org/1999/xlink",
+        "stroke-linejoin": "round",
+        "role": "img",
+        "aria-label": title,
+    }
+    return root
+
+
+def standalone(root: Element) -> str:
+    return ElementTree.tostring(root, "unicode") + "\n"
+
+
+def inline(root: Element, prefix: str) -> str:
+    """With no background, in the page's own ink, and with ids that no other chart has."""
+    root = deepcopy(root)
+    for element in root.iter():
+        element[:] = [child for child in element if child.get("id") != BACKGROUND]
+        if element.tag == "g":
+            element.attrib.pop("id", None)
+        for name, value in element.items():
+            if name in ("fill", "stroke") and value == INK:
+                element.set(name, "currentColor")
+            elif name == "id":
+                element.set(name, f"{prefix}-{value}")
+            elif name in ("xlink:href", "clip-path"):
+                element.set(name, value.replace("#", f"#{prefix}-", 1))
+    return ElementTree.tostring(root, "unicode")
+
+
+def _name(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
