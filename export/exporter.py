@@ -14,7 +14,7 @@ from ..common.files import PathLike, atomic
 from ..serving.model import MANIFEST, Model, load_model
 from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
-from ..text.sources import read_lines
+from ..text.sources import read_names
 from .averaging import average_layers
 from .heads import name_classes
 from .loading import choose_tokenizer, load_source
@@ -52,7 +52,7 @@ def export_model(
     reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
     patterns = [each.strip() for each in layers.split(",")] if isinstance(layers, str) else layers
     if isinstance(class_names, str | os.PathLike):
-        class_names = [line.strip() for line in read_lines(class_names) if line.strip()]
+        class_names = read_names(class_names)
     with _running():
         loaded = load_source(source, weights, reader, max_length, patterns)
         model = _analyse_by_default(average_layers(loaded, directory.resolve().name), patterns)

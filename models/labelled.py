@@ -10,7 +10,7 @@ from ..common import UserError
 from ..common.files import PathLike
 from ..common.progress import note
 from ..text.corpus import Row
-from ..text.sources import read_lines
+from ..text.sources import read_names
 from ..text.tokenizers import Integers
 from .training import hold_out
 
@@ -63,7 +63,7 @@ class Labelled:
 
 
 def read_class_names(path: PathLike, labels: Sequence[str]) -> list[str]:
-    names = [line.strip() for line in read_lines(path) if line.strip()]
+    names = read_names(path)
     if len(names) != len(labels):
         raise UserError(f"{path} names {len(names)} classes, but the corpus has {len(labels)}.")
     return names

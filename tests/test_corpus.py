@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from support import query
 from unitgloss.common import UserError
 from unitgloss.text.columns import Columns
-from unitgloss.text.corpus import normalise, read_corpus
+from unitgloss.text.corpus import read_corpus
+from unitgloss.text.sources import normalise
 
 ROWS = [
     ("A café by the river, with “seats”.", "1"),
@@ -220,7 +221,8 @@ def test_a_corpus_is_streamed():
         ("a.jsonl", '{"text": ["a", "b"]}', "line 1: expected text"),
         ("a.txt.gz", gzip.compress(b"some text\n" * 100)[:-9], "cut-off gzip"),
         ("a.parquet", parquet()[:-9], "not a whole Parquet file"),
-        ("a.xlsx", b"PK\x03\x04\0\0", "Save it as CSV"),
+        ("a.xlsx", b"PK\x03\x04\0\0", "save it as CSV"),
+        ("a.xls", b"\xd0\xcf\x11\xe0\0\0", "Save it as CSV"),
         ("a.txt", b"\x7fELF\0\0\0", "not a text file"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",

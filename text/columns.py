@@ -18,7 +18,7 @@ TEXT_NAMES = (
 LABEL_NAMES = ("label", "class", "class index", "category", "sentiment")
 WORDS_IN_PROSE = 3
 
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _NAME = re.compile(r"[^\W\d][\w .:/()-]{0,62}(?<!\.)")
 _TEXT_OF_SOMETHING = re.compile(r"\w+(_text|Text)")
 
@@ -150,8 +150,11 @@ def _values(rows: list[list[Any]], index: int) -> list[str]:
 
 
 def is_numeric(values: list[str]) -> bool:
-    """Nearly all of them are numbers: one "n/a" does not change what a column is."""
-    return sum(bool(_NUMBER.fullmatch(value.strip())) for value in values) > 0.9 * len(values)
+    """Most of them are numbers: an "n/a" here and there does not change what a column is."""
+    others = [value for value in values if not _NUMBER.fullmatch(value.strip())]
+    if others and not _is_prose(others):
+        return len(others) <= len(values) / 2
+    return len(others) < len(values) / 10
 
 
 def _is_prose(values: list[str]) -> bool:

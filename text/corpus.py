@@ -1,8 +1,6 @@
 """A corpus as a stream of normalised rows."""
 
 import os
-import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +12,7 @@ from ..common.importing import load_function
 from ..common.progress import note
 from .columns import Columns, choose_layout
 from .formats import PLAIN_TEXT, format_by_name, open_table
-from .sources import STANDARD_INPUT, find_files
+from .sources import STANDARD_INPUT, find_files, normalise
 from .table import filled, peek
 
 Corpus = PathLike | Iterable[PathLike]
@@ -22,8 +20,6 @@ Corpus = PathLike | Iterable[PathLike]
 
 Preprocess = str | Callable[[str], str]
 """The user's own cleaning: a function, or its name as "module:function"."""
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Row(NamedTuple):
@@ -34,13 +30,6 @@ class Row(NamedTuple):
     line: int
     target: str | None = None
     split: str | None = None
-
-
-def normalise(text: str) -> str:
-    """NFC, with each run of white space as one space. Half a surrogate pair becomes U+FFFD."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text))
-    return " ".join(text.split())
 
 
 def read_corpus(

@@ -6,31 +6,34 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from ..common import UserError
+from ..common.limits import LONGEST_LINE
 from ..common.progress import note
 from .columns import Columns, is_header, is_numeric
 from .table import Record, Table, filled, peek
 
 DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
-LONGEST_CELL = 2**31 - 1  # lifts the csv module's limit of 131,072 characters
 
 
 def read_delimited(lines: Iterable[str], name: str, columns: Columns, preferred: str) -> Table:
-    csv.field_size_limit(LONGEST_CELL)
+    csv.field_size_limit(LONGEST_LINE)  # its own is 131,072 characters
     sample, lines = peek(lines)
     delimiter = _find_delimiter(sample, preferred)
     by_line = delimiter == "\t" and not _quotes_line_breaks(sample)
-    head, records = peek(
-        _tab_records(lines, name) if by_line else _csv_records(lines, delimiter, name)
-    )
+    records = _tab_records(lines, name) if by_line else _csv_records(lines, delimiter, name)
+    return find_table(DELIMITERS[delimiter], records, name, columns)
 
+
+def find_table(kind: str, records: Iterable[Record], name: str, columns: Columns) -> Table:
+    """The table in a sheet's rows: below any title, and with its header if it has one."""
+    head, records = peek(records)
     rows = [cells for _, cells in head]
     header = _find_header(rows, columns)
     start = _find_first_class(rows) if header is None else header
     if any(map(filled, rows[:start])):
         note(f"{name}: the table starts on line {head[start][0]}. What is above it is left out.")
     if header is None:
-        return Table(DELIMITERS[delimiter], None, islice(records, start, None))
-    return Table(DELIMITERS[delimiter], rows[header], islice(records, header + 1, None))
+        return Table(kind, None, islice(records, start, None))
+    return Table(kind, rows[header], islice(records, header + 1, None))
 
 
 def _find_delimiter(sample: list[str], preferred: str) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import UserError
+from ..common.limits import LONGEST_LINE
 
 MAGIC = struct.pack("<i", 793712314)
 _SUPERVISED = 3
@@ -29,6 +30,8 @@ def read_model(
 
     # The layout is that of FastText::saveModel. "x" skips what only training needs.
     version, size, kind, buckets, shortest, longest = read("<4x i i24xi iii12x")
+    if not 0 < size < 100_000 or not 0 <= longest < 100 or (longest and buckets < 1):
+        raise UserError(f"{path} is a damaged fastText model. Fetch it again.")
     if version == 11 and kind == _SUPERVISED:  # these had no subwords, whatever they say
         longest = 0
     entries, vocabulary, pruned = read("<ii12xq")
@@ -43,16 +46,24 @@ def read_model(
 
     for word, own in rows.items():
         own += (vocabulary + _hash(ngram) % buckets for ngram in _ngrams(word, shortest, longest))
-    start, matrix = stream.tell(), {}
+    at, matrix = 0, {}
     for row in sorted(set().union(*rows.values())):
-        stream.seek(start + 4 * size * row)
-        matrix[row] = np.array(read(f"<{size}f"))
+        _skip(stream, 4 * size * (row - at))
+        at, matrix[row] = row + 1, np.array(read(f"<{size}f"))
     return {word: np.mean([matrix[r] for r in own], axis=0) for word, own in rows.items() if own}
+
+
+def _skip(stream: io.BufferedReader, count: int) -> None:
+    if stream.seekable():
+        stream.seek(count, io.SEEK_CUR)
+        return
+    while count and (passed := len(stream.read(min(count, 1 << 20)))):
+        count -= passed
 
 
 def _word(stream: io.BufferedReader) -> str:
     word = bytearray()
-    while (byte := stream.read(1)) not in (b"\0", b""):
+    while len(word) < LONGEST_LINE and (byte := stream.read(1)) not in (b"\0", b""):
         word += byte
     return word.decode(errors="replace")
 

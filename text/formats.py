@@ -1,14 +1,11 @@
 """Recognising a file's format and reading it as a table."""
 
 import io
-import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,9 +13,12 @@ import pyarrow.parquet as pq
 from ..common import UserError
 from ..common.errors import first_line
 from .columns import Columns
-from .delimited import read_delimited
-from .sources import decode_lines, open_bytes
+from .compression import SUFFIX, check_expansion
+from .delimited import find_table, read_delimited
+from .documents import parse_document, parse_json
+from .sources import decode_pieces, is_too_long, open_bytes, seekable, whole_lines
 from .table import Record, Table, peek
+from .workbook import MAGIC, workbook_records
 
 SUFFIXES = {
     ".txt": "text",
@@ -29,6 +29,7 @@ SUFFIXES = {
     ".ndjson": "jsonl",
     ".json": "jsonl",
     ".parquet": "parquet",
+    ".xlsx": "csv",  # if its content is no workbook after all
 }
 PLAIN_TEXT = "plain text"
 
@@ -38,7 +39,7 @@ _CLASS_FIRST = re.compile(r'("\d+",|\d+,"|\d+,[^\s\d]|\d+\t)')
 
 
 def format_by_name(path: Path) -> str | None:
-    return SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+    return SUFFIXES.get(Path(re.sub(f"{SUFFIX}$", "", path.name.lower())).suffix)
 
 
 @contextmanager
@@ -51,19 +52,27 @@ def open_table(path: Path, columns: Columns, format: str | None) -> Iterator[Tab
         format = format_by_name(path)
     with open_bytes(path) as stream:
         if format == "parquet" or stream.peek(4).startswith(b"PAR1"):
-            yield Table("Parquet", *_named(_parquet_rows(stream, name), name))
-            return
-        sample, lines = peek(decode_lines(stream, name))
-        format = format or _format_by_content(sample, columns)
-        if format == "text":
-            yield Table(PLAIN_TEXT, None, enumerate(([line] for line in lines), 1))
-        elif format != "jsonl":
-            yield read_delimited(lines, name, columns, "\t" if format == "tsv" else ",")
-        elif _JSON_ARRAY.match("".join(sample)):
-            yield Table("JSON", *_named(enumerate(_parse("".join(lines), name, 1), 1), name))
+            with seekable(stream) as file:
+                yield Table("Parquet", *_named(_parquet_rows(file, name), name))
+        elif stream.peek(4).startswith(MAGIC):
+            with seekable(stream) as file:
+                yield find_table("Excel", workbook_records(file, name), name, columns)
         else:
-            values = ((line, _parse(text, name, line)) for line, text in enumerate(lines, 1))
-            yield Table("JSON Lines", *_named(values, name))
+            yield _text_table(decode_pieces(stream, name), name, columns, format)
+
+
+def _text_table(pieces: Iterable[str], name: str, columns: Columns, format: str | None) -> Table:
+    sample, pieces = peek(pieces, last=is_too_long)
+    format = format or _format_by_content(sample, columns)
+    if format == "jsonl" and _JSON_ARRAY.match("".join(sample)):  # which may be all on one line
+        return Table("JSON", *_named(enumerate(parse_document(pieces, name), 1), name))
+    lines = whole_lines(pieces, name)
+    if format == "text":
+        return Table(PLAIN_TEXT, None, enumerate(([line] for line in lines), 1))
+    if format == "jsonl":
+        values = ((line, parse_json(text, name, line)) for line, text in enumerate(lines, 1))
+        return Table("JSON Lines", *_named(values, name))
+    return read_delimited(lines, name, columns, "\t" if format == "tsv" else ",")
 
 
 def _format_by_content(sample: list[str], columns: Columns) -> str:
@@ -75,14 +84,6 @@ def _format_by_content(sample: list[str], columns: Columns) -> str:
     if columns.given or _TEXT_IN_HEADER.fullmatch(lines[0]) or all(map(_CLASS_FIRST.match, lines)):
         return "csv"
     return "text"
-
-
-def _parse(text: str, name: str, line: int) -> Any:
-    try:
-        return json.loads(text.rstrip()) if text.strip() else None
-    except json.JSONDecodeError as error:
-        where = f"{name}, line {line + error.lineno - 1}"
-        raise UserError(f"{where}: not valid JSON ({error.msg}).") from error
 
 
 def _named(values: Iterable[tuple[int, Any]], name: str) -> tuple[list[str], Iterator[Record]]:
@@ -100,21 +101,18 @@ def _named(values: Iterable[tuple[int, Any]], name: str) -> tuple[list[str], Ite
     return names, ((line, [found.get(key) for key in names]) for line, found in objects)
 
 
-def _parquet_rows(stream: io.BufferedReader, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    with tempfile.TemporaryFile() as copy:
-        source: Any = stream
-        if not (isinstance(stream.raw, io.FileIO) and stream.seekable()):  # a pipe, or gzip
-            shutil.copyfileobj(stream, copy)
-            source = copy
-        try:
-            file = pq.ParquetFile(source)
-            # A nested column, which may be large, is not read. An empty list stands for its cells.
-            nested: dict[str, Any] = {
-                each.name: [] for each in file.schema_arrow if pa.types.is_nested(each.type)
-            }
-            names = file.schema_arrow.names
-            batches = file.iter_batches(4096, columns=[n for n in names if n not in nested])
-            blank: dict[str, Any] = dict.fromkeys(names) | nested
-            yield from enumerate((blank | row for batch in batches for row in batch.to_pylist()), 1)
-        except pa.ArrowException as error:
-            raise UserError(f"{name} is not a whole Parquet file: {first_line(error)}") from error
+def _parquet_rows(source: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    try:
+        file = pq.ParquetFile(source)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_expansion(source.seek(0, io.SEEK_END), sum(g.total_byte_size for g in groups), name)
+        # A nested column, which may be large, is not read. An empty list stands for its cells.
+        nested: dict[str, Any] = {
+            each.name: [] for each in file.schema_arrow if pa.types.is_nested(each.type)
+        }
+        names = file.schema_arrow.names
+        batches = file.iter_batches(256, columns=[n for n in names if n not in nested])
+        blank: dict[str, Any] = dict.fromkeys(names) | nested
+        yield from enumerate((blank | row for batch in batches for row in batch.to_pylist()), 1)
+    except pa.ArrowException as error:
+        raise UserError(f"{name} is not a whole Parquet file: {first_line(error)}") from error

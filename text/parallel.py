@@ -2,8 +2,7 @@
 
 from ..common import UserError
 from ..common.files import PathLike
-from .corpus import normalise
-from .sources import read_lines
+from .sources import normalise, read_lines
 
 
 def read_sentences(path: PathLike) -> list[str]:

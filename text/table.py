@@ -1,6 +1,6 @@
 """What every file format is read into."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -18,10 +18,15 @@ class Table:
     records: Iterator[Record]
 
 
-def peek(items: Iterable[T]) -> tuple[list[T], Iterator[T]]:
-    """The first items, and an iterator that still has them all."""
-    rest = iter(items)
-    head = list(islice(rest, HEAD))
+def peek(
+    items: Iterable[T], last: Callable[[T], bool] | None = None
+) -> tuple[list[T], Iterator[T]]:
+    """The first items, up to one that is to be the `last`, and an iterator that still has all."""
+    head, rest = [], iter(items)
+    for item in islice(rest, HEAD):
+        head.append(item)
+        if last and last(item):
+            break
     return head, chain(head, rest)
 
 

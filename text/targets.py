@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from ..common import UserError
 from ..common.files import PathLike
-from .corpus import Corpus, Row, normalise
+from .corpus import Corpus, Row
 from .parallel import read_parallel
+from .sources import normalise
 
 
 def rows_with_targets(corpus: Corpus, targets: PathLike) -> Iterator[Row]:

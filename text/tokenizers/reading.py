@@ -10,6 +10,7 @@ import tokenizers
 
 from ...common import UserError
 from ...common.errors import first_line
+from ..documents import read_json
 from ..sources import read_lines
 from .subwords import SubwordTokenizer
 from .tokens import Tokenizer
@@ -40,14 +41,14 @@ def read_tokenizer(given: Any, lowercase: bool = False) -> Tokenizer:
 def _read_file(path: Path) -> Any:
     if path.is_dir():
         path /= "tokenizer.json"
-    lines = list(read_lines(path))
     if path.suffix.lower() != ".json":
-        return _words(lines, path)
+        return _words(list(read_lines(path)), path)
+    if not _is_definition(content := read_json(path)):
+        return content
     try:
-        content = json.loads(text := "".join(lines))
-        return tokenizers.Tokenizer.from_str(text) if _is_definition(content) else content
+        return tokenizers.Tokenizer.from_str(json.dumps(content))
     except Exception as error:  # the library raises no narrower type
-        raise UserError(f"{path} is no JSON word list or tokenizer: {first_line(error)}") from error
+        raise UserError(f"{path} is no tokenizer that can be read: {first_line(error)}") from error
 
 
 def _is_definition(content: Any) -> bool:
