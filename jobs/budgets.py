@@ -18,10 +18,11 @@ BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 cha
 
 def megabytes_per_core(stage: Stage, layers: Sequence[Layer], top_k: int) -> int:
     """DuckDB fills all the memory that it is given with blocks that it has passed over. The stages
-    that only stream the activations get little, beyond room for each unit's top texts."""
+    that only stream the activations get little, beyond room for a shard and for the top texts."""
     if not stage.streams:
         return MEGABYTES_PER_CORE
-    return 100 + sum(layer.units for layer in layers) * top_k // 5000
+    units = sum(layer.units for layer in layers)
+    return 50 + units // 200 + units * top_k // 5000
 
 
 def check_disk(database: Database, top_k: int) -> None:
