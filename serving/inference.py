@@ -1,17 +1,20 @@
 """From texts to their activations, on any backend."""
 
+import sys
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..text.batching import equal_length_batches
+from ..text.batching import equal_length_batches, periods_of, split_batches
 from ..text.tokenizers import Integers, Tokens
 from .backend import Backend
-from .graphs import FILL, KEEP, UNITS, Graph, positions_of
+from .graphs import CYCLE, FILL, KEEP, UNITS, Graph, positions_of
 from .graphs.ablating import first_columns
+from .graphs.periodic import is_local
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .session import Arrays
 
@@ -39,6 +42,7 @@ class Inference:
     def __init__(self, model: Model, backend: Backend) -> None:
         self.model, self.backend = model, backend
         self._pool = ThreadPoolExecutor(backend.concurrency)
+        self._is_local = cache(lambda graph: is_local(graph.plain(model)))
 
     def activations(self, texts: Texts, layers: Sequence[Layer]) -> Floats:
         """a(u, s) as [texts, units], with the layers side by side."""
@@ -74,8 +78,8 @@ class Inference:
                 group = np.flatnonzero((deepest == end) & (widths == width))
                 names = tuple(layer.name for layer in layers[: end + 1])
                 graph = Graph(names, narrow=width * NARROW_SHARE <= sizes[end])
-                for batch, ids in self._batches(tokens.take(group)):
-                    rows, inputs = group[batch], {INPUT: ids}
+                for batch, inputs in self._inputs(tokens.take(group), graph):
+                    rows = group[batch]
                     if graph.narrow:  # the wanted units, and then any others to fill the width
                         order = np.argsort(~in_last[rows, : sizes[end]], axis=1, kind="stable")
                         inputs[UNITS] = np.ascontiguousarray(order[:, :width])
@@ -125,6 +129,19 @@ class Inference:
     def _batches(self, tokens: Tokens, *task: str) -> Iterator[tuple[Integers, Integers]]:
         shortest, padding = self.model.min_length_for(task), self.model.tokenizer.padding
         return equal_length_batches(tokens, self.backend.batch_tokens, shortest, padding)
+
+    def _inputs(self, tokens: Tokens, graph: Graph) -> Iterator[tuple[Integers, Arrays]]:
+        """Batches, which also have one period if the graph can skip cycles."""
+        if not (graph.narrow and self._is_local(graph)):
+            yield from ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens))
+            return
+        shortest, padding = self.model.min_length, self.model.tokenizer.padding
+        for rows, ids in equal_length_batches(tokens, sys.maxsize, shortest, padding):
+            periods = periods_of(ids)
+            for period in np.unique(periods):
+                alike = np.flatnonzero(periods == period)
+                for batch in split_batches(alike, ids.shape[1], self.backend.batch_tokens):
+                    yield rows[batch], {INPUT: ids[batch], CYCLE: ids[batch, :period]}
 
     def _pairs(
         self, tokens: Tokens, targets: Sequence[str]

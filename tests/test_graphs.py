@@ -16,9 +16,12 @@ from unitgloss.jobs import sweep
 from unitgloss.serving import load_model, session
 from unitgloss.serving.embedded import EmbeddedBackend
 from unitgloss.serving.graphs import Graph, tuning, winograd
+from unitgloss.serving.graphs.editing import keep_outputs
+from unitgloss.serving.graphs.periodic import is_local, skip_cycles
 from unitgloss.serving.graphs.tuning import error_of, to_half, tune
 from unitgloss.serving.inference import Inference
 from unitgloss.serving.session import Session
+from unitgloss.text.batching import periods_of
 
 SIZE = len(ALPHABET) + 2
 
@@ -75,6 +78,12 @@ def operators(graph, kind):
     return sum(node.op_type == kind for node in graph.graph.node)
 
 
+def by_pytorch(module, texts):
+    with torch.no_grad():
+        ids = [torch.tensor([[ALPHABET.index(c) + 2 for c in text]]) for text in texts]
+        return [[x[0].mean(1).numpy() for x in module.layers(tokens)] for tokens in ids]
+
+
 def test_each_saving_applies_only_where_it_is_valid(mixed):
     model = mixed[1].model
     whole = Graph(model.default_layers)
@@ -96,9 +105,7 @@ def test_each_saving_applies_only_where_it_is_valid(mixed):
 def test_any_units_of_any_texts_match_pytorch(mixed, texts, seed):
     module, inference = mixed
     layers, rng = inference.model.layers, np.random.default_rng(seed)
-    with torch.no_grad():
-        ids = [torch.tensor([[ALPHABET.index(c) + 2 for c in text]]) for text in texts]
-        expected = [[x[0].mean(1).numpy() for x in module.layers(tokens)] for tokens in ids]
+    expected = by_pytorch(module, texts)
     everything = inference.activations(texts, layers)
     np.testing.assert_allclose(everything, [np.concatenate(row) for row in expected], atol=1e-5)
 
@@ -110,6 +117,46 @@ def test_any_units_of_any_texts_match_pytorch(mixed, texts, seed):
     ]
     found = inference.wanted_activations(texts, layers, tuple(np.array(wanted).T))
     np.testing.assert_allclose(found, [expected[t][d][u] for t, d, u in wanted], atol=1e-5)
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.text(ALPHABET, min_size=1, max_size=24), min_size=1, max_size=8),
+    st.integers(5, 300),
+    st.sampled_from([3, 7]),
+)
+def test_repetitive_texts_match_pytorch(mixed, cycles, length, depth):
+    module, inference = mixed
+    texts = [(cycle * length)[:length] for cycle in cycles]
+    wanted = [(t, d, unit) for t in range(len(texts)) for d in range(depth + 1) for unit in (0, 9)]
+    found = inference.wanted_activations(texts, inference.model.layers, tuple(np.array(wanted).T))
+    expected = by_pytorch(module, texts)
+    np.testing.assert_allclose(found, [expected[t][d][u] for t, d, u in wanted], atol=1e-5)
+
+
+def test_a_convolution_sees_one_cycle_and_the_ends(mixed):
+    model = mixed[1].model
+    graph = skip_cycles(Graph(model.default_layers[:1]).derive(model))
+    [convolution] = (node for node in graph.graph.node if node.op_type == "Conv")
+    run = Session(keep_outputs(graph, convolution.output).SerializeToString())
+    cycle = np.array([[5, 6, 7]])
+    [output] = run({"tokens": np.tile(cycle, 100), "cycle": cycle}).values()
+    assert output.shape == (1, 64, 6)
+
+
+@pytest.mark.parametrize("kind", ["CumSum", "Softmax"])
+def test_a_layer_that_sees_the_whole_text_skips_no_cycle(mixed, kind):
+    graph = Graph(mixed[1].model.default_layers).plain(mixed[1].model)
+    assert is_local(graph)
+    next(node for node in graph.graph.node if node.op_type == "Tanh").op_type = kind
+    assert not is_local(graph)
+    assert [value.name for value in skip_cycles(graph).graph.input] == ["tokens"]
+
+
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=12))
+def test_a_period_is_the_shortest_that_fits_twice(row):
+    fitting = [p for p in range(1, len(row) // 2 + 1) if row[p:] == row[:-p]]
+    assert periods_of(np.array([row])).tolist() == [min(fitting, default=len(row))]
 
 
 def test_the_bundled_model_is_within_1e_4_of_each_layers_range():

@@ -18,9 +18,23 @@ def equal_length_batches(
     starts = tokens.starts
     for length in np.unique(tokens.lengths)[::-1]:
         texts = np.flatnonzero(tokens.lengths == length)
-        size = max(budget // max(length, min_length), 1)
-        for batch in np.array_split(texts, -(-len(texts) // size)):
+        for batch in split_batches(texts, max(length, min_length), budget):
             ids = tokens.ids[starts[batch, None] + np.arange(length)]
             if length < min_length:
                 ids = np.pad(ids, ((0, 0), (0, min_length - length)), constant_values=padding)
             yield batch, ids
+
+
+def split_batches(texts: Integers, length: int, budget: int) -> list[Integers]:
+    """Texts of one length, in as few and as even batches as the budget allows."""
+    return np.array_split(texts, -(-len(texts) // max(budget // int(length), 1)))
+
+
+def periods_of(ids: Integers) -> Integers:
+    """For each row, the fewest tokens after which it repeats: at most half of it, or else all."""
+    count, length = ids.shape
+    periods = np.full(count, length)
+    for period in range(1, length // 2 + 1):
+        rows = np.flatnonzero((periods == length) & (ids[:, period] == ids[:, 0]))
+        periods[rows[(ids[rows, period:] == ids[rows, :-period]).all(axis=1)]] = period
+    return periods

@@ -14,9 +14,10 @@ from .ablating import FILL, KEEP, add_ablation
 from .editing import keep_outputs
 from .folding import fold_norms
 from .narrowing import UNITS, narrow
+from .periodic import CYCLE, skip_cycles
 from .positions import expose_positions, positions_of
 
-__all__ = ["FILL", "KEEP", "UNITS", "Graph", "positions_of"]
+__all__ = ["CYCLE", "FILL", "KEEP", "UNITS", "Graph", "positions_of"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Graph:
     """Names a derived graph: the stored one, less all that these outputs do not need.
 
     An output is a layer, `positions_of` a layer, or one of the task's. A `narrow` graph also takes
-    `units` [batch, k], and its last output holds only those. An `ablating` one takes KEEP and FILL.
+    `units` [batch, k], and its last output holds only those; if it `is_local`, it takes CYCLE too.
+    An `ablating` one takes KEEP and FILL.
     """
 
     outputs: tuple[str, ...]
@@ -41,7 +43,7 @@ class Graph:
 
     def derive(self, model: Model) -> onnx.ModelProto:
         graph = fold_norms(self.plain(model))
-        return narrow(graph, self.outputs[-1]) if self.narrow else graph
+        return narrow(skip_cycles(graph), self.outputs[-1]) if self.narrow else graph
 
     def covers(self, other: "Graph") -> bool:
         """Whether `other` can `select` its outputs from those of this graph."""

@@ -36,7 +36,7 @@ def _wanted_channels(graph: Rewriter, tensor: str) -> str | None:
     node = graph.producers.get(tensor)
     if node is None:
         return None
-    if node.op_type in ELEMENTWISE:
+    if node.op_type in ELEMENTWISE or graph.picks_positions(node):
         source = _wanted_channels(graph, node.input[0])
         return source and graph.like(node, source)
     parameters = graph.convolution(node)

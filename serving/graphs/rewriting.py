@@ -52,6 +52,23 @@ class Rewriter:
         bias = self.constant(node.input[2]) if has_bias else np.zeros(len(weight), np.float32)
         return None if bias is None else (weight, bias)
 
+    def is_layer_mean(self, node: onnx.NodeProto) -> bool:
+        """Whether the node averages [batch, channels, positions] over its positions."""
+        if node.op_type != "ReduceMean" or len(node.input) < 2:
+            return False
+        axes = self.constant(node.input[1])
+        return (
+            axes is not None and axes.tolist() == [2] and attributes_of(node).get("keepdims") == 0
+        )
+
+    def picks_positions(self, node: onnx.NodeProto) -> bool:
+        """Whether the node takes a flat list of positions from [batch, channels, positions]."""
+        if node.op_type != "Gather" or attributes_of(node).get("axis") != 2:
+            return False
+        rows = self.producers.get(node.input[1])
+        shape = self.constant(rows.input[1]) if rows and rows.op_type == "Reshape" else None
+        return shape is not None and shape.size == 1
+
     def keep(self, node: onnx.NodeProto) -> None:
         self.model.graph.node.append(node)
 

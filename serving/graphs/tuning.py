@@ -11,7 +11,8 @@ from ...common import UserError
 from ...common.progress import note
 from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays, Session
-from . import FILL, KEEP, UNITS, Graph
+from . import CYCLE, FILL, KEEP, UNITS, Graph
+from .periodic import is_local
 from .winograd import winograd
 
 TOLERANCE = 1e-4  # of an output's largest value
@@ -54,13 +55,19 @@ def error_of(
 ) -> float:
     """How far `run` is from the stored graph on random tokens, as a share of an output's largest
     value. The lengths leave several remainders of a tile."""
-    stored = Session(graph.plain(model).SerializeToString(), optimise=False)
+    plain = graph.plain(model)
+    stored = Session(plain.SerializeToString(), optimise=False)
+    periodic = graph.narrow and is_local(plain)
     sizes = {layer.name: layer.units for layer in model.layers}
     rng = np.random.default_rng(0)
     worst = 0.0
     for batch, extra in ((2, 0), (1, 13), (3, 22), (2, 39)):
         length = min((shortest or model.min_length_for(graph.outputs)) + extra, model.max_length)
         inputs: dict[str, Any] = {INPUT: rng.integers(model.tokenizer.size, size=(batch, length))}
+        if periodic:  # long enough for cycles to be skipped
+            cycle = inputs[INPUT][:, : 1 + extra // 2]
+            tokens = cycle[:, np.arange(min(length + 4 * extra, model.max_length)) % cycle.shape[1]]
+            inputs = {INPUT: tokens}
         if model.target_tokenizer is not None and LOSS in graph.outputs:
             inputs[TARGET] = rng.integers(model.target_tokenizer.size, size=(batch, 1 + extra))
         if graph.ablating:
@@ -69,7 +76,7 @@ def error_of(
         wide = stored(inputs)
         if graph.narrow:
             inputs[UNITS] = rng.integers(sizes[graph.outputs[-1]], size=(batch, 5))
-        found = run(inputs)
+        found = run(inputs | {CYCLE: cycle} if periodic else inputs)
         for name, expected in graph.select(wide, inputs).items():
             if found[name].shape != expected.shape:
                 return np.inf

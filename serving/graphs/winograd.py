@@ -33,7 +33,7 @@ def winograd(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = Rewriter(model, "winograd")
     moved: dict[str, str] = {}  # tensors that also exist as [positions, batch, channels]
     for node in graph.old:
-        if node.op_type == "ReduceMean" and _is_layer_mean(graph, node) and node.input[0] in moved:
+        if graph.is_layer_mean(node) and node.input[0] in moved:
             graph.op("ReduceMean", moved[node.input[0]], [0], keepdims=0, output=node.output[0])
         elif (result := _move(graph, node, moved)) is not None:
             moved[node.output[0]] = result
@@ -53,6 +53,8 @@ def _move(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, str]) -> str |
         return graph.like(node, moved[node.input[0]])
     if node.op_type in ("Add", "Mul") and node.input[1] in moved:
         return graph.op(node.op_type, *(moved[name] for name in node.input))
+    if graph.picks_positions(node):
+        return graph.op("Gather", moved[node.input[0]], node.input[1])
     if node.op_type == "MaxPool" and len(node.output) == 1 and _is_plain(node):
         return _pool(graph, node, moved[node.input[0]])
     return None
@@ -129,8 +131,3 @@ def _is_plain(node: onnx.NodeProto) -> bool:
     defaults = {"auto_pad": b"NOTSET", "dilations": [1], "group": 1, "ceil_mode": 0}
     attributes = attributes_of(node)
     return all(attributes.get(name, value) == value for name, value in defaults.items())
-
-
-def _is_layer_mean(graph: Rewriter, node: onnx.NodeProto) -> bool:
-    axes = graph.constant(node.input[1]) if len(node.input) > 1 else None
-    return axes is not None and axes.tolist() == [2] and attributes_of(node).get("keepdims") == 0
