@@ -1,5 +1,8 @@
 """Opening a run's file, and refusing one that is not a run."""
 
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import duckdb
@@ -11,6 +14,9 @@ from ..common.threads import cores
 
 FORMAT_VERSION = 1
 MEGABYTES_PER_CORE = 500  # past this, DuckDB spills to a folder beside the file
+
+_NO_ROOM = "No space left|quota exceeded|File too large|max_temp_directory_size"
+_DAMAGE = "Corrupt database|Could not read (enough|all) bytes|Serialization Error"
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -31,7 +37,8 @@ def connect(path: Path, read_only: bool = False) -> Connection:
             raise InUse(
                 f"{path} is open in another job or program. Wait for it to end, or close it."
             ) from error
-        raise UserError(f"Cannot open {path}: {first_line(error)}") from error
+        other = UserError(f"Cannot open {path}: {first_line(error)}")
+        raise outside_cause(error, path) or other from error
     connection.execute("SET enable_progress_bar = false")
     return connection
 
@@ -48,12 +55,44 @@ def connect_to_run(path: Path) -> Connection:
         require_format(read_settings(connection)["format_version"], FORMAT_VERSION, path)
     except (duckdb.Error, KeyError, UserError) as error:
         connection.close()
-        raise (error if isinstance(error, UserError) else refusal) from None
+        cause = error if isinstance(error, UserError) else outside_cause(error, path)
+        raise cause or refusal from None
     return connection
 
 
 def read_settings(connection: Connection) -> dict[str, str]:
     return dict(connection.execute("SELECT key, value FROM run ORDER BY key").fetchall())
+
+
+def outside_cause(error: BaseException | None, path: Path) -> UserError | None:
+    """The message for a fault of the disk, the file or the memory, if `error` is one."""
+    if not isinstance(error, duckdb.Error | OSError):
+        return None
+    if re.search(_NO_ROOM, str(error)):
+        return UserError(
+            f"The disk that holds {path.resolve().parent} is full, or a quota is used up. "
+            "Make room, and repeat the command to resume."
+        )
+    if re.search(_DAMAGE, str(error)):
+        return UserError(
+            f"{path} is damaged or cut off, and is left alone. "
+            "Copy it again, or remove it and repeat its job."
+        )
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return UserError(f"{path}: {first_line(error)}. Try fewer --layers, or a --limit.")
+    return None
+
+
+def interruptibly(connection: Connection, work: Callable[[], object]) -> None:
+    """Do long work on another thread. On this one, DuckDB can be deaf to Ctrl-C for minutes."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        try:
+            running.result()
+        finally:
+            while not running.done():  # an interrupt between two statements is lost
+                connection.interrupt()
+                wait([running], timeout=0.05)
 
 
 class InUse(UserError):

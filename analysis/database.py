@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..common import UserError
 from ..common.progress import note
 from ..common.threads import cores
-from .connection import FORMAT_VERSION, InUse, connect, read_settings
+from .connection import FORMAT_VERSION, InUse, connect, interruptibly, outside_cause, read_settings
 from .shard_files import ShardFiles
 
 SQL = Path(__file__).parent / "sql"
@@ -33,36 +33,50 @@ class Database:
 
     @classmethod
     @contextmanager
-    def create(cls, path: Path) -> Iterator[Self]:
+    def create(cls, path: Path, replacing: bool = False) -> Iterator[Self]:
         """Yield an empty run, which takes the place of `path` only if the block succeeds."""
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{path.name}.draft")
-        if draft.exists():  # another job is loading its corpus, or was killed while it did
-            try:
-                connect(draft).close()
-            except InUse as error:
-                raise InUse(f"Another job is creating {path}. Wait for it to end.") from error
-            except UserError:
-                pass  # killed before its first write
-            _remove(draft)
-        database = cls(draft)
+        busy = InUse(f"Another job is creating {path}. Wait for it to end.")
         try:
-            with database, database.transaction():
-                for script in SCHEMAS:
-                    database.run_script(script)
-                database.record({"format_version": FORMAT_VERSION})
-                yield database
+            database = cls._afresh(draft)
+        except InUse as error:
+            raise busy from error
+        try:
+            with database:
+                if not replacing and path.exists() and path.stat().st_size:
+                    raise busy  # it ended its draft just before this one began
+                with database.transaction():
+                    for script in SCHEMAS:
+                        database.run_script(script)
+                    database.record({"format_version": FORMAT_VERSION})
+                    yield database
+                database.execute("CHECKPOINT")  # closing would too, but hides a failure
             _log_of(path).unlink(missing_ok=True)
             draft.replace(path)
         finally:
             _remove(draft)
 
+    @classmethod
+    def _afresh(cls, draft: Path) -> Self:
+        if draft.exists():  # another job is loading its corpus, or was killed while it did
+            try:
+                connect(draft).close()
+            except InUse:
+                raise
+            except UserError:
+                pass  # killed before its first write
+            _remove(draft)
+        return cls(draft)
+
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._connection.close()
+        if cause := outside_cause(error, self.path):
+            raise cause from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -132,7 +146,7 @@ class Database:
             self._connection.execute(f"SET VARIABLE {name} = ?", [value])
 
     def run_script(self, name: str) -> None:
-        self._connection.execute((SQL / f"{name}.sql").read_text("utf-8"))
+        self._execute_long((SQL / f"{name}.sql").read_text("utf-8"))
 
     def execute(self, sql: str, *parameters: object) -> None:
         self._connection.execute(sql, parameters)
@@ -149,8 +163,13 @@ class Database:
     def list_work(self, stage: str) -> int:
         """Fill the temporary table `work` from sql/work/STAGE.sql, and count its items."""
         select = (SQL / "work" / f"{stage}.sql").read_text("utf-8")
-        self.execute(f"CREATE OR REPLACE TEMPORARY TABLE work AS FROM (\n{select}) ORDER BY item")
+        self._execute_long(
+            f"CREATE OR REPLACE TEMPORARY TABLE work AS FROM (\n{select}) ORDER BY item"
+        )
         return int(self.value("SELECT count(*) FROM work"))
+
+    def _execute_long(self, sql: str) -> None:
+        interruptibly(self._connection, lambda: self._connection.execute(sql))
 
     def _with_rows(self, sql: str, rows: pa.Table) -> None:
         self._connection.register("incoming", rows)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..common import UserError
 from ..common.files import PathLike
-from .connection import connect_to_run, read_settings
+from .connection import connect_to_run, outside_cause, read_settings
 from .shard_files import ShardFiles
 
 Row = dict[str, Any]
@@ -34,6 +34,7 @@ class Run:
     """A run database, open for reading. Close it before a job writes to the same file."""
 
     def __init__(self, file: PathLike) -> None:
+        self.file = Path(file)
         self._connection = connect_to_run(Path(file))
         self.settings = read_settings(self._connection)
         if files := ShardFiles.of_run(Path(file), self.settings):
@@ -60,12 +61,18 @@ class Run:
                 raise UserError("That statement gives no rows. Try: FROM alignments LIMIT 5")
             return result.to_arrow_reader(65_536)
         except duckdb.Error as error:
-            raise UserError(str(error)) from error
+            raise outside_cause(error, self.file) or UserError(str(error)) from error
 
     @property
     def has_corpus(self) -> bool:
         """A run without one holds only diagnostics."""
         return "corpus_hash" in self.settings
+
+    @property
+    def half_done(self) -> list[str]:
+        """The stages that were cut short, whose tables hold only some of their rows."""
+        states = (key.removeprefix("stage.") for key, v in self.settings.items() if v == "running")
+        return [key.removesuffix(".state") for key in states if key.endswith(".state")]
 
     def diagnoses(self) -> list[Row]:
         return list(self.sql("FROM diagnoses ORDER BY diagnosis").to_pylist())

@@ -104,4 +104,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     summary = "serve models and their derived graphs on Triton"
     flags.serve(command("serve", "serving:serve", summary, "model_repository --grpc-port 8001"))
+
+    summary = "try the extras, devices and servers, and say how to get those that are missing"
+    add = command("doctor", "doctor:doctor", summary, "--triton 127.0.0.1:8001")
+    add("--model", metavar="MODEL", help="the model to try them with (default: vdcnn_dbpedia)")
+    add("--ray", metavar="ADDRESS", help="also try Ray: auto, local or a head's HOST:PORT")
+    flags.backend(add)
     return parser

@@ -8,7 +8,7 @@ AddArgument = Callable[..., argparse.Action]
 
 def output(add: AddArgument) -> None:
     add("--csv", action="store_true", help="print CSV that is safe to open in a spreadsheet")
-    add("--raw", action="store_true", help="with --csv: put no ' before text that starts = + - @")
+    add("--raw", action="store_true", help="with --csv, for programs: text exactly as stored")
     add("--json", action="store_true", help="print a JSON array of objects")
 
 

@@ -9,6 +9,7 @@ from importlib import import_module
 from ..common import UserError
 from ..common.terminal import printable
 from .arguments import build_parser
+from .signals import Interruption, handled_by
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,22 +18,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, function = arguments.pop("handler").split(":")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
+    interruption = Interruption()
     try:
-        getattr(import_module(f".{module}", __package__), function)(**arguments)
+        with handled_by(interruption):
+            getattr(import_module(f".{module}", __package__), function)(**arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (KeyboardInterrupt, Exception) as error:
-        if _interrupted(error):
+        # Libraries turn the handler's KeyboardInterrupt into errors of their own.
+        if interruption.number or isinstance(error, KeyboardInterrupt):
             print("unitgloss: interrupted. A job resumes with the same command.", file=sys.stderr)
-            return 130
+            return interruption.end_process()
         if not isinstance(error, UserError | OSError):
             raise
         print(printable(f"unitgloss: {error}"), file=sys.stderr)
         return 2
     return 0
-
-
-def _interrupted(error: BaseException) -> bool:
-    """During a query, DuckDB answers Ctrl-C with a plain RuntimeError."""
-    return isinstance(error, KeyboardInterrupt) or str(error).endswith("Query interrupted")

@@ -89,10 +89,8 @@ def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
 
 def _unfinished(run: Run) -> Iterator[RenderableType]:
     left = [stage for stage in EXPLAIN if run.settings[f"stage.{stage.name}.state"] != DONE]
-    if not left:
-        return
-    if left[0] not in SWEEP and "parser" not in run.settings:
+    if left and left[0] not in SWEEP and "parser" not in run.settings:
         yield plain("\nNo concepts yet: `unitgloss explain` with this --db adds them.", "yellow")
-    else:
-        message = f"This run is unfinished, at {left[0].name}. Repeat its command to resume it."
+    elif names := [stage.name for stage in left] or run.half_done:
+        message = f"This run is unfinished, at {names[0]}. Repeat its command to resume it."
         yield plain(f"\n{message}", "yellow")

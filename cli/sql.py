@@ -1,18 +1,20 @@
 """`unitgloss sql`."""
 
 import signal
-from contextlib import ExitStack
 
 from ..analysis import open_run
 from ..common.files import PathLike
+from ..common.progress import note
 from .output import Output
+from .signals import handled_by
 
 
 def sql(
     file: PathLike, query: str, csv: bool = False, json: bool = False, raw: bool = False
 ) -> None:
     output = Output(csv, json, raw)
-    with open_run(file) as run, ExitStack() as stack:
-        # DuckDB can stay deaf to Python's handler for a whole query. Nothing here needs tidying up.
-        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_DFL))
+    # DuckDB can stay deaf to Python's handlers for a whole query. Nothing here needs tidying up.
+    with open_run(file) as run, handled_by(signal.SIG_DFL):
+        if run.half_done:
+            note(f"Warning: this run is unfinished, at {run.half_done[0]}. Rows are missing.")
         output.print(run.stream(query))

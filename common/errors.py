@@ -19,10 +19,11 @@ class UserError(Exception):
 
 def require_extra(extra: str, purpose: str) -> None:
     if missing := [module for module in EXTRAS[extra] if find_spec(module) is None]:
-        raise UserError(
-            f"{purpose} needs {', '.join(missing)}. "
-            f'In the unitgloss checkout, run: pip install ".[{extra}]"'
-        )
+        raise UserError(f"{purpose} needs {', '.join(missing)}. {install_command(extra)}")
+
+
+def install_command(extra: str) -> str:
+    return f'In the unitgloss checkout, run: pip install ".[{extra}]"'
 
 
 def require_at_least(minimum: int, **values: float | None) -> None:

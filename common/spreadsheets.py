@@ -1,6 +1,7 @@
 """CSV in which users' text stays text."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,7 +12,8 @@ import pyarrow as pa
 from .files import atomic
 from .terminal import printable
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
+_FORMULA = re.compile(r"^(?=\s*[-=+@＝＋－＠]|\t)|(?<=[;\t\n])(?=[-=+@])")
 
 
 def rows_of(result: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
@@ -20,14 +22,14 @@ def rows_of(result: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
 
 
 def write_csv(result: pa.RecordBatchReader, file: IO[str], raw: bool = False) -> None:
-    """Unless `raw`, text that a spreadsheet would run as a formula gets a ' before it."""
-    on_terminal = file.isatty()
+    """Unless `raw`, what a spreadsheet would run as a formula gets a ' before it, and control
+    characters are replaced: a pipe may well end at a terminal."""
+    as_stored = raw and not file.isatty()
 
     def safe(value: Any) -> Any:
-        if not isinstance(value, str):
+        if as_stored or not isinstance(value, str):
             return value
-        text = f"'{value}" if not raw and value.startswith(FORMULA_STARTS) else value
-        return printable(text) if on_terminal else text
+        return printable(value if raw else _FORMULA.sub("'", value))
 
     rows = chain([result.schema.names], rows_of(result))
     csv.writer(file, lineterminator="\n").writerows(map(safe, row) for row in rows)

@@ -131,7 +131,7 @@ def _add_corpus(database: Database, subject: Subject, shards: Path | None) -> No
 
 def _create(path: Path, subject: Subject, shards: Path | None, replacing: bool) -> None:
     """An old run stays locked, and whole, until the new corpus has been read to its end."""
-    with Database.create(path) as draft, ExitStack() as stack:
+    with Database.create(path, replacing) as draft, ExitStack() as stack:
         old_files = stack.enter_context(Database(path)).shard_files if replacing else None
         _start(draft, subject)
         if shards is not None:

@@ -1,4 +1,5 @@
 import os
+import signal
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from unitgloss.jobs import explain
 from unitgloss.serving.triton.binary import find_binary
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+# A suite that a script starts with & ignores Ctrl-C, and so would the commands that it interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -11,12 +11,12 @@ import sys
 from unitgloss.analysis.database import Database
 from unitgloss.cli.main import main
 
-if __name__ == "__main__":
-    name, stage, count, *command = sys.argv[1:]
-    left, record, update = int(count), Database.record, Database.update
+
+def signal_at(name, stage, count):
+    left, record, update = count, Database.record, Database.update
 
     def count_down(committing):
-        global left
+        nonlocal left
         left -= committing
         if committing and left == 0:
             os.kill(os.getpid(), signal.Signals[name])
@@ -30,4 +30,9 @@ if __name__ == "__main__":
         update(self, key, value)
 
     Database.record, Database.update = record_or_signal, update_or_signal
+
+
+if __name__ == "__main__":
+    name, stage, count, *command = sys.argv[1:]
+    signal_at(name, stage, int(count))
     sys.exit(main(command))

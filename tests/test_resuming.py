@@ -2,14 +2,15 @@
 
 import shutil
 import signal
-import subprocess
-import sys
 from dataclasses import replace
+from functools import partial
 
 import duckdb
 import pytest
 
-from support import assert_same_tables, interrupted, query, small_corpus, tiny_model
+from forks import run_forked
+from interrupt import signal_at
+from support import assert_same_tables, query, small_corpus, tiny_model
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.jobs import explain, stages, sweep
@@ -18,8 +19,8 @@ from unitgloss.jobs.stages import EXPLAIN
 
 
 def kill_in(stage, commit, *command):
-    result = subprocess.run(interrupted("SIGKILL", stage, commit, *command), capture_output=True)
-    assert result.returncode == -signal.SIGKILL
+    status, _ = run_forked(*command, before=partial(signal_at, "SIGKILL", stage, commit))
+    assert status == -signal.SIGKILL
 
 
 @pytest.fixture(scope="module")
@@ -171,13 +172,11 @@ def test_a_file_that_is_not_ours_is_left_alone(kind, tiny, corpus, copy):
 
 
 def test_a_run_that_is_open_elsewhere_is_not_replaced(tiny, corpus, copy, finished_run):
-    command = [sys.executable, "-m", "unitgloss.cli", "sweep", tiny, corpus, "--overwrite", "--db"]
     with open_run(copy):
-        other_process = subprocess.run([*command, copy], capture_output=True, text=True)
+        status, error = run_forked("sweep", tiny, corpus, "--overwrite", "--db", copy)
         with pytest.raises(UserError, match="open in another job"):
             sweep(tiny, corpus, copy)
-    assert other_process.returncode == 2
-    assert "open in another job" in other_process.stderr
+    assert (status, "open in another job" in error) == (2, True)
     assert_same_tables(copy, finished_run)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from statistics import median
 from typing import Any
 
@@ -19,6 +20,7 @@ LABEL_NAMES = ("label", "class", "class index", "category", "sentiment")
 WORDS_IN_PROSE = 3
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
+_WITH_POINT_OR_EXPONENT = re.compile(r"-?(0|[1-9]\d{0,15})(\.0+|(\.\d+)?[eE]\+?\d\d?)")
 _NAME = re.compile(r"[^\W\d][\w .:/()-]{0,62}(?<!\.)")
 _TEXT_OF_SOMETHING = re.compile(r"\w+(_text|Text)")
 
@@ -93,6 +95,13 @@ def is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
     )
 
 
+def names_text(row: list[str]) -> bool:
+    """Whether all of `row` could be names, and one is a usual name for the text."""
+    cells = filled(row)
+    names = all(_NAME.fullmatch(cell) and not _is_prose([cell]) for cell in cells)
+    return names and not set(TEXT_NAMES).isdisjoint(map(_plain, cells))
+
+
 def choose_layout(
     source: str, names: list[str] | None, rows: list[list[Any]], columns: Columns
 ) -> Layout:
@@ -131,7 +140,8 @@ def choose_layout(
         text = (
             [index for index in named_text if plain[index] == "text"]
             or named_text
-            or [index for index in free if _is_prose(values[index]) or len(free) == 1]
+            or [index for index in free if _is_prose(values[index])]
+            or [i for i in free if len(free) == 1 and (width == 1 or not is_numeric(values[i]))]
         )
         if len(text) != 1:
             raise UserError(
@@ -139,6 +149,13 @@ def choose_layout(
                 "Choose with --text-column, or give --format text if each line is one text."
             )
     return Layout(width, text, label, key, split)
+
+
+def plain_label(label: str) -> str:
+    """Spreadsheets, and pandas where a label is missing, write the class 1 as 1.0 or 1e+00."""
+    if _WITH_POINT_OR_EXPONENT.fullmatch(label) and (value := Decimal(label)) == int(value):
+        return str(int(value))
+    return label
 
 
 def _plain(name: str) -> str:

@@ -10,7 +10,7 @@ from ..common.errors import first_line
 from ..common.files import PathLike
 from ..common.importing import load_function
 from ..common.progress import note
-from .columns import Columns, choose_layout
+from .columns import Columns, choose_layout, plain_label
 from .formats import PLAIN_TEXT, format_by_name, open_table
 from .sources import STANDARD_INPUT, find_files, normalise
 from .table import filled, peek
@@ -141,4 +141,4 @@ def _read_file(path: Path, columns: Columns, format: str | None) -> Iterator[Row
             text = " ".join(filled(cell(cells, index, line) for index in layout.text))
             others = layout.label, layout.key, layout.split
             label, key, split = (normalise(cell(cells, i, line)) or None for i in others)
-            yield Row(text, label, key, source, line, split=split)
+            yield Row(text, label and plain_label(label), key, source, line, split=split)

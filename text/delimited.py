@@ -8,7 +8,7 @@ from itertools import islice
 from ..common import UserError
 from ..common.limits import LONGEST_LINE
 from ..common.progress import note
-from .columns import Columns, is_header, is_numeric
+from .columns import Columns, is_header, is_numeric, names_text
 from .table import Record, Table, filled, peek
 
 DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
@@ -58,7 +58,9 @@ def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
     for least in (2, 1):
         index = next((index for index, count in enumerate(counts) if count >= least), None)
         if index is not None and index < 10 and is_header(rows[index], rows[index + 1 :], columns):
-            return index
+            upper, *below = rows[index:]  # it may only group the columns that the next row names
+            grouping = below and not names_text(upper) and names_text(below[0])
+            return index + bool(grouping and is_header(below[0], below[1:], columns))
     return None
 
 

@@ -35,7 +35,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32's marks begin like UTF-16's, so they come first
 }
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
 def find_files(paths: Iterable[PathLike]) -> list[Path]:
@@ -116,11 +116,12 @@ def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
 
 
 def _is_binary(start: bytes) -> bool:
-    """Text has no NUL, and text in an older encoding has next to no control characters."""
-    if b"\0" in start or start.startswith(b"%PDF-"):
-        return True
-    old = _UNDECODED.search(start.decode("utf-8", "surrogateescape")[:-3])
-    return bool(old) and len(_CONTROL.findall(start)) > len(start) / 50
+    """Text may have a stray NUL, or be in an older encoding, but has few control characters."""
+    signs = (b"\0" in start) + bool(
+        _UNDECODED.search(start.decode("utf-8", "surrogateescape")[:-3])
+    )
+    signs += len(_CONTROL.findall(start)) > len(start) / 50
+    return signs > 1 or start.startswith(b"%PDF-")
 
 
 def is_too_long(piece: str) -> bool:

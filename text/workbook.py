@@ -15,19 +15,19 @@ MAGIC = b"PK\x03\x04"
 
 
 def workbook_records(file: IO[bytes], name: str) -> Iterator[Record]:
-    """The rows of the first visible sheet that has any. A formula gives its saved result."""
+    """The rows of the first long sheet, or else of the longest. Formulas give their results."""
     try:
-        book = _open(file, name)
-        sheets = {
-            sheet.title: records
-            for sheet in book.worksheets
-            for head, records in [peek(_records(sheet))]
-            if sheet.sheet_state == "visible" and any(filled(cells) for _, cells in head)
-        }
-        if len(sheets) > 1:
-            first, *others = (f'"{title}"' for title in sheets)
-            note(f"{name}: reading the sheet {first}. Save {' or '.join(others)} as CSV to use it.")
-        yield from next(iter(sheets.values()), ())
+        sheets, sizes = {}, {}
+        for sheet in _open(file, name).worksheets:
+            head, sheets[sheet.title] = peek(_records(sheet))
+            if sheet.sheet_state == "visible" and (size := sum(bool(filled(r)) for _, r in head)):
+                sizes[sheet.title] = size
+        if not sizes:
+            return
+        chosen = max(sizes, key=sizes.__getitem__)
+        if others := " or ".join(f'"{title}"' for title in sizes if title != chosen):
+            note(f'{name}: reading only the sheet "{chosen}". To use {others}, save it as CSV.')
+        yield from sheets[chosen]
     except UserError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part raises
@@ -57,8 +57,6 @@ def _records(sheet: Any) -> Iterator[Record]:
 
 
 def _text(value: Any) -> str:
-    from openpyxl.utils.escape import unescape
-
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
-    return "" if value is None else unescape(str(value))  # Excel writes "\r" as _x000D_
+    return "" if value is None else str(value).replace("_x000D_", "\r")  # as Excel writes it

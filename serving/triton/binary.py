@@ -33,11 +33,10 @@ def find_binary() -> Binary:
         raise UserError(
             "Triton runs only on Linux. Use its container: see `unitgloss serve --out`."
         )
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "unitgloss")
-    folder = cache / f"triton-python{PYTHON}-onnxruntime{onnxruntime.__version__}"
+    folder = _folder()
     server = folder / "wheel" / "pytriton" / "tritonserver"
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "triton.lock").open("w") as lock:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with (folder.parent / "triton.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
             _set_up(folder, server)
@@ -50,6 +49,18 @@ def find_binary() -> Binary:
     }
     command = [str(server / "bin" / "tritonserver"), f"--backend-directory={server / 'backends'}"]
     return Binary(command, environment, python_backend_only=True)
+
+
+def installed_binary() -> str | None:
+    """Where `find_binary` would find a server with no need to install one."""
+    return shutil.which("tritonserver") or (
+        str(_folder()) if (_folder() / "complete").exists() else None
+    )
+
+
+def _folder() -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "unitgloss")
+    return cache / f"triton-python{PYTHON}-onnxruntime{onnxruntime.__version__}"
 
 
 def _set_up(folder: Path, server: Path) -> None:

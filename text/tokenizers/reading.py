@@ -44,7 +44,7 @@ def _read_file(path: Path) -> Any:
     if path.suffix.lower() != ".json":
         return _words(list(read_lines(path)), path)
     if not _is_definition(content := read_json(path)):
-        return content
+        return content or []
     try:
         return tokenizers.Tokenizer.from_str(json.dumps(content))
     except Exception as error:  # the library raises no narrower type
