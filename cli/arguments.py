@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import flags
+from . import flags, recurrent_flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -70,7 +70,7 @@ def build_parser() -> argparse.ArgumentParser:
     flags.output(add)
     flags.backend(add)
 
-    train = commands.add_parser("train", help="train a classifier or a translator")
+    train = commands.add_parser("train", help="train a classifier, a translator or a recurrent network")
     groups["train"] = train.add_subparsers(metavar="ARCHITECTURE", required=True)
     example = "train.csv --test test.csv --out checkpoints/mine"
     flags.vdcnn(
@@ -81,6 +81,9 @@ def build_parser() -> argparse.ArgumentParser:
     add = command("train bytenet", "training:bytenet", summary, "a.en a.de --out checkpoints/en-de")
     add("--encoder-depth", metavar="N", type=int, help="in blocks (default: the preset's)")
     flags.bytenet(add)
+
+    summary = "train a recurrent language model on running text"
+    recurrent_flags.lm(command("train lm", "training:lm", summary, "wiki/ --out checkpoints/lm"))
 
     summary = "translate a file with a ByteNet, or score its translations"
     add = command("translate", "translating:translate", summary, "checkpoints/en-de test.en")

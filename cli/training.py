@@ -22,6 +22,15 @@ def bytenet(out: str, **options: Any) -> None:
     _report(train_bytenet(out=out, **options), out)
 
 
+def lm(corpus: list[str], out: str, **options: Any) -> None:
+    require_extra("torch", "Training")
+    from ..models.recurrent.language import train_lm
+
+    record = train_lm([Path(path) for path in corpus], out, **options)
+    print(f"validation perplexity: {record['validation_perplexity']:.1f}")
+    _report(record, out)
+
+
 def _report(record: dict[str, Any], out: str) -> None:
     for name in ("validation_likelihood", "validation_accuracy", "test_accuracy"):
         if name in record:

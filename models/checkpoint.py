@@ -15,14 +15,15 @@ from ..common.errors import first_line
 from ..common.files import PathLike, atomic, read_versioned_json, write_json
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
 from .bytenet import ByteNet
+from .recurrent.network import RecurrentNetwork
 from .vdcnn import VDCNN
 
 FORMAT_VERSION = 1
 DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 
-Architecture = VDCNN | ByteNet
-ARCHITECTURES: dict[str, type[Architecture]] = {"vdcnn": VDCNN, "bytenet": ByteNet}
+Architecture = VDCNN | ByteNet | RecurrentNetwork
+ARCHITECTURES: dict[str, type[Architecture]] = {"vdcnn": VDCNN, "bytenet": ByteNet, "recurrent": RecurrentNetwork}
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """A word list as a tokenizer."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 
 import regex
@@ -13,7 +13,7 @@ from .characters import PADDING
 from .subwords import SubwordTokenizer
 
 _WORD = regex.compile(r"\w+|[^\w\s]")
-_CLITICS = ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
+CLITICS = ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
 _SPECIAL = regex.compile(r"<.+>|\[.+\]")
 _PADDING = regex.compile(r"[<\[_]+pad(ding)?[>\]_]+|(?-i:PAD)", regex.IGNORECASE)
 _UNKNOWN = regex.compile(r"[<\[_]+(unk|unknown|oov)[>\]_]+|(?-i:UNK)", regex.IGNORECASE)
@@ -39,14 +39,19 @@ def word_tokenizer(words: Mapping[str, int], lowercase: bool = False) -> Subword
     if all(len(word) <= 1 or _SPECIAL.fullmatch(word) for word in ordinary):
         tokenizer.pre_tokenizer = pre_tokenizers.Split("", "isolated")
     else:
-        clitics = [clitic for clitic in _CLITICS if clitic in vocabulary]
-        pieces = [r"\w+(?=n't\b)"] * ("n't" in clitics) + [rf"{clitic}\b" for clitic in clitics]
-        pattern = Regex("|".join([*pieces, _WORD.pattern]))
+        clitics = [clitic for clitic in CLITICS if clitic in vocabulary]
+        pattern = Regex(word_pattern(clitics))
         tokenizer.pre_tokenizer = pre_tokenizers.Split(pattern, "removed", invert=True)
         reachable = (word for word in vocabulary if not lowercase or word == word.lower())
         compound = [w for w in reachable if len(_WORD.findall(w)) > 1 and w not in clitics]
         tokenizer.add_tokens([AddedToken(word, single_word=True) for word in compound])
     return SubwordTokenizer(json.loads(tokenizer.to_str()))
+
+
+def word_pattern(clitics: Sequence[str]) -> str:
+    """A regular expression for one word, one punctuation mark or one of the `clitics`."""
+    pieces = [r"\w+(?=n't\b)"] * ("n't" in clitics) + [rf"{clitic}\b" for clitic in clitics]
+    return "|".join([*pieces, _WORD.pattern])
 
 
 def _checked(words: Mapping[str, int]) -> dict[str, int]:

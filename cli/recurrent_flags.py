@@ -1,0 +1,29 @@
+"""The flags of the commands that train and decompose recurrent networks."""
+
+from . import flags
+from .flags import AddArgument
+
+CELLS = ["srn", "gru", "lstm"]
+
+
+def lm(add: AddArgument) -> None:
+    flags.corpus(add)
+    add("--out", metavar="DIR", required=True, help="the checkpoint; unfinished training resumes")
+    add("--cell", choices=CELLS, help="(default: lstm)")
+    add("--layers", metavar="N", type=int, help="(default: 2)")
+    add("--units", metavar="N", type=int, help="of each layer, and of the embedding (default: 200)")
+    add("--words", metavar="N", type=int, help="know the N most frequent words (default: 10000)")
+    add(
+        "--keep-words",
+        metavar="PATH",
+        nargs="+",
+        help="also know the corpus's words that occur in these files, such as test suites",
+    )
+    add("--dropout", metavar="SHARE", type=float, help="(default: 0)")
+    add("--epochs", metavar="N", type=int, help="at most (default: 2)")
+    add("--patience", metavar="N", type=int, help="stop after N epochs with no gain (default: 5)")
+    add("--batch-size", metavar="N", type=int, help="in passages of about 64 words (default: 32)")
+    add("--learning-rate", metavar="R", type=float, help="Adam's, at its peak (default: 0.005)")
+    add("--validation", metavar="SHARE", type=float, help="of sentences held out (default: 0.005)")
+    add("--seed", type=int, help="(default: 0)")
+    add("--device", help="a PyTorch device, such as cuda (default: cpu)")

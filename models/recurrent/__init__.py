@@ -1,0 +1,1 @@
+"""Recurrent networks, and their training as language models and as calculators."""

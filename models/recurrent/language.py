@@ -1,0 +1,162 @@
+"""Training a word-level language model on running text."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import cross_entropy, linear
+
+from ...common import UserError
+from ...common.errors import require_at_least
+from ...common.files import PathLike
+from ...common.hashing import fingerprint
+from ...common.progress import note
+from ...text.columns import Column, Columns
+from ...text.corpus import Corpus, read_corpus
+from ...text.sentences import split_sentences
+from ...text.tokenizers import Integers
+from ...text.tokenizers.words import word_tokenizer
+from ..checkpoint import Checkpoint
+from ..fitting import batches_of_like_length, fit
+from ..training import hold_out, require_trainable
+from .network import RecurrentNetwork
+from .vocabulary import END_ID, UNKNOWN_ID, encode, words_in
+
+PASSAGE = 64  # tokens, about, through which gradients flow
+MAX_LENGTH = 256
+DRAWN_WORDS = 512
+
+
+def train_lm(
+    corpus: Corpus,
+    out: PathLike,
+    *,
+    text_column: Column | Sequence[Column] | None = None,
+    label_column: Column | None = None,
+    format: str | None = None,
+    limit: int | None = None,
+    cell: str = "lstm",
+    layers: int = 2,
+    units: int = 200,
+    words: int = 10_000,
+    keep_words: Sequence[PathLike] = (),
+    dropout: float = 0.0,
+    epochs: int = 2,
+    patience: int = 5,
+    batch_size: int = 32,
+    learning_rate: float = 5e-3,
+    validation: float = 0.005,
+    seed: int = 0,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Train a language model, write its checkpoint to `out`, and return the training's record.
+
+    The same call again resumes. `unitgloss train lm --help` describes the options.
+    """
+    require_at_least(0, seed=seed)
+    require_at_least(1, layers=layers, units=units, words=words, limit=limit)
+    require_at_least(1, epochs=epochs, patience=patience, batch_size=batch_size)
+    require_trainable(out, validation, learning_rate, device)
+    if not 0 <= dropout < 1:
+        raise UserError("--dropout must be at least 0, and below 1.")
+
+    kept = words_in(keep_words)
+    rows = read_corpus(corpus, Columns.from_options(text_column, label_column), format, limit)
+    sentences = list(dict.fromkeys(split_sentences(row.text for row in rows)))
+    if len(sentences) < 2:
+        raise UserError("Training needs two or more distinct sentences.")
+    parts = hold_out(len(sentences), validation, seed)
+    vocabulary, stream = encode((sentences[i] for i in np.concatenate(parts)), words, kept)
+    border = np.flatnonzero(stream == END_ID)[len(parts[0])]
+    training, held_out = Passages(stream[: border + 1], device), Passages(stream[border:], device)
+    unknown = float(np.mean(stream == UNKNOWN_ID))
+    note(f"{border:,} tokens to train on, {len(vocabulary):,} words, {unknown:.1%} unknown.")
+
+    arguments: dict[str, Any] = {"cell": cell, "vocabulary": len(vocabulary), "embedding": units}
+    arguments |= {"units": units, "layers": layers, "dropout": dropout}
+    torch.manual_seed(seed)
+    module = RecurrentNetwork(**arguments).to(device)
+    counts = torch.as_tensor(np.bincount(training.stream, minlength=len(vocabulary)) + 1.0)
+    frequencies = (counts / counts.sum()).float().to(device)
+    module.bias.data = frequencies.log()
+
+    def validate() -> float:
+        """The probability given to the next word, as a geometric mean."""
+        total = 0.0
+        for batch in held_out.batches(batch_size, np.random.default_rng(seed)):
+            inputs, targets, real = held_out.take(batch)
+            total += float(cross_entropy(module(inputs)[real], targets[real], reduction="sum"))
+        return math.exp(-total / (len(held_out.stream) - 1))
+
+    def loss(batch: Integers) -> torch.Tensor:
+        inputs, targets, real = training.take(batch)
+        return sampled_loss(module, module.top_states(inputs)[real], targets[real], frequencies)
+
+    recipe = {
+        "corpus": fingerprint(*sentences, *vocabulary),
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "validation": validation,
+    }
+    scores = fit(
+        module,
+        torch.optim.Adam(module.parameters(), learning_rate, betas=(0.9, 0.99), fused=True),
+        batches=lambda rng: training.batches(batch_size, rng),
+        loss=loss,
+        validate=validate,
+        recipe=recipe | arguments,
+        directory=Path(out),
+        epochs=epochs,
+        patience=patience,
+        seed=seed,
+    )
+    record = {**recipe, "tokens": int(border), "unknown": unknown, "epochs": len(scores)}
+    record |= {"seed": seed, "validation_perplexity": 1 / max(scores)}
+    origin = {"architecture": "recurrent", "arguments": arguments, "training": record}
+    tokenizer = word_tokenizer({word: index for index, word in enumerate(vocabulary)})
+    Checkpoint(module.cpu(), tokenizer, MAX_LENGTH, [], origin).save(Path(out))
+    return record
+
+
+class Passages:
+    """A stream of tokens, cut between sentences. Only a very long sentence is itself cut."""
+
+    def __init__(self, stream: Integers, device: str) -> None:
+        self.stream, self._device = stream, device
+        ends = np.flatnonzero(stream == END_ID)
+        marks = np.arange(0, len(stream) - 1, PASSAGE)
+        next_ends = ends[np.searchsorted(ends, marks)]
+        cuts = np.union1d(np.where(next_ends - marks > 2 * PASSAGE, marks, next_ends), ends[-1])
+        self._starts, self._lengths = cuts[:-1], np.diff(cuts)
+
+    def batches(self, size: int, rng: np.random.Generator) -> list[Integers]:
+        return batches_of_like_length(self._lengths, size, rng)
+
+    def take(self, batch: Integers) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Tokens, the tokens after them, and which are not padding: each [batch, steps]."""
+        lengths = self._lengths[batch, None]
+        steps = np.arange(lengths.max() + 1)
+        ids = self.stream.take(self._starts[batch, None] + steps, mode="clip")
+        tokens, real = (torch.as_tensor(a, device=self._device) for a in (ids, steps < lengths))
+        return tokens[:, :-1], tokens[:, 1:], real[:, :-1]
+
+
+def sampled_loss(
+    module: RecurrentNetwork, states: torch.Tensor, targets: torch.Tensor, frequencies: torch.Tensor
+) -> torch.Tensor:
+    """Cross-entropy among the batch's own words and some drawn at random (Jean et al. 2015).
+
+    Lowering each logit by the log of its word's chance to take part makes the full softmax the
+    optimum, at a fraction of its cost.
+    """
+    size = len(frequencies)
+    drawn = torch.randint(size, [DRAWN_WORDS], device=targets.device)
+    words, places = torch.cat([targets, drawn]).unique(return_inverse=True)
+    log_absent = len(targets) * torch.log1p(-frequencies[words])
+    log_absent += DRAWN_WORDS * math.log1p(-1 / size)
+    bias = module.bias[words] - torch.log(-torch.expm1(log_absent))
+    logits = linear(states, module.readout.index_select(0, words), bias)
+    return cross_entropy(logits, places[: len(targets)])
