@@ -70,7 +70,9 @@ def build_parser() -> argparse.ArgumentParser:
     flags.output(add)
     flags.backend(add)
 
-    train = commands.add_parser("train", help="train a classifier, a translator or a recurrent network")
+    train = commands.add_parser(
+        "train", help="train a classifier, a translator or a recurrent network"
+    )
     groups["train"] = train.add_subparsers(metavar="ARCHITECTURE", required=True)
     example = "train.csv --test test.csv --out checkpoints/mine"
     flags.vdcnn(

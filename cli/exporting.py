@@ -8,7 +8,7 @@ from ..serving import Model, load_model
 from ..serving.graphs.origins import producers_of
 from .tables import console, plain, table
 
-ONLY_FOR_WRITING = ("out", "layers", "class_names", "overwrite")
+ONLY_FOR_WRITING = ("out", "layers", "class_names", "start", "overwrite")
 
 
 def export(list_layers: bool = False, **options: Any) -> None:

@@ -206,4 +206,5 @@ def export(add: AddArgument) -> None:
     add("--layers", metavar="PATTERN,...", help="the layers to analyse, such as 'blocks.?'")
     add("--list-layers", action="store_true", help="only print the choices for --layers")
     add("--class-names", metavar="FILE", help="a name a line, in the order of the logits")
+    add("--start", metavar="TEXT", help="what a recurrent language model reads before every text")
     add("--overwrite", action="store_true", help="replace the model in DIR")

@@ -19,7 +19,8 @@ from .averaging import average_layers
 from .heads import name_classes
 from .loading import choose_tokenizer, load_source
 from .parity import check_parity
-from .source import matching
+from .recurrent import RecurrentSource, recurrent_model
+from .source import Source, matching
 
 if TYPE_CHECKING:
     import torch
@@ -37,6 +38,7 @@ def export_model(
     max_length: int | None = None,
     layers: str | Sequence[str] = (),
     class_names: PathLike | Sequence[str] | None = None,
+    start: str | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write a model as the model directory `out`, and return its path.
@@ -55,10 +57,11 @@ def export_model(
         class_names = read_names(class_names)
     with _running():
         loaded = load_source(source, weights, reader, max_length, patterns)
-        model = _analyse_by_default(average_layers(loaded, directory.resolve().name), patterns)
+        model = _analyse_by_default(_model(loaded, directory.resolve().name, start), patterns)
         if class_names is not None:
             model = name_classes(model, class_names)
-        check_parity(model, loaded)
+        if isinstance(loaded, Source):
+            check_parity(model, loaded)
     with atomic(directory) as draft:
         model.save(draft)
         (draft / CONFIG).write_text(triton_config(model.stored_graph(), model.hash), "utf-8")
@@ -81,7 +84,7 @@ def list_layers(
     """The model with every layer that `export_model` could take. It is not checked or written."""
     reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
     with _running():
-        return average_layers(load_source(source, weights, reader, max_length, ["*"]), "layers")
+        return _model(load_source(source, weights, reader, max_length, ["*"]), "layers")
 
 
 def load_module(model: PathLike) -> "torch.nn.Module":
@@ -93,6 +96,14 @@ def load_module(model: PathLike) -> "torch.nn.Module":
     if loaded.origin["architecture"] not in ARCHITECTURES:
         raise UserError(f"{loaded.name} was not trained by unitgloss, so it cannot be rebuilt.")
     return module_from_graph(loaded.stored_graph(), loaded.origin)
+
+
+def _model(source: Source | RecurrentSource, name: str, start: str | None = None) -> Model:
+    if isinstance(source, RecurrentSource):
+        return recurrent_model(source, name, start)
+    if start is not None:
+        raise UserError("--start goes with a recurrent language model.")
+    return average_layers(source, name)
 
 
 def _require_free(directory: Path, overwrite: bool) -> None:

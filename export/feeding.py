@@ -10,12 +10,9 @@ from onnx import TensorProto, helper
 from ..common import UserError
 from ..serving.graphs.editing import rename_tensors
 from ..serving.graphs.rewriting import Rewriter
-from ..serving.model import INPUT, TARGET
+from ..serving.model import INPUT, IR_VERSION, OPSET, TARGET
 from ..serving.session import Arrays, Session
 from ..text import Tokenizer
-
-IR_VERSION = 10  # newer ones do not load in Triton's containers
-OPSET = 18
 
 ROLES = {
     **dict.fromkeys(("attention_mask", "input_mask", "mask"), "mask"),

@@ -17,10 +17,10 @@ from ..common import UserError
 from ..common.errors import first_line
 from ..common.progress import note
 from ..serving.graphs.editing import rename_tensors
-from ..serving.model import INPUT
+from ..serving.model import INPUT, IR_VERSION, OPSET
 from ..serving.session import RUNTIME_ERRORS, Arrays
 from ..text import Tokenizer
-from .feeding import IR_VERSION, OPSET, ROLES, Feed, Input, one_hot_sizes, role_of
+from .feeding import ROLES, Feed, Input, one_hot_sizes, role_of
 from .finding import activate_before_pooling, feature_steps, find_layers, join_directions
 from .probing import BATCH, Part, Probe
 from .source import DEFAULT_MAX_LENGTH, Source, matching, require_storable

@@ -13,6 +13,7 @@ from ..common.progress import note
 from ..text import ByteTokenizer, CharacterTokenizer, Tokenizer
 from ..text.tokenizers.reading import read_tokenizer
 from .from_onnx import onnx_source
+from .recurrent import RecurrentSource
 from .source import Source
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def load_source(
     tokenizer: Tokenizer | None,
     max_length: int | None,
     patterns: Sequence[str],
-) -> Source:
+) -> Source | RecurrentSource:
     name = os.fspath(given) if isinstance(given, str | os.PathLike) else None
     if name is not None and ":" in name and not name.startswith(HUB) and not Path(name).exists():
         return _module(_built(name, weights), tokenizer, max_length, patterns)
@@ -85,8 +86,9 @@ def _built(name: str, weights: PathLike | None) -> "Module":
 
 def _module(
     module: Any, tokenizer: Tokenizer | None, max_length: int | None, patterns: Sequence[str]
-) -> Source:
+) -> Source | RecurrentSource:
     require_extra("torch", "Exporting a PyTorch module")
+    from .from_recurrent import language_model_source
     from .from_torch import module_source, plain
 
     module = plain(module)
@@ -100,12 +102,13 @@ def _module(
             return transformer_source(module, tokenizer, max_length, patterns)
     if tokenizer is None:
         raise UserError(NO_TOKENIZER)
-    return module_source(module, tokenizer, max_length, patterns)
+    recurrent = language_model_source(module, tokenizer, max_length)
+    return recurrent or module_source(module, tokenizer, max_length, patterns)
 
 
 def _checkpoint(
     path: Path, tokenizer: Tokenizer | None, max_length: int | None, patterns: Sequence[str]
-) -> Source:
+) -> Source | RecurrentSource:
     if (path / "config.json").exists():
         raise UserError(f"{path} looks like a Hugging Face model. Give it as hf:{path}.")
     if tokenizer is not None:

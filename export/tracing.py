@@ -15,7 +15,7 @@ import torch
 from ..common import UserError
 from ..common.errors import first_line
 from ..serving.graphs.editing import keep_outputs
-from .feeding import IR_VERSION, OPSET
+from ..serving.model import IR_VERSION, OPSET
 from .substitutes import Substitutes
 
 

@@ -23,7 +23,11 @@ DESCRIPTION = "checkpoint.json"
 WEIGHTS = "weights.safetensors"
 
 Architecture = VDCNN | ByteNet | RecurrentNetwork
-ARCHITECTURES: dict[str, type[Architecture]] = {"vdcnn": VDCNN, "bytenet": ByteNet, "recurrent": RecurrentNetwork}
+ARCHITECTURES: dict[str, type[Architecture]] = {
+    "vdcnn": VDCNN,
+    "bytenet": ByteNet,
+    "recurrent": RecurrentNetwork,
+}
 
 
 @dataclass

@@ -41,7 +41,7 @@ class Inference:
 
     def __init__(self, model: Model, backend: Backend) -> None:
         self.model, self.backend = model, backend
-        self._pool = ThreadPoolExecutor(backend.concurrency)
+        self.pool = ThreadPoolExecutor(backend.concurrency)
         self._is_local = cache(lambda graph: is_local(graph.plain(model)))
 
     def activations(self, texts: Texts, layers: Sequence[Layer]) -> Floats:
@@ -110,7 +110,7 @@ class Inference:
             batches = ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens, LOGITS))
         else:
             batches = self._pairs(tokens, targets)
-        parts = list(self._pool.map(run, batches))
+        parts = list(self.pool.map(run, batches))
         shape = parts[0][1].shape[1:] if parts else ()
         result = np.full((len(tokens.lengths), *shape), np.nan, np.float32)
         for rows, values in parts:
@@ -123,7 +123,7 @@ class Inference:
         return self.model.tokenizer.encode(texts, length or self.model.max_length)
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        self.pool.shutdown(wait=False, cancel_futures=True)
         self.backend.close()
 
     def _batches(self, tokens: Tokens, *task: str) -> Iterator[tuple[Integers, Integers]]:
@@ -182,5 +182,5 @@ class Inference:
                 else:
                     result[rows, edges[depth] : edges[depth + 1]] = outputs[name]
 
-        list(self._pool.map(run, requests))
+        list(self.pool.map(run, requests))
         return result

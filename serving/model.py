@@ -21,6 +21,10 @@ GRAPH = Path("1", "model.onnx")
 INPUT = "tokens"
 LOGITS = "logits"  # a classifier gives these: [batch, classes]
 TARGET, LOSS = "target", "loss"  # a translator takes [batch, target length], and gives [batch]
+NEXT_WORD = "next_word"  # a language model's logits after the last token: [batch, vocabulary]
+VALUE = "value"  # what a recurrent network computes of a text: [batch, 1]
+IR_VERSION = 10  # newer ones do not load in Triton's containers
+OPSET = 18
 
 BUNDLED = Path(__file__).parent.parent / "model_repository"
 
@@ -58,6 +62,7 @@ class Model:
     origin: dict[str, Any]
     target_tokenizer: Tokenizer | None = None  # of a translator
     min_head_length: int = 1  # a head may need longer texts than the layers do
+    cell: str | None = None  # of a network that has its states and gates as layers
 
     @cached_property
     def hash(self) -> str:
@@ -115,6 +120,8 @@ class Model:
         }
         if self.target_tokenizer is not None:
             manifest["target_tokenizer"] = self.target_tokenizer.to_json()
+        if self.cell is not None:
+            manifest["cell"] = self.cell
         write_json(directory / MANIFEST, manifest)
 
 
@@ -137,6 +144,7 @@ def load_model(model: PathLike) -> Model:
             origin=manifest["origin"],
             target_tokenizer=tokenizer_from_json(target) if target else None,
             min_head_length=manifest.get("min_head_length", 1),
+            cell=manifest.get("cell"),
         )
         outputs = {output.name for output in loaded.stored_graph().graph.output}
     except (OSError, KeyError, TypeError, DecodeError) as error:

@@ -14,7 +14,7 @@ _BOUNDARY = regex.compile(
     | [ ] (?<= [.!?] ["'”’)]? [ ] )
       (?<! \b (?: \p{{L}} | Mr | Mrs | Ms | Dr | St | Mt | Jr | No | Prof | vs ) \. [ ] )
       (?= ["'“‘(]? \p{{Lu}} )
-    """,  # noqa: RUF001
+    """,
     regex.VERBOSE,
 )
 

@@ -30,7 +30,7 @@ def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProt
 def inputs_of(node: onnx.NodeProto) -> set[str]:
     """The tensors that a node reads, those inside its branches or loop body included."""
     names = {name for name in node.input if name}
-    for body in _bodies(node):
+    for body in bodies(node):
         names.update(*map(inputs_of, body.node))
     return names
 
@@ -39,12 +39,12 @@ def rename_tensors(graph: onnx.GraphProto, names: dict[str, str]) -> None:
     for node in graph.node:
         node.input[:] = [names.get(name, name) for name in node.input]
         node.output[:] = [names.get(name, name) for name in node.output]
-        for body in _bodies(node):
+        for body in bodies(node):
             rename_tensors(body, names)
     values: list[Any] = [*graph.input, *graph.output, *graph.initializer, *graph.value_info]
     for value in values:
         value.name = names.get(value.name, value.name)
 
 
-def _bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+def bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     return (attribute.g for attribute in node.attribute if attribute.HasField("g"))

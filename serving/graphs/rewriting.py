@@ -79,10 +79,10 @@ class Rewriter:
         self.keep(helper.make_node(kind, names, [output], **attributes))
         return output
 
-    def split(self, tensor: str, parts: int) -> list[str]:
-        """`tensor` cut into equal parts along its first axis."""
+    def split(self, tensor: str, parts: int, axis: int = 0) -> list[str]:
+        """`tensor` cut into equal parts along an axis."""
         names = [self._name() for _ in range(parts)]
-        self.keep(helper.make_node("Split", [tensor], names, num_outputs=parts))
+        self.keep(helper.make_node("Split", [tensor], names, axis=axis, num_outputs=parts))
         return names
 
     def like(self, node: onnx.NodeProto, first_input: str) -> str:

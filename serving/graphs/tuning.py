@@ -73,7 +73,7 @@ def error_of(
         if graph.ablating:
             ablated = rng.random((batch, sum(sizes.values()))) < 0.1
             inputs |= {KEEP: np.float32(~ablated), FILL: np.float32(ablated / 2)}
-        wide = stored(inputs)
+        wide = stored(inputs := graph.trial(model, inputs, rng))
         if graph.narrow:
             inputs[UNITS] = rng.integers(sizes[graph.outputs[-1]], size=(batch, 5))
         found = run(inputs | {CYCLE: cycle} if periodic else inputs)

@@ -12,7 +12,7 @@ from onnx import numpy_helper
 from ...text.batching import equal_length_batches
 from ..model import INPUT, Model
 from ..session import Session
-from .editing import keep_outputs
+from .editing import bodies, keep_outputs
 from .origins import RECURRENT, constants_of
 
 WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", *RECURRENT}
@@ -84,6 +84,9 @@ def _uses(graph: onnx.GraphProto) -> dict[str, set[tuple[str, int]]]:
     """The operators that read each tensor, with its place among their inputs, past reshaping."""
     uses: dict[str, set[tuple[str, int]]] = {}
     for node in reversed(graph.node):
+        for body in bodies(node):
+            for name, inside in _uses(body).items():
+                uses.setdefault(name, set()).update(inside)
         for index, name in enumerate(node.input):
             passed_on = uses.get(node.output[0], set()) if node.op_type in RESHAPING else None
             uses.setdefault(name, set()).update(

@@ -14,7 +14,7 @@ from ...common import UserError
 from ...common.errors import first_line
 from ..graphs import Graph
 from ..graphs.tuning import error_of
-from ..model import INPUT, LOSS, TARGET, Model
+from ..model import LOSS, TARGET, Model
 from ..session import Arrays
 from .config import HASH
 from .options import TritonOptions
@@ -63,6 +63,7 @@ class Connection:
                 if offered == graph:
                     return self._infer(name, graph.outputs, inputs, self._options.timeout)
                 if offered.covers(graph):
+                    inputs = offered.completed(inputs)
                     outputs = self._infer(name, graph.outputs, inputs, self._options.timeout)
                     return graph.select(outputs, inputs)
         except PassingFault:
@@ -115,7 +116,7 @@ class Connection:
             raise self._other_model(name, "it gives other outputs, so it has other weights")
 
     def _infer(self, name: str, outputs: tuple[str, ...], inputs: Arrays, seconds: float) -> Arrays:
-        count = len(inputs[INPUT])
+        count = len(next(iter(inputs.values())))
         step = self._configs[name].max_batch_size or count
         # A translator's stored graph takes a target even when only its layers are asked for.
         inputs = {TARGET: np.ones((count, 1), np.int64)} | inputs

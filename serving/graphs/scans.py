@@ -1,0 +1,21 @@
+"""Scans that stack only what is read."""
+
+import onnx
+
+from .rewriting import Rewriter, attributes_of
+
+
+def prune_scans(model: onnx.ModelProto) -> onnx.ModelProto:
+    """For the Scans of `recurrent_graph`, where each stacked output has an Identity of its own."""
+    graph = Rewriter(model, "pruned")
+    for node in graph.old:
+        if node.op_type == "Scan":
+            attributes = attributes_of(node)
+            body, states = attributes["body"], len(node.input) - attributes["num_scan_inputs"]
+            for index in reversed(range(states, len(node.output))):
+                if not graph.readers[node.output[index]]:
+                    [copy] = (each for each in body.node if body.output[index].name in each.output)
+                    body.node.remove(copy)
+                    del node.output[index], body.output[index]
+        graph.keep(node)
+    return graph.finish()
