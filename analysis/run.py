@@ -115,7 +115,7 @@ class Run:
 
     def layer(self, layer: str) -> pa.Table:
         """A row for each of a layer's units, with figures and concepts, best supported first."""
-        self._require(layer)
+        self.require(layer)
         return self.sql(
             """
             WITH labels AS (
@@ -133,7 +133,7 @@ class Run:
         )
 
     def card(self, layer: str, unit: int) -> Card:
-        self._require(layer, unit)
+        self.require(layer, unit)
         here = "WHERE layer = $1 AND unit = $2"
 
         def rows(query: str) -> list[Row]:
@@ -171,7 +171,7 @@ class Run:
             rows(f"FROM class_effects {here} ORDER BY logit DESC"),
         )
 
-    def _require(self, layer: str, unit: int | None = None) -> None:
+    def require(self, layer: str, unit: int | None = None) -> None:
         if not self.has_corpus:
             raise UserError("This run holds only diagnostics. `unitgloss explain` adds its units.")
         sizes = dict(self._connection.execute("SELECT layer, units FROM layers").fetchall())

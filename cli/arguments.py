@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import flags, recurrent_flags
+from . import flags, recurrent_flags, report_flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -31,7 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(
         "demo", "demo:demo", "explain the bundled model on a bundled sample", "--out demo"
     )
-    add("--out", metavar="DIR", help="where to write run.duckdb (default: unitgloss-demo)")
+    add("--out", metavar="DIR", help="for run.duckdb and its report (default: unitgloss-demo)")
     add("--overwrite", action="store_true", help="start afresh, replacing the run there")
 
     example = "vdcnn_dbpedia corpus.csv --db run.duckdb"
@@ -53,6 +53,12 @@ def build_parser() -> argparse.ArgumentParser:
     add("file", metavar="FILE", help="a run database")
     add("query", metavar="QUERY", help="DuckDB SQL; the run is opened read-only")
     flags.output(add)
+
+    summary = "write a run as a static site: its units, concepts and figures"
+    report_flags.report(command("report", "reporting:report", summary, "run.duckdb --out report"))
+
+    summary = "browse a run on a local server, and try texts and concepts on its model"
+    report_flags.explore(command("explore", "reporting:explore", summary, "run.duckdb"))
 
     summary = "list the paper's studies, print one, or write them as CSV files"
     flags.study(

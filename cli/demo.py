@@ -6,6 +6,7 @@ from pathlib import Path
 from ..analysis import open_run
 from ..common.files import PathLike
 from ..jobs import explain
+from ..report import report
 from ..serving.model import BUNDLED
 from .card import card
 from .show import summary
@@ -22,16 +23,20 @@ CLEAREST_UNITS = """
 
 
 def demo(out: PathLike = "unitgloss-demo", overwrite: bool = False) -> Path:
-    """Explain the bundled model on the bundled sample, show some cards, and return the run."""
+    """Explain the bundled model on the bundled sample, show some cards, write a report beside the
+    run, and return the run."""
     db = Path(out, "run.duckdb")
     explain(BUNDLED / "vdcnn_dbpedia", sorted(SAMPLE.glob("*.csv")), db, overwrite=overwrite)
+    page = report(db, Path(out, "report"))
     with open_run(db) as run:
         console().print(*summary(run), sep="\n")
         for row in run.sql(CLEAREST_UNITS).to_pylist():
             console().print("", *card(run, row["layer"], row["unit"], texts=3), sep="\n")
     closing = (
         "\nThe sample's texts are model-written, and their subjects are invented. To see more:\n"
-        f"  unitgloss show {shlex.quote(str(db))} block3"
+        f"  unitgloss show {shlex.quote(str(db))} block3\n"
+        f"  unitgloss explore {shlex.quote(str(db))}\n"
+        f"\nThe report is at {page.resolve().as_uri()}"
     )
-    console().print(plain(closing))
+    console().print(plain(closing), soft_wrap=True)
     return db

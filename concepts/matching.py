@@ -37,8 +37,10 @@ class Matcher:
 
     def locate(self, text: str, fold: Callable[[str], str]) -> list[tuple[int, int, int]]:
         """(concept, start, end) for each match in `fold(text)`, as offsets into `text` itself."""
-        origin = np.repeat(np.arange(len(text)), [len(fold(character)) for character in text])
-        concept, start, end = self._find(fold(text))
+        folded, origin = fold(text), np.arange(len(text))
+        if len(folded) != len(text):
+            origin = origin.repeat([len(fold(character)) for character in text])
+        concept, start, end = self._find(folded)
         spans = np.stack([concept, origin[start], origin[end - 1] + 1], axis=1)
         return [(index, first, last) for index, first, last in spans.tolist()]
 

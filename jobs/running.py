@@ -21,6 +21,10 @@ from .stage import DONE, Job, Settings, Stage
 from .stages import EXPLAIN, choose_stages
 
 
+class ModelNotFound(UserError):
+    """A run's model is not where it was, or another has taken its place."""
+
+
 def run_job(
     subject: Subject,
     db: Path,
@@ -60,7 +64,7 @@ def reopen(
     stored = settings_of_finished(file)
     if backend.fp16 != (stored["precision"] == "float16"):
         raise UserError(f"{file} is in {stored['precision']}. Give --fp16 only if its job did.")
-    loaded = _model_of(file, stored, model)
+    loaded = model_of(file, stored, model)
     layers = loaded.select_layers(stored["layers"])
     with open_executor(loaded, layers, backend, ray) as executor, Database(file) as database:
         database.find_shard_files()
@@ -84,16 +88,18 @@ def run_stages(job: Job, stages: Sequence[Stage]) -> None:
             stage.run(job)
 
 
-def _model_of(file: Path, stored: dict[str, str], given: PathLike | None) -> Model:
+def model_of(file: Path, stored: dict[str, str], given: PathLike | None) -> Model:
     beside = file.resolve().parent / stored.get("model_path", stored["model"])
     try:
         model = load_model(given or (beside if beside.is_dir() else stored["model"]))
     except UserError as error:
         if given:
             raise
-        raise UserError(f"{file} needs its model, {stored['model']}. Give --model.") from error
+        raise ModelNotFound(f"{file} needs its model, {stored['model']}. Give --model.") from error
     if model.hash != stored["model_hash"]:
-        raise UserError(f"{model.name} is not the model that {file} was made with. Give --model.")
+        raise ModelNotFound(
+            f"{model.name} is not the model that {file} was made with. Give --model."
+        )
     return model
 
 

@@ -1,1 +1,7 @@
 """Pages and figures from a run, and the explorer."""
+
+from .explorer import explore
+from .notebook import card
+from .site import report
+
+__all__ = ["card", "explore", "report"]

@@ -1,0 +1,139 @@
+"""The cards' data: a few flat tables, cut into files of many units, and each text stored once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ..analysis import Run
+from ..common.files import PathLike
+from ..common.progress import note
+from ..concepts.matching import Matcher
+from ..jobs.live import LiveModel, open_live
+from ..jobs.running import ModelNotFound
+from .queries import done, layers_of, query
+from .sample import SIMILARITY_TEXTS, Sample
+from .shading import shade
+
+UNITS_A_FILE = 128
+TEXTS_A_FILE, MOST_TEXT_FILES = 256, 256
+
+TEXTS = """
+    SELECT text_id, left(text, seen) AS text, label, truncated
+    FROM _texts WHERE text_id IN (SELECT unnest(?)) ORDER BY text_id
+"""
+
+
+@dataclass
+class Cards:
+    ids: range
+    layers: pa.Table
+    tables: dict[str, pa.Table]  # each is sorted by `id`
+    texts: pa.Table  # an example's `text` is a row of this
+    corpus_size: int
+    fold: Callable[[str], str]
+    shading: str = ""  # why some of it, or all, was left out
+
+    @classmethod
+    def read(cls, run: Run, ids: range | None = None) -> Self:
+        layers = layers_of(run)
+        ids = range(sum(layers["units"].to_pylist())) if ids is None else ids
+        names = ("figures", "examples", "second", "ablation", "classes")
+        tables = {name: query(run, f"card/{name}", ids.start, ids.stop) for name in names}
+        tables["concepts"] = query(run, "card/concepts", ids.start, ids.stop, done(run, "match"))
+        text_ids, text = np.unique(tables["examples"]["text_id"].to_numpy(), return_inverse=True)
+        tables["examples"] = tables["examples"].append_column("text", pa.array(text))
+        corpus_size = run.sql("SELECT count(*) FROM texts")[0][0].as_py()
+        fold = str.lower if run.settings["lowercase"] == "true" else str
+        return cls(ids, layers, tables, run.sql(TEXTS, text_ids.tolist()), corpus_size, fold)
+
+    def shade_from(
+        self, run: Run, seconds: float, model: PathLike | None, backend: dict[str, Any]
+    ) -> None:
+        """Shade with the run's model. If that is lost and no other was named, go on without."""
+        if not seconds:
+            self.shading = "Activations are not shaded under the texts, because of --shading 0."
+            return
+        try:
+            with open_live(run.file, run.settings, model, **backend) as live:
+                self.shade(live, seconds)
+        except ModelNotFound:
+            if model is not None or backend:
+                raise
+            self.shading = (
+                "Activations are not shaded under the texts, because the model was not found. "
+                "Give its folder with --model."
+            )
+        if self.shading:
+            note(self.shading)
+
+    def shade(self, model: LiveModel, seconds: float) -> None:
+        examples = self.tables["examples"]
+        found = shade(model, examples, self.texts["text"].to_pylist(), seconds)
+        for name in found.column_names:
+            examples = examples.append_column(name, found[name])
+        self.tables["examples"] = examples
+        shaded = len(examples["text"].filter(found["peak"].is_valid()).unique())
+        if shaded < len(self.texts):
+            self.shading = (
+                f"Activations are shaded under only {shaded:,} of the cards' {len(self.texts):,} "
+                f"texts, as the model had {seconds:g} seconds. Give it more with --shading."
+            )
+
+    def files(self, sample: Sample | None, live: bool = False) -> Iterator[tuple[str, object]]:
+        """The name and content of each data file."""
+        texts = self.texts["text"].to_pylist()
+        size = max(TEXTS_A_FILE, -(-len(texts) // MOST_TEXT_FILES))
+        yield (
+            "run",
+            {
+                "layers": self.layers,
+                "unitsAFile": UNITS_A_FILE,
+                "textsAFile": size,
+                "texts": self.corpus_size,
+                "sampled": sample and sample.size,
+                "compared": sample and min(sample.size, SIMILARITY_TEXTS),
+                "shading": self.shading,
+                "live": live,
+            },
+        )
+        for first in range(0, len(texts), size):
+            yield f"texts/{first // size}", self.texts.slice(first, size)
+        for first in self.ids[::UNITS_A_FILE]:
+            ids = range(first, min(first + UNITS_A_FILE, self.ids.stop))
+            tables = {name: _slice(table, ids) for name, table in self.tables.items()}
+            marks = _marks(tables["examples"], tables["concepts"], texts, self.fold)
+            examples = tables["examples"].append_column("marks", marks)
+            unshown = ["depth", "unit", "text_id", "verdict", "auc_low"]
+            tables["examples"] = examples.drop_columns(unshown)
+            yield f"cards/{first // UNITS_A_FILE}", tables | (sample.tables(ids) if sample else {})
+
+
+def _slice(table: pa.Table, ids: range) -> pa.Table:
+    first, end = np.searchsorted(table["id"].to_numpy(), [ids.start, ids.stop])
+    return table.slice(first, end - first)
+
+
+def _marks(
+    examples: pa.Table, concepts: pa.Table, texts: list[str], fold: Callable[[str], str]
+) -> pa.Array:
+    """For each example, where its unit's concepts are: a flat list of (concept, start, end)."""
+    owners, text = examples["id"].to_numpy(), examples["text"].to_pylist()
+    ids, firsts = np.unique(concepts["id"].to_numpy(), return_index=True)
+    strings, kinds = concepts["concept"].to_pylist(), concepts["kind"].to_pylist()
+    marks: list[list[int]] = [[] for _ in text]
+    for unit, (first, end) in zip(ids, pairwise([*firsts, len(concepts)]), strict=True):
+        low, high = np.searchsorted(owners, [unit, unit + 1])
+        own = [texts[index] for index in text[low:high]]
+        # One pass for all of a unit's texts. No text or concept has a line break.
+        found = Matcher(strings[first:end], kinds[first:end]).locate("\n".join(own), fold)
+        starts = np.cumsum([0, *(len(each) + 1 for each in own)])
+        matches = np.array(found, np.int64).reshape(-1, 3)
+        example = np.searchsorted(starts, matches[:, 1], side="right") - 1
+        matches[:, 1:] -= starts[example, None]
+        for row, match in zip((low + example).tolist(), matches.tolist(), strict=True):
+            marks[row] += match
+    return pa.array(marks, pa.list_(pa.int32()))

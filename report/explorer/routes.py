@@ -1,0 +1,96 @@
+"""What the explorer's pages may ask of the model."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...analysis import Run
+from ...common import UserError
+from ...jobs.live import LiveModel, Preprocess, clean
+from ..cards import Cards
+from ..queries import query
+from ..shading import encode
+
+FIRING = 30  # units shown for a text
+LONGEST_CONCEPT = 1000  # characters
+
+
+@dataclass(frozen=True)
+class Live:
+    run: Run
+    model: LiveModel
+    preprocess: Preprocess | None
+
+    @cached_property
+    def units(self) -> pa.Table:
+        return query(self.run, "ranges")
+
+
+@dataclass(frozen=True)
+class Request:
+    fields: dict[str, Any]
+    preprocess: Preprocess | None = None
+
+    def text(self, name: str) -> str:
+        """As a corpus would hold it."""
+        value = self.fields.get(name)
+        if not isinstance(value, str) or not (text := clean(value, self.preprocess)):
+            raise UserError(f"Type a {name}.")
+        return text
+
+    def integer(self, name: str, end: int) -> int:
+        value = self.fields.get(name)
+        if type(value) is not int or not 0 <= value < end:
+            raise UserError(f'"{name}" must be a whole number from 0 to {end - 1}.')
+        return value
+
+
+def text(live: Live, request: Request) -> object:
+    """The units that the text takes furthest from their mean towards their highest, and where."""
+    typed = request.text("text")
+    seen, units = live.model.seen(typed), live.units
+    activation = live.model.activations(seen)
+    mean, highest = (units[name].to_numpy() for name in ("mean_activation", "max_activation"))
+    chosen = ~units["dead"].to_numpy() & np.isfinite(activation)
+    if request.fields.get("layer") is not None:
+        chosen &= units["depth"].to_numpy() == request.integer("layer", len(live.model.layers))
+    if request.fields.get("supported"):
+        chosen &= units["supported"].to_numpy()
+    ids = np.flatnonzero(chosen & (activation > mean) & (highest > mean))
+    strength = (activation[ids] - mean[ids]) / (highest[ids] - mean[ids])
+    order = np.argsort(-strength, kind="stable")[:FIRING]
+    ids = ids[order]
+    wanted = np.zeros_like(ids), units["depth"].to_numpy()[ids], units["unit"].to_numpy()[ids]
+    found = {"id": ids, "activation": activation[ids], "strength": strength[order]}
+    shading = encode(live.model.along([seen], wanted))
+    firing = pa.table(found | dict(zip(shading.column_names, shading, strict=True)))
+    return {"text": seen, "truncated": seen != typed, "units": firing}
+
+
+def doa(live: Live, request: Request) -> object:
+    """Every unit's degree of alignment with a concept."""
+    concept = Request(request.fields).text("concept")  # candidates are not preprocessed again
+    if len(concept) > LONGEST_CONCEPT:
+        raise UserError(f"A concept has at most {LONGEST_CONCEPT:,} characters.")
+    live.model.seen(concept)
+    return {"concept": concept, "units": pa.table({"doa": live.model.doa(concept)})}
+
+
+def shading(live: Live, request: Request) -> object:
+    """Where a unit fires in each text of its card."""
+    first = request.integer("id", len(live.units))
+    cards = Cards.read(live.run, range(first, first + 1))
+    cards.shade(live.model, math.inf)
+    return cards.tables["examples"].select(["peak", "levels"])
+
+
+ROUTES: dict[str, Callable[[Live, Request], object]] = {
+    "text": text,
+    "doa": doa,
+    "shading": shading,
+}

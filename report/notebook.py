@@ -1,0 +1,55 @@
+"""A unit's card, for a notebook."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ..analysis import Run, open_run
+from ..common.files import PathLike
+from .cards import Cards
+from .encoding import to_script
+from .overview import unfinished
+from .queries import id_of
+from .rendering import ASSETS, SCRIPTS, STYLES, render
+from .sample import Sample
+from .units import CARD_SCRIPTS
+
+_samples: WeakKeyDictionary[Run, Sample | None] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class InlineCard:
+    """A notebook shows it. `html` is a whole page, which needs no other file."""
+
+    layer: str
+    unit: int
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return render("frame", {"card": self})
+
+
+def card(
+    run: Run | PathLike,
+    layer: str,
+    unit: int,
+    *,
+    shading: float = 20,
+    model: PathLike | None = None,
+    **backend: Any,
+) -> InlineCard:
+    """The report's card for one unit, of an open run or a file. The options are `report`'s."""
+    if not isinstance(run, Run):
+        with open_run(run) as opened:
+            return card(opened, layer, unit, shading=shading, model=model, **backend)
+    first = id_of(run, layer, unit)
+    cards = Cards.read(run, range(first, first + 1))
+    cards.shade_from(run, shading, model, backend)
+    if run not in _samples:
+        _samples[run] = Sample.of(run)
+    scripts = [(ASSETS / f"{name}.js").read_text("utf-8") for name in (*SCRIPTS, *CARD_SCRIPTS)]
+    scripts += [to_script(name, data) for name, data in cards.files(_samples[run])]
+    scripts += [(ASSETS / "inline.js").read_text("utf-8")]
+    styles = [(ASSETS / f"{name}.css").read_text("utf-8") for name in (*STYLES, "card")]
+    context = {"scripts": scripts, "styles": styles, "layer": layer, "unit": unit, "id": first}
+    return InlineCard(layer, unit, render("inline", context | {"unfinished": unfinished(run)}))

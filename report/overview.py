@@ -1,0 +1,99 @@
+"""The first page: what was run, what was not, and how far the labels hold."""
+
+import json
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+
+from ..analysis import Run
+from ..jobs.stage import DONE, RUNNING
+from ..jobs.stages import EXPLAIN, SWEEP
+from ..jobs.studies.catalogue import CATALOGUE
+from .cards import Cards
+from .page import Page
+from .queries import done, query
+
+CLEAREST = 12  # units
+CHECKS = {
+    "insertion": "insertion",
+    "ablation": "ablation",
+    "twin": "the untrained twin",
+    "second_corpus": "a second corpus",
+}
+
+TEXTS = "SELECT count(*) AS texts, count(*) FILTER (truncated) AS truncated FROM texts"
+SKIPPED = "SELECT reason, count(*) AS rows FROM skipped GROUP BY reason ORDER BY 2 DESC, 1"
+SUPPORTED_CONCEPTS = """
+    SELECT concept, kind, count(*) AS units
+    FROM alignments JOIN concept_evidence USING (layer, unit, concept_id)
+    WHERE verdict = 'supported' GROUP BY ALL ORDER BY units DESC, concept, kind LIMIT 24
+"""
+
+
+def page(run: Run, cards: Cards | None) -> Page:
+    settings = run.settings
+    context: dict[str, object] = {
+        "has_corpus": run.has_corpus,
+        "version": settings["version.unitgloss"],
+        "diagnoses": [row | {"data": _names(row["data"])} for row in run.diagnoses()],
+    }
+    if run.has_corpus:
+        layers = run.verdicts().to_pylist()
+        context |= {
+            "corpus": _names(settings["corpus"]),
+            **run.sql(TEXTS).to_pylist()[0],
+            "mean_length": int(settings["mean_length"]),
+            "skipped": run.sql(SKIPPED).to_pylist(),
+            "layers": layers,
+            "judged": done(run, "evidence"),
+            "swept_only": _swept_only(run),
+            "options": dict(_options(settings)),
+            "stages": list(_stages(settings)),
+            "checks": {check: done(run, stage) for stage, check in CHECKS.items()},
+            "studies_left": _studies_left(run),
+            "shading": cards.shading if cards else "",
+            "clearest": query(run, "clearest", CLEAREST).to_pylist(),
+            "concepts": run.sql(SUPPORTED_CONCEPTS).to_pylist(),
+        }
+    return Page("index", "Overview", context, styles=("overview",))
+
+
+def unfinished(run: Run) -> list[str]:
+    """What was begun and not ended."""
+    wanted = () if not run.has_corpus else SWEEP if _swept_only(run) else EXPLAIN
+    names = [stage.name for stage in wanted if not done(run, stage.name)][:1]
+    names += [name for name, state, _ in _stages(run.settings) if state == RUNNING]
+    names += [row["diagnosis"] for row in run.diagnoses() if row["state"] != DONE]
+    return list(dict.fromkeys(names))
+
+
+def _swept_only(run: Run) -> bool:
+    later = (run.settings[f"stage.{stage.name}.state"] for stage in EXPLAIN[len(SWEEP) :])
+    return done(run, "top_texts") and not {DONE, RUNNING} & set(later)
+
+
+def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:
+    """The name, state and seconds of each that was begun, less the steps of diagnoses."""
+    keys = (key for key in settings if key.startswith("stage.") and key.endswith(".state"))
+    found = [key.removeprefix("stage.").removesuffix(".state") for key in keys if ":" not in key]
+    for name in dict.fromkeys(["texts", *(stage.name for stage in EXPLAIN), *found]):
+        if (state := settings.get(f"stage.{name}.state")) in (DONE, RUNNING):
+            yield name, state, float(settings[f"stage.{name}.seconds"])
+
+
+def _options(settings: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for name in (name for stage in EXPLAIN for name in stage.settings):
+        if settings.get(name, "0") != "0":
+            yield f"--{name.replace('_', '-')}", PureWindowsPath(settings[name]).name
+
+
+def _studies_left(run: Run) -> list[str]:
+    return [
+        name
+        for name, study in CATALOGUE.items()
+        if not all(done(run, stage.name) for stage in study.needs)
+    ]
+
+
+def _names(stored: str) -> list[str]:
+    """Of files, without their folders: a report is made to be passed on. Either slash counts."""
+    return [PureWindowsPath(str(source)).name for source in json.loads(stored)]

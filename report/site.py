@@ -1,0 +1,79 @@
+"""The report: a static site, which needs no server."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..analysis import Run, open_run
+from ..common import UserError
+from ..common.files import PathLike
+from . import overview, units
+from .cards import Cards
+from .encoding import to_script
+from .folder import publishing
+from .page import Page
+from .queries import done
+from .rendering import ASSETS, render
+from .sample import Sample
+
+PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages,)
+
+
+def report(
+    file: PathLike,
+    out: PathLike,
+    *,
+    shading: float = 20,
+    model: PathLike | None = None,
+    **backend: Any,
+) -> Path:
+    """Write the run in `file` as a site in the folder `out`, and return its first page.
+
+    The model gets about `shading` seconds to find where in their texts the units fire. `model` is
+    needed only if it has moved. `backend` takes the `device` and `triton` options of `explain`.
+    """
+    if not shading >= 0:
+        raise UserError(f"--shading is a number of seconds, or inf for no limit, not {shading}.")
+    with open_run(file) as run, publishing(Path(out)) as draft:
+        cards = Cards.read(run) if done(run, "top_texts") else None
+        if cards is not None:
+            cards.shade_from(run, shading, model, backend)
+        write_site(run, cards, draft)
+    return Path(out, "index.html")
+
+
+def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) -> None:
+    """A `live` site is the explorer's, whose pages may ask its server."""
+    pages = [page for source in PAGES for page in source(run) if live or not page.live]
+    pages += _figure_pages(run, folder / "figures")
+    pages.sort(key=lambda page: page.live)
+    if cards is not None:
+        for name, data in cards.files(Sample.of(run), live):
+            _write_data(folder, name, data)
+    pages.insert(0, overview.page(run, cards))
+    shared = {
+        "pages": [page for page in pages if page.listed],
+        "model": run.settings["model"],
+        "unfinished": overview.unfinished(run),
+        "live": live,
+    }
+    for page in pages:
+        html = render(page.name, {"page": page, **shared, **page.context})
+        (folder / f"{page.name}.html").write_text(html, "utf-8")
+        for name, data in page.data.items():
+            _write_data(folder, name, data)
+    shutil.copytree(ASSETS, folder / "assets", copy_function=shutil.copyfile)
+
+
+def _figure_pages(run: Run, folder: Path) -> Iterator[Page]:
+    from .figures import write_figures  # matplotlib takes half a second to import
+
+    if shown := write_figures(run, folder):
+        yield Page("figures", "Figures", {"sections": shown}, styles=("figures",))
+
+
+def _write_data(folder: Path, name: str, data: object) -> None:
+    path = folder / "data" / f"{name}.js"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(to_script(name, data), "ascii")

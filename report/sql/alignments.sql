@@ -1,0 +1,4 @@
+-- Each unit's concepts. `concept` is a row of concepts.sql.
+SELECT first + unit AS id, dense_rank() OVER (ORDER BY concept_id) - 1 AS concept, doa, auc, verdict
+FROM alignments JOIN numbered USING (layer) LEFT JOIN concept_evidence USING (layer, unit, concept_id)
+ORDER BY id, rank

@@ -1,0 +1,1 @@
+SELECT layer, units, first FROM numbered ORDER BY depth

@@ -1,0 +1,30 @@
+"""The pages of units and concepts. Their scripts fill them from the data."""
+
+from collections.abc import Iterator
+
+from ..analysis import Run
+from ..analysis.run import VERDICTS
+from .page import Page
+from .queries import done, layers_of, query
+
+CARD_SCRIPTS = ("card_parts", "card_texts", "card")
+
+
+def pages(run: Run) -> Iterator[Page]:
+    if not done(run, "top_texts"):
+        return
+    context = {
+        "layers": layers_of(run)["layer"].to_pylist(),
+        "verdicts": VERDICTS,
+        "aligned": done(run, "alignments"),
+        "judged": done(run, "evidence"),
+    }
+    index = {name: query(run, name) for name in ("units", "alignments")}
+    index["concepts"] = query(run, "concepts", done(run, "match"))
+    yield Page("units", "Units", context, ("index", "filters", "units"), data={"index": index})
+    yield Page("unit", "Unit", scripts=(*CARD_SCRIPTS, "unit"), styles=("card",), listed=False)
+    if context["aligned"]:
+        yield Page("concepts", "Concepts", context, ("index", "filters", "concepts"))
+        yield Page("concept", "Concept", scripts=("index", "concept"), listed=False)
+    yield Page("text", "Try a text", context, ("index", "asking", "text"), live=True)
+    yield Page("doa", "Try a concept", context, ("index", "asking", "doa"), live=True)
