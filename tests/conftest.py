@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import unitgloss.common  # noqa: F401  (switches off calls home before a test imports a library)
+from awkward import awkward_run
+from browser import chromium, watched_page
 from classifier import Classifier
 from servers import Triton, enter_loopback_only_network
 from support import ALPHABET, small_corpus, tiny_model
@@ -109,3 +111,28 @@ def labelled_corpus(tmp_path_factory):
     rows = [f"{number} {text},{number % 3}\n" for number, text in enumerate(small_corpus(120))]
     path.write_text("text,label\n" + "".join(rows), "utf-8")
     return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one file: Playwright keeps an event loop running, and Triton's tests change networks."""
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as opened:
+        yield opened
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Charts take most of a small report's time."""
+    monkeypatch.setattr("unitgloss.report.figures.writing.GROUPS", {})
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    """A run with markup, emoji and other scripts in its names and texts. Not to be changed."""
+    return awkward_run(tmp_path_factory.mktemp("awkward"))

@@ -4,7 +4,7 @@ import asyncio
 import json
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -51,7 +51,7 @@ def listening(port: int) -> Iterator[socket.socket]:
 def serving(bound: socket.socket, files: dict[str, Path], live: Live) -> Iterator[str]:
     """Serve `files` and the routes from another thread, and yield the address."""
     # One worker, as a run's connection takes one query at a time.
-    with ThreadPoolExecutor(1) as worker, closing(asyncio.new_event_loop()) as loop:
+    with ThreadPoolExecutor(1) as worker, _event_loop() as run:
         runner = web.AppRunner(
             _application(files, live, worker),
             access_log=None,
@@ -60,14 +60,23 @@ def serving(bound: socket.socket, files: dict[str, Path], live: Live) -> Iterato
             keepalive_timeout=SECONDS,
             shutdown_timeout=1,
         )
-        loop.run_until_complete(runner.setup())
-        loop.run_until_complete(web.SockSite(runner, bound).start())
+        run(runner.setup())
+        try:
+            run(web.SockSite(runner, bound).start())
+            yield f"http://{HOST}:{bound.getsockname()[1]}/"
+        finally:
+            run(runner.cleanup())
+
+
+@contextmanager
+def _event_loop() -> Iterator[Callable[[Coroutine[None, None, None]], None]]:
+    """On a thread of its own, as the caller's may have one already: a notebook's does."""
+    with closing(asyncio.new_event_loop()) as loop:
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()
         try:
-            yield f"http://{HOST}:{bound.getsockname()[1]}/"
+            yield lambda step: asyncio.run_coroutine_threadsafe(step, loop).result()
         finally:
-            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
 
