@@ -93,6 +93,10 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "train a recurrent language model on running text"
     recurrent_flags.lm(command("train lm", "training:lm", summary, "wiki/ --out checkpoints/lm"))
 
+    summary = "train a recurrent network to evaluate arithmetic expressions"
+    add = command("train arithmetic", "training:arithmetic", summary, "--out checkpoints/gru")
+    recurrent_flags.calculator(add)
+
     summary = "translate a file with a ByteNet, or score its translations"
     add = command("translate", "translating:translate", summary, "checkpoints/en-de test.en")
     add("checkpoint", metavar="CHECKPOINT", help="the folder that `train bytenet` wrote")

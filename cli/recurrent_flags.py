@@ -27,3 +27,18 @@ def lm(add: AddArgument) -> None:
     add("--validation", metavar="SHARE", type=float, help="of sentences held out (default: 0.005)")
     add("--seed", type=int, help="(default: 0)")
     add("--device", help="a PyTorch device, such as cuda (default: cpu)")
+
+
+def calculator(add: AddArgument) -> None:
+    add("--out", metavar="DIR", required=True, help="the checkpoint; unfinished training resumes")
+    add("--cell", choices=CELLS, help="(default: gru)")
+    _calculator_training(add)
+    add("--seed", type=int, help="(default: 0)")
+
+
+def _calculator_training(add: AddArgument) -> None:
+    add("--units", metavar="N", type=int, help="(default: 15)")
+    add("--examples", metavar="N", type=int, help="of each of L1, L2, L4, L5, L7 (default: 3000)")
+    add("--epochs", metavar="N", type=int, help="each is ten passes over them (default: 20)")
+    add("--batch-size", metavar="N", type=int, help="(default: 100)")
+    add("--learning-rate", metavar="R", type=float, help="Adam's, at its peak (default: 0.01)")

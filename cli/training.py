@@ -31,6 +31,15 @@ def lm(corpus: list[str], out: str, **options: Any) -> None:
     _report(record, out)
 
 
+def arithmetic(out: str, **options: Any) -> None:
+    require_extra("torch", "Training")
+    from ..models.recurrent.arithmetic import train_arithmetic
+
+    record = train_arithmetic(out, **options)
+    print(f"validation mean squared error: {record['validation_error']:.2f}")
+    _report(record, out)
+
+
 def _report(record: dict[str, Any], out: str) -> None:
     for name in ("validation_likelihood", "validation_accuracy", "test_accuracy"):
         if name in record:

@@ -1,0 +1,93 @@
+"""Training a small recurrent network to give the value of an arithmetic expression."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...common.errors import require_at_least
+from ...common.files import PathLike
+from ...text.arithmetic import TOKENS, TRAINING_LANGUAGES, expressions, value_of
+from ...text.sentences import UNKNOWN
+from ...text.tokenizers.words import word_tokenizer
+from ..checkpoint import Checkpoint
+from ..fitting import fit
+from ..training import require_trainable
+from .network import RecurrentNetwork
+
+IDS = {token: index for index, token in enumerate([UNKNOWN, *TOKENS])}
+EMBEDDING = 2
+MAX_LENGTH = 128
+VALIDATION = 1 / 3  # as many further expressions
+PASSES = 10  # over the expressions in an epoch, as one takes under a second
+GAIN = 10  # on the read-out, which would else be slow to grow from states within 1 to the values
+
+
+def train_arithmetic(
+    out: PathLike,
+    *,
+    cell: str = "gru",
+    units: int = 15,
+    examples: int = 3000,
+    epochs: int = 20,
+    batch_size: int = 100,
+    learning_rate: float = 0.01,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Train a network, write its checkpoint to `out`, and return the record of the training.
+
+    The same call again resumes. `unitgloss train arithmetic --help` describes the options.
+    """
+    require_at_least(0, seed=seed)
+    require_at_least(1, units=units, epochs=epochs, batch_size=batch_size)
+    require_at_least(3, examples=examples)
+    require_trainable(out, VALIDATION, learning_rate, "cpu")
+    training = [_examples(each, examples, "training") for each in TRAINING_LANGUAGES]
+    held = round(VALIDATION * examples)
+    held_out = [_examples(each, held, "validation") for each in TRAINING_LANGUAGES]
+    error_of_zero = float(torch.cat([rows[:, -1] for rows in held_out]).square().float().mean())
+
+    arguments: dict[str, Any] = {"cell": cell, "vocabulary": len(IDS), "embedding": EMBEDDING}
+    arguments |= {"units": units, "outputs": 1}
+    torch.manual_seed(seed)
+    module = RecurrentNetwork(**arguments)
+
+    def batches(rng: np.random.Generator) -> list[torch.Tensor]:
+        plan = []
+        for _ in range(PASSES):
+            shuffled = (rows[rng.permutation(examples)] for rows in training)
+            cut = [batch for rows in shuffled for batch in rows.split(batch_size)]
+            plan += [cut[index] for index in rng.permutation(len(cut))]
+        return plan
+
+    def error(rows: torch.Tensor) -> torch.Tensor:
+        values: torch.Tensor = GAIN * module(rows[:, :-1])[:, -1, 0]
+        return (values - rows[:, -1]).square().mean()
+
+    recipe = {"examples": examples, "batch_size": batch_size, "learning_rate": learning_rate}
+    scores = fit(
+        module,
+        torch.optim.Adam(module.parameters(), learning_rate, fused=True),
+        batches=batches,
+        loss=error,
+        validate=lambda: 1 - float(np.mean([error(rows) for rows in held_out])) / error_of_zero,
+        recipe=recipe | arguments,
+        directory=Path(out),
+        epochs=epochs,
+        patience=epochs,
+        seed=seed,
+    )
+    module.readout.data *= GAIN
+    module.bias.data *= GAIN
+    record = {**recipe, "epochs": epochs, "seed": seed}
+    record["validation_error"] = (1 - max(scores)) * error_of_zero
+    origin = {"architecture": "recurrent", "arguments": arguments, "training": record}
+    Checkpoint(module, word_tokenizer(IDS), MAX_LENGTH, [], origin).save(Path(out))
+    return record
+
+
+def _examples(language: str, count: int, purpose: str) -> torch.Tensor:
+    """A row for each expression: its ids, and then its value. Every seed gets the same."""
+    drawn = expressions(language, count, purpose)
+    return torch.tensor([[*(IDS[token] for token in each), value_of(each)] for each in drawn])
