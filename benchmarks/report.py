@@ -85,7 +85,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--texts", type=int, default=5000)
-    parser.add_argument("--runs", type=int, default=5, help="openings of each page; 0 only makes the run")
+    parser.add_argument(
+        "--runs", type=int, default=5, help="openings of each page; 0 only makes the run"
+    )
     arguments = parser.parse_args()
 
     out = arguments.out.resolve()
