@@ -136,3 +136,13 @@ def no_figures(monkeypatch):
 def awkward(tmp_path_factory):
     """A run with markup, emoji and other scripts in its names and texts. Not to be changed."""
     return awkward_run(tmp_path_factory.mktemp("awkward"))
+
+
+@pytest.fixture(scope="session")
+def planted_lstm(tmp_path_factory):
+    """A model directory: see planted_lstm.py."""
+    from planted_lstm import WORDS, PlantedLstm
+
+    from unitgloss.export import export_model
+
+    return export_model(PlantedLstm(), tmp_path_factory.mktemp("lm") / "planted", tokenizer=WORDS)
