@@ -76,6 +76,10 @@ def build_parser() -> argparse.ArgumentParser:
     flags.output(add)
     flags.backend(add)
 
+    summary = "split a recurrent network's predictions among the tokens before them"
+    example = "lm sentences.txt --db lm.duckdb"
+    recurrent_flags.decompose(command("decompose", "decompose:decompose", summary, example))
+
     train = commands.add_parser(
         "train", help="train a classifier, a translator or a recurrent network"
     )

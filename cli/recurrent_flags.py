@@ -42,3 +42,11 @@ def _calculator_training(add: AddArgument) -> None:
     add("--epochs", metavar="N", type=int, help="each is ten passes over them (default: 20)")
     add("--batch-size", metavar="N", type=int, help="(default: 100)")
     add("--learning-rate", metavar="R", type=float, help="Adam's, at its peak (default: 0.01)")
+
+
+def decompose(add: AddArgument) -> None:
+    flags.diagnosis(add, "a corpus; or with --pairs, test items as for `score`")
+    add("--pairs", action="store_true", help="split the right verb's lead over the wrong one")
+    add("--focus", metavar="PHRASE", action="append", help="also take it as a whole; repeatable")
+    add("--text-column", metavar="C", action="append", help="a name, or a number from 1")
+    add("--limit", metavar="N", type=int, help="the first N texts, or N pairs of each condition")

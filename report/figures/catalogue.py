@@ -1,8 +1,9 @@
 """Every section, under its heading, in the report's order."""
 
-from . import studies
+from . import decomposition, studies
 from .section import Section
 
 GROUPS: dict[str, list[Section]] = {
     "What the layers detect": studies.LAYERS,
+    "Contextual decomposition": decomposition.SECTIONS,
 }

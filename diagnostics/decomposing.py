@@ -1,0 +1,164 @@
+"""How much of each prediction is due to each earlier token."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..common import UserError
+from ..common.errors import require_at_least
+from ..common.files import PathLike
+from ..common.progress import note
+from ..serving.backend import BackendOptions
+from ..serving.model import NEXT_WORD, Model, load_model
+from ..serving.network import Network
+from ..text.columns import Column, Columns
+from ..text.corpus import normalise, read_corpus
+from ..text.sentences import UNKNOWN
+from ..text.suites import read_suites
+from ..text.suites.item import PAIR
+from .contributions import NO_WORD, contributions
+from .diagnosis import Data, Result, diagnose
+
+SHARD = 2048  # foci
+
+Record = dict[str, Any]
+
+
+def decompose(
+    model: PathLike,
+    data: Data,
+    db: PathLike,
+    *,
+    pairs: bool = False,
+    focus: str | Sequence[str] = (),
+    text_column: Column | Sequence[Column] | None = None,
+    limit: int | None = None,
+    name: str | None = None,
+    overwrite: bool = False,
+    ray: str | None = None,
+    **backend: Any,
+) -> Result:
+    """Split a recurrent network's predictions among the tokens before them, into `contributions`.
+
+    `data` is a corpus, or with `pairs` an agreement test. Each phrase of `focus` is also taken as
+    a whole. `unitgloss decompose --help` describes the options.
+    """
+    require_at_least(1, limit=limit)
+    loaded = load_model(model)
+    Network.of(loaded)
+    if pairs and NEXT_WORD not in loaded.task_outputs:
+        raise UserError(f"--pairs needs a language model, and {loaded.name} is none.")
+    if pairs and text_column is not None:
+        raise UserError("--text-column is for a corpus, and does not go with --pairs.")
+    phrases = [normalise(each) for each in ([focus] if isinstance(focus, str) else focus)]
+    columns = Columns.from_options(text_column, None)
+    items = _usable(_pairs(loaded, data, limit) if pairs else _texts(loaded, data, columns, limit))
+    with diagnose(
+        "decompose",
+        loaded,
+        db,
+        data=data,
+        items={"_decomposed": pa.Table.from_pylist(items), "_foci": _foci(loaded, items, phrases)},
+        settings={"pairs": pairs, "focus": phrases},
+        name=name,
+        overwrite=overwrite,
+        ray=ray,
+        backend=BackendOptions.from_flags(**backend),
+    ) as diagnosis:
+        diagnosis.shards(
+            "split",
+            work="diagnostics/decompose",
+            writes="_contributions",
+            noun="foci",
+            shard_size=SHARD,
+            task=contributions,
+        )
+    return diagnosis.result
+
+
+def _texts(model: Model, data: Data, columns: Columns, limit: int | None) -> Iterator[Record | str]:
+    """A language model predicts each next token. Any other network has its one output."""
+    for row in read_corpus(data, columns, None, limit):
+        item = _tokenized(model, row.text)
+        if NEXT_WORD in model.task_outputs:
+            item |= {"word_ids": item["ids"][1:], "words": item["tokens"][1:]}
+        else:
+            item["word_ids"] = [0] * len(item["ids"])
+        yield item if item["word_ids"] else "too short"
+
+
+def _pairs(model: Model, data: Data, limit: int | None) -> Iterator[Record | str]:
+    """The right verb is set against the wrong one, after every token of the prefix."""
+    for pair in read_suites(data, limit):
+        if pair.formula != PAIR or not pair.prefix:
+            yield "not a prefix with two endings"
+            continue
+        item = _tokenized(model, pair.prefix)
+        length = len(item["ids"])
+        good, bad = (
+            _tokenized(model, f"{pair.prefix} {ending}")["ids"][length:]
+            for ending in (pair.good, pair.bad)
+        )
+        if len(good) != 1 or len(bad) != 1 or model.tokenizer.unknown in good + bad:
+            yield "with an ending that is not one known token"
+            continue
+        item |= {"suite": pair.suite, "condition": pair.condition, "subject": pair.subject}
+        item |= {"word_ids": good * length, "words": [pair.good] * length}
+        yield item | {"rival_id": bad[0], "rival": pair.bad}
+
+
+def _tokenized(model: Model, text: str) -> Record:
+    tokenizer = model.tokenizer
+    ids = tokenizer.encode([text], model.max_length).ids.tolist()
+    tokens = [
+        UNKNOWN if token == tokenizer.unknown else text[start:end]
+        for token, (start, end) in zip(ids, tokenizer.spans(text, model.max_length), strict=True)
+    ]
+    return {"text": text, "ids": ids, "tokens": tokens, "rival_id": NO_WORD}
+
+
+def _usable(found: Iterable[Record | str]) -> list[Record]:
+    """A string stands for an item that is left out, and says why."""
+    items: list[Record] = []
+    left_out = Counter[str]()
+    for item in found:
+        if isinstance(item, str):
+            left_out[item] += 1
+        else:
+            items.append({"item_id": len(items), **item})
+    reasons = ", ".join(f"{count:,} {why}" for why, count in left_out.items())
+    if not items:
+        raise UserError(f"There is nothing to decompose. Items: {reasons or 'none'}.")
+    if left_out:
+        note(f"Left out items: {reasons}")
+    return items
+
+
+def _foci(model: Model, items: list[Record], phrases: Sequence[str]) -> pa.Table:
+    """Each covers the tokens from `first` to before `stop`."""
+    wanted = {phrase: _tokenized(model, phrase)["ids"] for phrase in phrases}
+    unseen, rows = dict.fromkeys(phrases), []
+    for item in items:
+        steps = range(len(item["word_ids"]))
+        foci = [("start", 0, 0), ("biases", 0, 0), *(("token", at, at + 1) for at in steps)]
+        if item.get("subject") is not None:
+            foci.append(("subject", *_tokens_of_word(model, item["text"], item["subject"])))
+        for phrase, ids in wanted.items():
+            for at in (at for at in steps if ids and item["ids"][at : at + len(ids)] == ids):
+                foci.append(("phrase", at, at + len(ids)))
+                unseen.pop(phrase, None)
+        rows += [(item["item_id"], number, *each) for number, each in enumerate(foci)]
+    if unseen:
+        raise UserError(f'--focus "{next(iter(unseen))}" comes before no prediction of any item.')
+    return pa.table(list(zip(*rows, strict=True)), ["item_id", "focus_id", "kind", "first", "stop"])
+
+
+def _tokens_of_word(model: Model, text: str, index: int) -> tuple[int, int]:
+    words = text.split()
+    end = len(" ".join(words[: index + 1]))
+    token_ends = model.tokenizer.spans(text, model.max_length)[:, 1]
+    first, stop = np.searchsorted(token_ends, [end - len(words[index]), end], "right").tolist()
+    return first, stop
