@@ -9,13 +9,12 @@ import duckdb
 
 from ..common import UserError
 from ..common.errors import first_line, require_format
-from ..common.files import is_duckdb
+from ..common.files import full_disk, is_duckdb
 from ..common.threads import cores
 
 FORMAT_VERSION = 1
 MEGABYTES_PER_CORE = 500  # past this, DuckDB spills to a folder beside the file
 
-_NO_ROOM = "No space left|quota exceeded|File too large|max_temp_directory_size"
 _DAMAGE = "Corrupt database|Could not read (enough|all) bytes|Serialization Error"
 
 Connection = duckdb.DuckDBPyConnection
@@ -45,6 +44,8 @@ def connect(path: Path, read_only: bool = False) -> Connection:
 
 def connect_to_run(path: Path) -> Connection:
     """A read-only connection, so that a file that turns out to be something else is untouched."""
+    if not path.exists() and draft_of(path).exists():
+        raise UserError(f"Another job is creating {path}, or was stopped while it read its corpus.")
     if not path.is_file():
         raise UserError(f"There is no run database {path}. `unitgloss explain` makes one.")
     refusal = UserError(f"{path} is not a unitgloss run, so it is left alone. Choose another file.")
@@ -60,23 +61,24 @@ def connect_to_run(path: Path) -> Connection:
     return connection
 
 
+def draft_of(path: Path) -> Path:
+    """Where a new run lies until its corpus has been read."""
+    return path.resolve().with_name(f".{path.resolve().name}.draft")
+
+
 def read_settings(connection: Connection) -> dict[str, str]:
     return dict(connection.execute("SELECT key, value FROM run ORDER BY key").fetchall())
 
 
 def outside_cause(error: BaseException | None, path: Path) -> UserError | None:
     """The message for a fault of the disk, the file or the memory, if `error` is one."""
-    if not isinstance(error, duckdb.Error | OSError):
+    if not isinstance(error, duckdb.Error):
         return None
-    if re.search(_NO_ROOM, str(error)):
-        return UserError(
-            f"The disk that holds {path.resolve().parent} is full, or a quota is used up. "
-            "Make room, and repeat the command to resume."
-        )
+    if full := full_disk(error, path):
+        return full
     if re.search(_DAMAGE, str(error)):
         return UserError(
-            f"{path} is damaged or cut off, and is left alone. "
-            "Copy it again, or remove it and repeat its job."
+            f"{path} is damaged or cut off. Copy it again, or remove it and repeat its job."
         )
     if isinstance(error, duckdb.OutOfMemoryException):
         return UserError(f"{path}: {first_line(error)}. Try fewer --layers, or a --limit.")

@@ -1,16 +1,25 @@
 """The one writer of a run database."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+import duckdb
 import pyarrow as pa
 
 from ..common import UserError
 from ..common.progress import note
 from ..common.threads import cores
-from .connection import FORMAT_VERSION, InUse, connect, interruptibly, outside_cause, read_settings
+from .connection import (
+    FORMAT_VERSION,
+    InUse,
+    connect,
+    draft_of,
+    interruptibly,
+    outside_cause,
+    read_settings,
+)
 from .shard_files import ShardFiles
 
 SQL = Path(__file__).parent / "sql"
@@ -37,7 +46,7 @@ class Database:
         """Yield an empty run, which takes the place of `path` only if the block succeeds."""
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.draft")
+        draft = draft_of(path)
         busy = InUse(f"Another job is creating {path}. Wait for it to end.")
         try:
             database = cls._afresh(draft)
@@ -52,7 +61,6 @@ class Database:
                         database.run_script(script)
                     database.record({"format_version": FORMAT_VERSION})
                     yield database
-                database.execute("CHECKPOINT")  # closing would too, but hides a failure
             _log_of(path).unlink(missing_ok=True)
             draft.replace(path)
         finally:
@@ -74,7 +82,12 @@ class Database:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._connection.close()
+        with closing(self._connection):
+            try:
+                if error is None:
+                    self.execute("CHECKPOINT")  # closing would too, but it hides a failure
+            except duckdb.Error as failure:
+                raise outside_cause(failure, self.path) or failure from None
         if cause := outside_cause(error, self.path):
             raise cause from error
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from typing import Any
 from .errors import UserError, require_format
 
 PathLike = str | os.PathLike[str]
+
+_NO_ROOM = "No space left|quota exceeded|File too large|max_temp_directory_size"
 
 
 @contextmanager
@@ -29,8 +32,21 @@ def atomic(target: Path) -> Iterator[Path]:
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         draft.replace(target)
+    except Exception as error:  # each library that writes has its own kind
+        if full := full_disk(error, target):
+            raise full from error
+        raise
     finally:
         shutil.rmtree(scratch)
+
+
+def full_disk(error: Exception, path: Path) -> UserError | None:
+    if not re.search(_NO_ROOM, str(error)):
+        return None
+    return UserError(
+        f"The disk that holds {path.resolve().parent} is full, or a quota is used up. "
+        "Make room, and repeat the command. A job will resume."
+    )
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -43,7 +59,7 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_text("utf-8-sig"))
         found = content.pop("format_version")
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(f"{path} is damaged, or was not written by unitgloss.") from error
     require_format(found, version, path)
     return content

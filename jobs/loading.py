@@ -14,7 +14,8 @@ from ..common.progress import Progress, note
 from ..serving import Model
 from ..text.corpus import Row
 
-CHUNK = 4096  # rows
+CHUNK = 4096  # rows, at most
+CHARACTERS_IN_A_CHUNK = 4_000_000  # a subword tokenizer takes about 50 bytes for each
 MOST_UNKNOWN = 0.1  # of the tokens; more suggests another language, or the wrong tokenizer
 
 
@@ -26,12 +27,20 @@ class CorpusStream:
         self._digest = hashlib.sha256()
 
     def __iter__(self) -> Iterator[list[Row]]:
-        while chunk := list(islice(self._rows, CHUNK)):
+        while chunk := self._next_chunk():
             for row in chunk:
                 if row.text:  # a normalised cell has no tab or line break
                     cells = row.text, row.label, row.key, row.target, row.split
                     self._digest.update(("\t".join(map(str, cells)) + "\n").encode())
             yield chunk
+
+    def _next_chunk(self) -> list[Row]:
+        chunk, characters = [], 0
+        for row in islice(self._rows, CHUNK):
+            chunk.append(row)
+            if (characters := characters + len(row.text)) > CHARACTERS_IN_A_CHUNK:
+                break
+        return chunk
 
     def hash(self) -> str:
         """Reads whatever is left of the corpus."""

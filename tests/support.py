@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import onnx
+import pyarrow as pa
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -111,7 +112,7 @@ TABLES = {
 def tables(db):
     with duckdb.connect(str(db), read_only=True) as connection:
         return {
-            name: connection.execute(f"{sql} ORDER BY ALL").fetchall()
+            name: connection.sql(f"{sql} ORDER BY ALL").to_arrow_table()
             for name, sql in TABLES.items()
         }
 
@@ -127,7 +128,17 @@ def assert_same_tables(db, other):
     """Values agree to 1e-4. Stricter than need be: no rank may differ, even in a tie."""
     found, expected = tables(db), tables(other)
     for name in TABLES:
-        assert_same_rows(found[name], expected[name], name)
+        assert found[name].schema == expected[name].schema, name
+        for field, ours, theirs in zip(
+            found[name].schema, found[name].columns, expected[name].columns, strict=True
+        ):
+            where = f"{name}.{field.name}"
+            if pa.types.is_floating(field.type):
+                assert ours.is_null().equals(theirs.is_null()), where
+                values = (column.fill_null(0).to_numpy() for column in (ours, theirs))
+                np.testing.assert_allclose(*values, 0, 1e-4, equal_nan=False, err_msg=where)
+            else:
+                assert ours.equals(theirs), where
 
 
 def by_unit(rows):

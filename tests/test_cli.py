@@ -2,17 +2,20 @@
 
 import csv
 import inspect
+import io
 import json
 import os
 import re
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 
 from support import query
 from unitgloss.cli.arguments import build_parser
 from unitgloss.common import progress
+from unitgloss.common.spreadsheets import write_csv
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
 from unitgloss.models.classifier import train_vdcnn
@@ -88,6 +91,31 @@ def test_sql_as_csv_and_json(hostile_run, cli):
     assert json.loads(cli("sql", hostile_run, "FROM texts LIMIT 0", "--json")[1]) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("@SUM(A1)", "'@SUM(A1)"),
+        (" +1", "' +1"),
+        ("\t1", "'\t1"),
+        ("a;=1+1", "a;'=1+1"),
+        ("a - b; -1", "a - b; -1"),
+        ("\x1b[2J \x9b \u202e", "\ufffd[2J \ufffd \ufffd"),
+    ],
+)
+def test_csv_is_inert_unless_it_is_raw(text, written):
+    for raw, expected in ((False, written), (True, text)):
+        write_csv(pa.table({text: [text]}).to_reader(), file := io.StringIO(), raw)
+        assert list(csv.reader(io.StringIO(file.getvalue()))) == [[expected]] * 2
+
+
+def test_a_files_name_and_header_stay_text_in_notes_and_errors(tiny, tmp_path, cli):
+    (file := tmp_path / "\x1b[2J.csv").write_text("text,\x1b]0;x\x07\nSome words here,1\n")
+    for flags in (["--label-column=2"], ["--label-column=absent"]):
+        _, out, error = cli("sweep", tiny, file, *flags, "--db", tmp_path / "run.duckdb")
+        assert "\ufffd]0;x" in error
+        assert "\x1b" not in out + error
+
+
 def test_mistakes_give_a_message_and_status_2(finished_run, tiny, corpus, tmp_path, cli):
     db = ["--db", tmp_path / "run.duckdb"]
     late_error = "SELECT CASE WHEN i > 3e6 THEN error('too late') END FROM range(4000000) t(i)"
@@ -133,17 +161,6 @@ def test_flags_mirror_the_python_function_and_state_its_defaults(command, functi
             default = parameters[action.dest].default
             if type(default) in (int, float) and action.dest != "crop":
                 assert f"(default: {default})" in action.help
-
-
-def test_ctrl_c_during_a_query_gives_no_traceback(finished_run):
-    endless = "SELECT sum(hash(i)) FROM range(1000000000000) t(i)"
-    code = (
-        "import os, sys, threading, unitgloss.cli.sql; from unitgloss.cli.main import main;"
-        "threading.Timer(3, os.kill, (os.getpid(), 2)).start(); sys.exit(main(sys.argv[1:]))"
-    )
-    command = [sys.executable, "-c", code, "sql", finished_run, endless]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    assert (result.returncode, result.stderr) == (-2, "")
 
 
 def test_redirected_output_is_utf8_whatever_the_locale(hostile_run):

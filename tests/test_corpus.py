@@ -1,20 +1,25 @@
 """Reading corpora as people save them."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
-import subprocess
+import lzma
+import os
+import random
 import sys
 import unicodedata
+from contextlib import suppress
+from functools import partial
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import query
 from unitgloss.common import UserError
 from unitgloss.text.columns import Columns
 from unitgloss.text.corpus import read_corpus
@@ -44,7 +49,18 @@ def parquet():
     return out.getvalue()
 
 
+def workbook(*sheets):
+    book, out = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
 CSV = delimited(ROWS)
+SHEET = [("Text", "Label"), *((text, int(label)) for text, label in ROWS)]
 OBJECTS = [{"text": text, "label": int(label)} for text, label in ROWS]
 JSON_LINES = "\n".join(map(json.dumps, OBJECTS))
 BROKEN_LINES = [(text.replace(" ", "\n", 1), label) for text, label in ROWS]
@@ -76,6 +92,14 @@ FILES = {
     "lines.jsonl": JSON_LINES + "\n\n",
     "array.json": json.dumps(OBJECTS, indent=2),
     "table.parquet": parquet(),
+    "one line.json": json.dumps(OBJECTS),
+    'it\'s [a] "b" *.csv': CSV,
+    "two headers.csv": "Input,Answer\n" + CSV,
+    "floats.csv": delimited([(text, float(label)) for text, label in ROWS]),
+    "exponents.csv": delimited([(f"{label}.0e+00", text) for text, label in ROWS], header=None),
+    "book.xlsx": workbook(SHEET),
+    "notes and a title.xlsx": workbook([["Exported today"]], [["My corpus"], [], *SHEET]),
+    "class first.xlsx": workbook([(label, None, text) for text, label in SHEET[1:]]),
     "no-suffix-csv": CSV,
     "no-suffix-jsonl": JSON_LINES,
     "no-suffix-parquet": parquet(),
@@ -101,13 +125,52 @@ def test_each_form_gives_the_same_rows(name, compressed, tmp_path):
     assert read(path) == ROWS
 
 
-@pytest.mark.parametrize("name", ["plain.csv", "lines.jsonl", "table.parquet"])
-def test_standard_input(name, tiny, tmp_path):
-    db = tmp_path / "run.duckdb"
-    content = gzip.compress(write(tmp_path / name, FILES[name]).read_bytes())
-    command = [sys.executable, "-m", "unitgloss.cli", "sweep", tiny, "-", "--db", db]
-    subprocess.run(command, input=content, check=True)
-    assert query(db, "SELECT text, label FROM texts") == ROWS
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+@pytest.mark.parametrize("name", ["plain.csv", "lines.jsonl", "table.parquet", "book.xlsx"])
+def test_standard_input(name, compress, tmp_path, monkeypatch):
+    reading, writing = os.pipe()
+    os.write(writing, compress(write(tmp_path / name, FILES[name]).read_bytes()))
+    os.close(writing)
+    with os.fdopen(reading) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        assert read("-") == ROWS
+
+
+@pytest.mark.parametrize(
+    ("suffix", "compress"),
+    [
+        ("bz2", bz2.compress),
+        ("xz", lzma.compress),
+        ("zst", partial(pa.compress, codec="zstd", asbytes=True)),
+    ],
+)
+def test_other_kinds_of_compression(suffix, compress, tmp_path):
+    content = compress(CSV.encode())
+    assert read(write(tmp_path / f"a.csv.{suffix}", content)) == ROWS
+    with pytest.raises(UserError, match="damaged or cut-off"):
+        read(write(tmp_path / f"a.csv.{suffix}", content[:-20]))
+
+
+def test_a_workbook_says_which_sheet_is_read(tmp_path, capsys):
+    assert read(write(tmp_path / "a.xlsx", workbook(SHEET[:3], SHEET, []))) == ROWS
+    assert 'only the sheet "Sheet1". To use "Sheet", save it as CSV' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("odd", [0, 1, 2])
+def test_a_class_that_is_no_number_changes_no_column(odd, tmp_path):
+    rows = [("n/a" if row == odd else "1e3", "A title", f"Its text {row}") for row in range(3)]
+    found = read(write(tmp_path / "a.csv", delimited(rows, header=None)))
+    assert found == [(f"A title Its text {i}", "n/a" if i == odd else "1000") for i in range(3)]
+
+
+def test_labels_stay_text(tmp_path):
+    labels = ["NA", "null", "007", "0", "1.5", "1.10", "1,000", "007.0", "1e999"]
+    path = write(tmp_path / "a.csv", delimited([("null", label) for label in labels]))
+    assert read(path) == [("null", label) for label in labels]
+
+
+def test_a_stray_nul_does_not_make_a_file_binary(tmp_path):
+    assert read(write(tmp_path / "a.csv", CSV.replace("007", "007\0")))[3] == ("007\0", "0")
 
 
 @pytest.mark.parametrize("name", ["texts.txt", "train.en"])
@@ -224,6 +287,11 @@ def test_a_corpus_is_streamed():
         ("a.xlsx", b"PK\x03\x04\0\0", "save it as CSV"),
         ("a.xls", b"\xd0\xcf\x11\xe0\0\0", "Save it as CSV"),
         ("a.txt", b"\x7fELF\0\0\0", "not a text file"),
+        ("a.txt", random.Random(0).randbytes(300).replace(b"\0", b""), "not a text file"),
+        ("a.txt", "Some text".encode("utf-16-le"), "save it as UTF-8"),
+        ("a.pdf", b"%PDF-1.7\n", "not a text file"),
+        ("a.csv", "id,label\n1,Album\n2,Film\n", "Cannot tell which column"),
+        ("a.jsonl", '{"text": ' + "9" * 5000 + "}", "line 1: a number is too long"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -232,16 +300,49 @@ def test_a_bad_file_is_refused_with_its_cause(name, content, message, tmp_path):
         read(write(tmp_path / name, content))
 
 
-@given(
-    texts=st.lists(
-        st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")), max_size=8
-    ),
-    delimiter=st.sampled_from(",;"),
+TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")) | st.text(
+    'a é,;|"\\\t\r\n'
 )
-def test_any_texts_survive_a_csv_file(texts, delimiter, tmp_path_factory):
-    content = delimited([(text, "x") for text in texts], delimiter=delimiter)
-    path = write(tmp_path_factory.getbasetemp() / "any.csv", content)
-    assert read(path) == [(normalise(text), "x") for text in texts if normalise(text)]
+FORMS = {
+    "commas.csv": delimited,
+    "semicolons.csv": partial(delimited, delimiter=";"),
+    "quoted.csv": partial(delimited, quoting=csv.QUOTE_ALL, lineterminator="\n"),
+    "lines.jsonl": lambda rows: "".join(
+        json.dumps({"text": text, "label": label}, ensure_ascii=False) + "\n"
+        for text, label in rows
+    ),
+    "array.json": lambda rows: json.dumps([{"text": text, "label": label} for text, label in rows]),
+}
+
+
+@settings(max_examples=300)
+@given(
+    rows=st.lists(st.tuples(TEXTS, st.sampled_from(["0", "NA", "007"])), max_size=8),
+    name=st.sampled_from(sorted(FORMS)),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+    compress=st.sampled_from([bytes, gzip.compress]),
+)
+def test_any_rows_survive_any_form(rows, name, encoding, compress, tmp_path_factory):
+    path = write(
+        tmp_path_factory.getbasetemp() / name, compress(FORMS[name](rows).encode(encoding))
+    )
+    found = [(row.text, row.label) for row in read_corpus(path, Columns())]
+    assert found == [(" ".join(unicodedata.normalize("NFC", t).split()), y) for t, y in rows]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(sorted(FILES)), st.integers(0, 10**6), st.integers(0, 40), st.binary(max_size=4)
+)
+def test_a_spoiled_file_is_read_or_refused_and_never_crashes(
+    tmp_path_factory, name, at, cut, added
+):
+    path = write(tmp_path_factory.getbasetemp() / name, FILES[name])
+    content = path.read_bytes()
+    at %= len(content)
+    with suppress(UserError):
+        rows = read(write(path, content[:at] + added + content[at + cut :]))
+        assert all(text.encode() and text == normalise(text) for text, _ in rows)
 
 
 @pytest.mark.parametrize(("name", "rows"), [("ag_news", 7600), ("yelp_polarity", 2442)])

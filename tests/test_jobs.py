@@ -2,16 +2,19 @@
 
 import hashlib
 import shutil
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support import ALPHABET, cnn_file, query, small_corpus, tiny_model, tiny_weights
 from unitgloss.analysis.database import Database
 from unitgloss.common import UserError
 from unitgloss.concepts.morphemes import load_morphemes
 from unitgloss.export import export_model
-from unitgloss.jobs import explain, sweep
+from unitgloss.jobs import explain, loading, sweep
 
 
 def column(db, sql, *parameters):
@@ -50,6 +53,28 @@ def test_a_split_comes_from_a_column_or_from_a_name_for_each_path(tiny, tmp_path
     assert column(db, "SELECT split FROM texts") == ["train", "train", "test"]
     with pytest.raises(UserError, match="a name for each CORPUS, and there are 2"):
         sweep(tiny, [first, second], db, splits="train")
+
+
+@settings(max_examples=5)
+@given(st.lists(st.text("aA \t\u200b🙂", max_size=3), min_size=20, max_size=60))
+def test_rows_read_are_texts_kept_and_rows_skipped(tiny, tmp_path_factory, rows):
+    rows = [*rows, "a"]
+    with patch.object(loading, "CHARACTERS_IN_A_CHUNK", 9):
+        db = sweep(tiny, rows, tmp_path_factory.mktemp("rows") / "run.duckdb")
+    kept = dict.fromkeys(text for row in rows if (text := " ".join(row.split())))
+    assert column(db, "SELECT text FROM texts ORDER BY text_id") == list(kept)
+    lines = column(db, "SELECT line FROM texts UNION ALL SELECT line FROM skipped ORDER BY 1")
+    assert lines == list(range(1, len(rows) + 1))
+
+
+def test_zero_is_a_label_a_seed_a_layer_and_a_unit(tiny, tmp_path, cli):
+    (file := tmp_path / "a.jsonl").write_text('{"text": "old river", "label": 0, "id": 0}\n"film"')
+    db = explain(tiny, file, tmp_path / "run.duckdb", id_column="id", parser="ngram", seed=1)
+    assert query(db, "SELECT label, key FROM texts") == [("0", "0"), (None, None)]
+    status, _, error = cli("explain", tiny, file, "--id-column=id", "--seed=0", "--db", db)
+    assert (status, "a run with --seed 1" in error) == (2, True)
+    assert query(db, "SELECT layer FROM layers WHERE depth = 0") == [("conv0",)]
+    assert cli("show", db, "conv0", 0)[1].startswith("conv0, unit 0")
 
 
 def test_limit_counts_distinct_texts(tiny, tmp_path):
@@ -112,10 +137,12 @@ def test_a_run_inside_its_corpus_folder_resumes(tiny, corpus, tmp_path):
     ]
 
 
-def test_values_that_are_not_finite_are_null_and_never_top(tmp_path, capsys):
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_values_that_are_not_finite_are_null_and_never_top(value, tmp_path, capsys):
     embedding, *convolutions = tiny_weights()
-    embedding[ALPHABET.index("q") + 2] = np.nan
-    model = tiny_model(tmp_path / "model", weights=(embedding, *convolutions))
+    embedding[ALPHABET.index("q") + 2] = value
+    positive = [(abs(weight), bias, padding) for weight, bias, padding in convolutions]
+    model = tiny_model(tmp_path / "model", weights=(embedding, *positive))
     db = explain(model, ["a quay", "a river", "the stone"], tmp_path / "run.duckdb")
     assert "NaN or infinity for 1 texts" in capsys.readouterr().err
     assert 0 not in column(db, "SELECT text_id FROM top_texts")

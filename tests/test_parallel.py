@@ -3,6 +3,8 @@
 import gzip
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from unitgloss.common import UserError
 from unitgloss.text.parallel import read_parallel
@@ -55,3 +57,16 @@ def test_unequal_files_are_refused_with_both_counts(read):
         read(ENGLISH + "\n\n", "\n" + GERMAN)
     with pytest.raises(UserError, match="de has no text"):
         read(ENGLISH, "\n\n\n")
+
+
+@given(
+    pairs=st.lists(st.tuples(*[st.text("aé \t\x85\u2028", max_size=6)] * 2), max_size=6),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_each_line_keeps_its_partner(pairs, ending, encoding, tmp_path_factory):
+    pairs = [*pairs, ("end", "Ende")]
+    paths = [tmp_path_factory.getbasetemp() / name for name in ("any.en", "any.de")]
+    for path, lines in zip(paths, zip(*pairs, strict=True), strict=True):
+        path.write_bytes(ending.join(lines).encode(encoding))
+    assert read_parallel(*paths) == [tuple(" ".join(s.split()) for s in pair) for pair in pairs]

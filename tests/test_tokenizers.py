@@ -144,6 +144,18 @@ def test_replication_counts_the_models_own_tokens(tokenizer_file, length):
     assert replicate(["the"], tokenizer, length) == [" ".join(["the"] * length)]
 
 
+@given(
+    st.lists(st.sampled_from([*WORDS, "rivers", "İ", "!"]), min_size=1, max_size=4),
+    st.integers(1, 30),
+)
+def test_a_replicated_text_has_the_first_tokens_of_endless_copies(tokenizer_file, words, length):
+    concept, tokenizer = " ".join(words), read_tokenizer(tokenizer_file)
+    reference = tokenizers.Tokenizer.from_file(str(tokenizer_file))
+    reference.no_padding()
+    expected = reference.encode(f"{concept} " * length, add_special_tokens=False).ids[:length]
+    assert tokenizer.encode(replicate([concept], tokenizer, length), 99).ids.tolist() == expected
+
+
 def test_a_subword_model_is_explained(tokenizer_file, tmp_path):
     reference = tokenizers.Tokenizer.from_file(str(tokenizer_file))
     reference.no_padding()

@@ -299,3 +299,13 @@ def test_the_bundled_configuration_is_what_export_writes():
 def test_triton_options_need_triton(tiny, corpus, tmp_path):
     with pytest.raises(UserError, match="go with --triton"):
         explain(tiny, corpus, tmp_path / "run.duckdb", triton_version=0)
+
+
+def test_doctor_runs_a_text_on_each_server(triton, wide, cli, monkeypatch):
+    monkeypatch.setattr("unitgloss.cli.doctor.EXTRAS", {})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = f"127.0.0.1:{closed.getsockname()[1]}"
+        status, out, error = cli("doctor", "--model", wide, "--triton", f"{triton.address},{down}")
+    assert f"Triton at {triton.address} yes ran wide" in " ".join(out.split())
+    assert (status, error) == (2, f"unitgloss: Not working: Triton at {down}.\n")

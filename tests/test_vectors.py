@@ -8,6 +8,8 @@ import gzip
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from support import ROOT
 from unitgloss.common import UserError
@@ -66,6 +68,7 @@ def test_a_fasttext_model_gives_what_fasttext_gives(read, pack):
         (b"1 2\nthe \0\0\x80?\0\0\0@", "not a text file"),
         (MODEL[:200], "cut-off"),
         (MODEL[: len(MODEL) // 2], "cut-off"),
+        (MODEL[:40] + bytes(4) + MODEL[44:], "damaged"),
         (MODEL[:84] + bytes(8) + MODEL[92:], "quantized"),
     ],
     ids=lambda value: value if isinstance(value, str) else "bytes",
@@ -73,3 +76,19 @@ def test_a_fasttext_model_gives_what_fasttext_gives(read, pack):
 def test_a_file_of_another_kind_is_refused(read, content, message):
     with pytest.raises(UserError, match=message):
         read(content)
+
+
+@given(
+    vectors=st.dictionaries(
+        st.text("aé.0\xa0", min_size=1) | st.sampled_from(["NA", "null", "nan", "007"]),
+        st.lists(st.floats(-9, 9), min_size=2, max_size=2),
+        min_size=1,
+    ),
+    counted=st.booleans(),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_any_vectors_survive_a_file(vectors, counted, encoding, tmp_path_factory):
+    lines = [f"{len(vectors)} 2"] * counted + [f"{w} {x} {y}" for w, (x, y) in vectors.items()]
+    path = tmp_path_factory.getbasetemp() / "any.vec"
+    path.write_bytes("\r\n".join(lines).encode(encoding))
+    assert {w: v.tolist() for w, v in read_vectors(path, set(vectors)).items()} == vectors

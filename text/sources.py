@@ -103,7 +103,7 @@ def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
         raise UserError(f"{name} is a workbook or a zip archive. Save it as CSV, or unpack it.")
     if not marked and _is_binary(start):
         raise UserError(f"{name} is not a text file. If it holds text, save it as UTF-8.")
-    encoding, errors = (marked[0], "strict") if marked else ("utf-8", "surrogateescape")
+    encoding, errors = (marked[0], "strict") if marked else ("utf-8-sig", "surrogateescape")
     read_piece = partial(io.TextIOWrapper(stream, encoding, errors, "").readline, LONGEST_LINE + 1)
     noted = False
     for number, piece in enumerate(iter(read_piece, ""), 1):
@@ -112,6 +112,7 @@ def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
             if not noted:
                 note(f"{name}: line {number} is not UTF-8. Reading such lines as Windows-1252.")
                 noted = True
+        # Files that were joined have a mark at the start of each.
         yield piece if is_too_long(piece) else piece.removeprefix("\ufeff")
 
 
