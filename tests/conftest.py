@@ -1,5 +1,6 @@
-import os
-import signal
+import environment  # noqa: F401
+
+# isort: split
 import warnings
 from pathlib import Path
 
@@ -7,7 +8,6 @@ import hypothesis
 import numpy as np
 import pytest
 
-import unitgloss.common  # noqa: F401  (switches off calls home before a test imports a library)
 from awkward import awkward_run
 from browser import chromium, watched_page
 from classifier import Classifier
@@ -17,9 +17,6 @@ from unitgloss.cli.main import main
 from unitgloss.jobs import explain
 from unitgloss.serving.triton.binary import find_binary
 
-os.environ["HF_HUB_OFFLINE"] = "1"
-# A suite that a script starts with & ignores Ctrl-C, and so would the commands that it interrupts.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -104,6 +104,12 @@ def test_ray_with_triton(cluster, triton, job):
     check()
 
 
+def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
+    code = f"from unitgloss.cli import doctor as d; d.EXTRAS = (); d.doctor({str(wide)!r}, 'auto')"
+    out = subprocess.check_output([sys.executable, "-c", code], env=cluster.env)
+    assert "Ray at auto yes ran wide" in " ".join(out.decode().split())
+
+
 def test_a_killed_driver_is_submitted_again_with_shards(cluster, job, tmp_path):
     command, check = job
     command = [*command, "--shards", tmp_path / "shards"]
@@ -188,9 +194,8 @@ def test_a_local_cluster_needs_no_setting_up(job, loopback_only):
     check()
 
 
-def test_a_cluster_that_is_not_there(job, loopback_only):
+def test_a_cluster_that_is_not_there(job, loopback_only, cli):
     for address in (f"127.0.0.1:{free_ports(1)[0]}", "http://127.0.0.1:8265"):
-        command = [sys.executable, "-m", "unitgloss.cli", *job[0][:-1], "--ray", address]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
-        [line] = result.stderr.splitlines()
-        assert (result.returncode, f"Ray at {address}" in line) == (2, True)
+        status, _, error = cli(*job[0][:-1], "--ray", address)
+        [line] = error.splitlines()
+        assert (status, f"Ray at {address}" in line) == (2, True)

@@ -5,8 +5,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import time
 
 import grpc
@@ -28,6 +26,7 @@ from servers import (
     wait_for,
 )
 from support import ALPHABET, assert_same_tables, cnn_file, query, tiny_model, tiny_weights
+from unitgloss.cli.main import main
 from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
@@ -107,7 +106,7 @@ def test_a_job_gives_up_on_a_server_that_stays_down_and_resumes_later(
     assert_same_tables(tmp_path / "run.duckdb", embedded)
 
 
-def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path):
+def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path, capfd):
     other = tiny_model(tmp_path / "wide")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for model, flags, message in [
@@ -120,24 +119,10 @@ def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path
             (wide, [triton.address, "--triton-ca", corpus], "no PEM certificate"),
             (other, [triton.address], "other weights"),
         ]:
-            command = [
-                sys.executable,
-                "-m",
-                "unitgloss.cli",
-                "sweep",
-                model,
-                corpus,
-                "--triton",
-                *flags,
-            ]
-            result = subprocess.run(
-                [*command, "--db", tmp_path / "run.duckdb"],
-                capture_output=True,
-                text=True,
-                timeout=60,
-            )
-            [line] = result.stderr.splitlines()
-            assert (result.returncode, message in line) == (2, True), line
+            command = ["sweep", model, corpus, "--db", tmp_path / "run.duckdb", "--triton", *flags]
+            status = main(list(map(str, command)))
+            [line] = capfd.readouterr().err.splitlines()
+            assert (status, message in line) == (2, True), line
     assert not (tmp_path / "run.duckdb").exists()
 
 
