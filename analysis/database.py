@@ -27,6 +27,7 @@ SCHEMAS = (  # a view comes after those that it reads
     "schema",
     "evidence/schema",
     "validation/schema",
+    "audit/schema",
     "studies/schema",
     *sorted(f"studies/scores/{file.stem}" for file in SQL.glob("studies/scores/*.sql")),
     "studies/scores",

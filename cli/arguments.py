@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import flags, recurrent_flags, report_flags
+from . import audit_flags, flags, recurrent_flags, report_flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -40,6 +40,12 @@ def build_parser() -> argparse.ArgumentParser:
 
     summary = "test a run's labels further: by a twin, a second corpus, insertion and ablation"
     flags.validate(command("validate", "running:validate", summary, "run.duckdb --corpus test.csv"))
+
+    summary = "find the strings that a classifier leans on, or test your own"
+    audit_flags.shortcuts(command("shortcuts", "shortcuts:shortcuts", summary, "run.duckdb"))
+
+    summary = "explain one prediction by its spans and units"
+    audit_flags.why(command("why", "why:why", summary, "run.duckdb --text-id 17"))
 
     summary = "print a run's summary, a layer's units or a unit's card"
     add = command("show", "show:show", summary, "run.duckdb block3 17")

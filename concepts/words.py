@@ -9,8 +9,8 @@ Span = tuple[int, int]  # start, and one past the end
 
 # A letter, digit or accent that continues a word. Scripts that are written without spaces have
 # none: each of their characters is a word, and n-grams join them.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
 
 _ABBREVIATIONS = (
     "mr|mrs|ms|dr|prof|rev|hon|gen|col|lt|sgt|capt|gov|sen|rep|jr|sr|st|mt|ft|inc|ltd|co|corp|bros"

@@ -1,6 +1,6 @@
 """The stage that stores what the model makes of each text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,8 +11,11 @@ from ..common import UserError
 from ..common.progress import note
 from ..serving.inference import Ablation, Floats, Inference, Texts
 from ..serving.model import LOGITS, LOSS, Model
+from .executor import Executor
 from .stage import Job, ShardedStage
 from .tasks import Task, finite_or_null
+
+Query = Callable[[str], pa.Table]
 
 
 def why_no_loss(job: Job) -> str | None:
@@ -25,6 +28,21 @@ def why_no_loss(job: Job) -> str | None:
     return None
 
 
+def require_classifier(model: Model, command: str) -> None:
+    if not model.class_count:
+        raise UserError(f"`{command}` needs a classifier, and {model.name} gives no logits.")
+
+
+def log_probabilities(
+    inference: Inference, texts: Texts, ablation: Ablation | None = None
+) -> Floats:
+    """[texts, classes]"""
+    logits = inference.predict(texts, ablation=ablation)
+    if logits.shape[1] == 1:  # the log-odds of the second of two classes
+        logits = np.pad(logits, ((0, 0), (1, 0)))
+    return np.asarray(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+
+
 def outcomes(
     inference: Inference, texts: Texts, shard: pa.Table, ablation: Ablation | None = None
 ) -> tuple[Floats, Floats]:
@@ -35,10 +53,7 @@ def outcomes(
     if LOSS in inference.model.task_outputs:
         targets = shard["target"].fill_null("").to_pylist()
         return inference.predict(texts, targets, ablation), np.empty((len(shard), 0), np.float32)
-    logits = inference.predict(texts, ablation=ablation)
-    if logits.shape[1] == 1:  # the log-odds of the second of two classes
-        logits = np.pad(logits, ((0, 0), (1, 0)))
-    logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    logs = log_probabilities(inference, texts, ablation)
     classes = shard["class"].fill_null(-1).to_numpy()
     return -logs[np.arange(len(logs)), np.where(classes < 0, logs.argmax(axis=1), classes)], logs
 
@@ -80,18 +95,18 @@ def match_labels(labels: Sequence[str], model: Model) -> list[dict[str, int]]:
     return matched(trained, model.classes)[:1] or matched(*numbers)
 
 
-def _classes_of_labels(job: Job) -> dict[str, int]:
-    labels = job.database.query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL")
-    ways = match_labels(labels["label"].to_pylist(), job.model)
+def classes_of_labels(query: Query, model: Model, executor: Executor) -> dict[str, int]:
+    labels = query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL")
+    ways = match_labels(labels["label"].to_pylist(), model)
     if not ways:
         note("The corpus has no labels that name the model's classes. Using its predictions.")
     if len(ways) < 2:
         return next(iter(ways), {})
-    sample = job.database.query(
+    sample = query(
         "SELECT text_id, text, label FROM texts JOIN _draws USING (text_id) "
         "WHERE label IS NOT NULL ORDER BY draw LIMIT 256"
     )
-    [rows] = job.executor.map(partial(predict, classes={}), [sample])
+    [rows] = executor.map(partial(predict, classes={}), [sample])
     pairs = list(zip(sample["label"].to_pylist(), rows["predicted"].to_pylist(), strict=True))
     agreeing = [sum(way[label] == predicted for label, predicted in pairs) for way in ways]
     first = int(np.argmax(agreeing))
@@ -106,7 +121,9 @@ def _predict(job: Job) -> Task:
         return partial(predict, classes={})
     job.database.execute("DELETE FROM _classes")
     job.database.append("_classes", pa.table({"class": range(len(names)), "name": names}))
-    return partial(predict, classes=_classes_of_labels(job))
+    classes = classes_of_labels(job.database.query, job.model, job.executor)
+    job.database.record({"classes_from": "labels" if classes else "predictions"})
+    return partial(predict, classes=classes)
 
 
 PREDICTIONS = ShardedStage(

@@ -52,6 +52,7 @@ class Stage(ABC):
     settings: tuple[str, ...]
     writes: tuple[str, ...]  # tables
     streams: bool = field(default=False, kw_only=True)  # so it needs little memory
+    rows: str = field(default="true", kw_only=True)  # its own, of tables that it shares
 
     @abstractmethod
     def run(self, job: Job) -> None:
@@ -62,7 +63,7 @@ class Stage(ABC):
 
     def clear(self, database: Database) -> None:
         for table in self.writes:
-            database.execute(f"DELETE FROM {table}")
+            database.execute(f"DELETE FROM {table} WHERE {self.rows}")
         database.execute("DELETE FROM _shards WHERE stage = ?", self.name)
         database.execute("DELETE FROM run WHERE list_contains(?, key)", list(self.settings))
         database.record(progress_entries(self.name, PENDING, 0))

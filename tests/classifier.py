@@ -10,11 +10,12 @@ from unitgloss.export import export_model
 
 
 class Classifier:
-    """Two random convolutions, a maximum over positions, and three classes."""
+    """Two convolutions, a maximum over positions, and three classes. By default they are random."""
 
-    def __init__(self, folder):
-        self.embedding, *self.convolutions = tiny_weights()
-        self.dense = np.float32(np.random.default_rng(0).normal(size=(10, 3)))
+    def __init__(self, folder, weights=None, dense=None, **options):
+        self.embedding, *self.convolutions = weights or tiny_weights()
+        random = np.random.default_rng(0).normal(size=(10, 3))
+        self.dense = np.float32(random if dense is None else dense)
         file = cnn_file(folder.with_suffix(".onnx"), self.embedding, *self.convolutions)
         body = load(file).graph
         head = [
@@ -26,7 +27,7 @@ class Classifier:
         }
         weights |= {"axes": [2], "dense": self.dense}
         save_graph(file, [*body.node, *head], weights, "logits")
-        self.folder = export_model(file, folder, alphabet=ALPHABET, lowercase=True)
+        self.folder = export_model(file, folder, alphabet=ALPHABET, lowercase=True, **options)
 
     def run(self, text, ablated=None):
         """Layers' activations and log-probabilities. `ablated` is {(depth, unit): value}."""

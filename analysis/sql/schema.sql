@@ -105,9 +105,15 @@ CREATE TABLE _predictions (
 );
 CREATE VIEW predictions AS
 SELECT
-    text_id, name AS predicted,
-    list_transform(log_probabilities, lambda value: exp(value)::FLOAT) AS probabilities, loss
-FROM _predictions LEFT JOIN _classes ON _classes.class = _predictions.predicted;
+    text_id, _classes.name AS predicted,
+    list_transform(log_probabilities, lambda value: exp(value)::FLOAT) AS probabilities, loss,
+    actual.name AS actual, actual.class = _predictions.predicted AS correct
+FROM _predictions
+JOIN _texts USING (text_id)
+LEFT JOIN _classes ON _classes.class = _predictions.predicted
+LEFT JOIN (FROM _classes WHERE (SELECT value FROM run WHERE key = 'classes_from') = 'labels') AS actual
+    ON actual.class = if(label IS NOT NULL, _predictions.class, NULL)
+ORDER BY text_id;
 
 -- A unit is interpretable if its best concept drives it harder than any text of the corpus.
 CREATE VIEW units AS

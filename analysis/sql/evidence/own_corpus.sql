@@ -8,3 +8,4 @@ WHERE getvariable('score') <> 'grounded' OR draw % 2 = 1;
 CREATE OR REPLACE TEMPORARY VIEW judged_activations AS FROM activations;
 CREATE OR REPLACE TEMPORARY VIEW judged_ranges AS FROM _ranges;
 CREATE OR REPLACE TEMPORARY VIEW judged_occurrences AS FROM occurrences;
+CREATE OR REPLACE TEMPORARY VIEW judged_labels AS FROM alignments;

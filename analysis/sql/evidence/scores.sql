@@ -34,7 +34,7 @@ WITH containing AS (
     FROM judged_occurrences SEMI JOIN strata USING (text_id) GROUP BY concept_id
 ), labels AS MATERIALIZED (
     SELECT u, concept_id, bit_or(texts) AS texts
-    FROM alignments JOIN numbered USING (layer, unit) JOIN containing USING (concept_id)
+    FROM judged_labels JOIN numbered USING (layer, unit) JOIN containing USING (concept_id)
     GROUP BY GROUPING SETS ((u, concept_id), (u))
 ), ranked AS (
     SELECT u, text_id, stratum, bin, (rank() OVER peers + count(*) OVER peers) / 2 AS midrank

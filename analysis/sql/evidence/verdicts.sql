@@ -13,7 +13,7 @@ CREATE OR REPLACE TEMPORARY TABLE verdicts AS
 WITH labels AS (
     SELECT layer, unit, NULL AS concept_id, dead FROM _ranges
     UNION ALL
-    SELECT layer, unit, concept_id, false FROM alignments
+    SELECT layer, unit, concept_id, false FROM judged_labels
 ), tested AS (
     SELECT
         labels.*, auc, average_precision, base_rate, coalesce(support, 0) AS support,

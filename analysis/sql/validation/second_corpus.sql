@@ -7,3 +7,4 @@ FROM other._texts ANTI JOIN (SELECT text FROM texts) USING (text);
 
 CREATE OR REPLACE TEMPORARY VIEW judged_activations AS FROM other.activations;
 CREATE OR REPLACE TEMPORARY VIEW judged_ranges AS FROM other._ranges;
+CREATE OR REPLACE TEMPORARY VIEW judged_labels AS FROM alignments;

@@ -1,0 +1,98 @@
+"""`unitgloss shortcuts`."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+
+from .. import jobs
+from ..analysis import Run, open_run
+from ..analysis.run import Row
+from ..common.files import PathLike
+from ..common.progress import note
+from .card import verdict
+from .output import Output
+from .predictions import predictions
+from .tables import console, plain, table
+
+BEST_UNITS = 3
+LEGEND = """\
+inserted: predictions of other classes that flip to this one. removed: its own that flip away.
+In brackets: by how many points that beats a control of the same length (95% interval).
+undone: flips that ablating the units undoes (random units). lost: the class's other predictions."""
+CAUTION = (
+    "These are strong cues, and many will be fair ones. Only you can decide which are spurious."
+)
+
+
+def shortcuts(
+    file: PathLike, csv: bool = False, json: bool = False, raw: bool = False, **options: Any
+) -> None:
+    output = Output(csv, json, raw)
+    found = jobs.shortcuts(file, **options)
+    if csv or json:
+        output.print(found.to_reader())
+        return
+    with open_run(file) as run:
+        parts = _own if "concepts" in options else _mined
+        console().print(*parts(run, found.to_pylist()), sep="\n")
+        worst = run.sql("SELECT text_id FROM predictions WHERE NOT correct ORDER BY -loss LIMIT 1")
+    for text_id in worst["text_id"].to_pylist():
+        note(f"Its worst error: unitgloss why {shlex.quote(str(file))} --text-id {text_id}")
+
+
+def _mined(run: Run, rows: list[Row]) -> Iterator[RenderableType]:
+    yield from predictions(run)
+    if not rows:
+        yield plain("\nNo string that is tied to a class flips more predictions than filler does.")
+        return
+    tied_to = "a class" if run.settings["classes_from"] == "labels" else "a predicted class"
+    yield plain(f"\nStrings that are tied to {tied_to}, by the predictions that they flip", "bold")
+    yield table([{"rank": row["rank"], "string": row["string"]} | _effects(row) for row in rows])
+    yield plain(LEGEND, "dim")
+    yield plain(CAUTION)
+
+
+def _own(run: Run, rows: list[Row]) -> Iterator[RenderableType]:
+    yield plain("Your concepts, by the predictions that they flip", "bold")
+    yield table([{"concept": row["name"]} | _effects(row) for row in rows])
+    yield plain(LEGEND, "dim")
+    for row in rows:
+        if not row["texts"]:
+            yield plain(f'No text has "{row["name"]}".', "yellow")
+    best = run.sql(
+        """
+        SELECT
+            name AS concept, layer, unit, overall.verdict, overall.auc AS AUC,
+            within.auc AS "within its class"
+        FROM own_evidence AS overall
+        LEFT JOIN (FROM own_evidence SEMI JOIN own_concepts USING (name, label)) AS within
+            USING (name, layer, unit)
+        JOIN (SELECT name, rank FROM own_concepts) USING (name)
+        WHERE overall.label IS NULL AND overall.auc IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY name ORDER BY overall.auc DESC, layer, unit) <= ?
+        ORDER BY rank, overall.auc DESC, layer, unit
+        """,
+        BEST_UNITS,
+    ).to_pylist()
+    if best:
+        yield plain("\nThe units that each predicts best. The table own_evidence has all", "bold")
+        yield table([row | {"verdict": verdict(row["verdict"])} for row in best])
+
+
+def _effects(row: Row) -> Row:
+    def flips(edit: str) -> str | None:
+        share, low, high = row[f"flips_on_{edit}"], row[f"{edit}_low"], row[f"{edit}_high"]
+        return None if share is None else f"{share:4.0%} ({100 * low:z.0f} to {100 * high:z.0f})"
+
+    ablated = row["undone"] is not None
+    return {
+        "class": row["label"],
+        "texts": row["texts"],
+        "inserted": flips("insertion"),
+        "removed": flips("removal"),
+        "units": row["units"] and f"{len(row['units'])} of {row['layer']}",
+        "undone": f"{row['undone']:4.0%} ({row['undone_control']:.0%})" if ablated else None,
+        "lost": None if row["side_effect"] is None else f"{row['side_effect']:4.0%}",
+    }

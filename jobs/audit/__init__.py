@@ -1,0 +1,1 @@
+"""What a classifier leans on, and why it made one prediction."""

@@ -1,0 +1,133 @@
+"""From the runs that are tied to a class, to one entry for each thing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from heapq import nsmallest
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import re2
+
+from ...serving.inference import Inference
+from ...text.tokenizers import Integers
+from .runs import LEAST_TIE, Pieces, Run, tie, tied_runs
+
+RUNS_PER_ENTRY = 50
+MOST_VARIANTS = 8
+NEARLY_ALL = 0.75
+SLOT_PIECES, SLOT_CHARACTERS = 10, 80  # what may vary between the parts of a template
+
+
+@dataclass
+class Entry:
+    """Runs that overlap. The first, with the strongest tie, leads."""
+
+    leader: Run
+    variants: list[Run] = field(default_factory=list)
+
+    def is_whole(self, run: Run) -> bool:
+        return run.texts >= NEARLY_ALL * self.leader.texts
+
+    def takes(self, run: Run, has_own_word: bool) -> bool:
+        """Not a run of another class, nor one that says more about this class than the leader
+        does, nor a set phrase that happens to contain the leader."""
+        says_more = tie(run.texts, run.share, self.leader.share) >= LEAST_TIE
+        apart = says_more or (has_own_word and not self.is_whole(run))
+        return run.class_ == self.leader.class_ and not apart
+
+    def form(self, pieces: Pieces) -> Run:
+        """The longest run around the leader that nearly all of its texts have."""
+
+        def spelled(run: Run) -> str:
+            return pieces.spell(run.starts, run.length).casefold()
+
+        core, whole = spelled(self.leader), filter(self.is_whole, (self.leader, *self.variants))
+        return max((run for run in whole if core in spelled(run)), key=lambda run: run.length)
+
+
+def mine(inference: Inference, shard: pa.Table, *, candidates: int) -> pa.Table:
+    """The `candidates` entries with the strongest ties, as rows of `_cues`."""
+    [corpus] = shard.to_pylist()
+    pieces = Pieces(corpus["texts"], inference.model.tokenizer.fold)
+    runs = nsmallest(
+        RUNS_PER_ENTRY * candidates,
+        tied_runs(pieces, np.array(corpus["classes"])),
+        key=lambda run: (-run.tie, -run.length),
+    )
+    entries = merge(runs, pieces)
+    forms = [entry.form(pieces) for entry in entries]
+    rows = [
+        {"cue_id": cue_id} | _cue([entries[i] for i in parts], [forms[i] for i in parts], pieces)
+        for cue_id, parts in enumerate(templates(forms, pieces)[:candidates])
+    ]
+    return pa.Table.from_pylist(rows) if rows else pa.table({"cue_id": pa.array([], pa.int32())})
+
+
+def merge(runs: Sequence[Run], pieces: Pieces) -> list[Entry]:
+    """A run joins the entry that at least half of its occurrences overlap, or starts its own."""
+    entries: list[Entry] = []
+    owners = np.full(len(pieces.text), -1)
+    for run in runs:
+        owned = owners[run.places]
+        rarely_elsewhere = len(run.starts) >= NEARLY_ALL * pieces.frequency[run.places[0]]
+        has_own_word = (rarely_elsewhere & (owned < 0).all(axis=0)).any()
+        near = np.flatnonzero(2 * _rows_with_each(owned) >= len(run.starts))
+        index = next((i for i in near if entries[i].takes(run, has_own_word)), len(entries))
+        if index == len(entries):
+            entries.append(Entry(run))
+        else:
+            entries[index].variants.append(run)
+        if entries[index].is_whole(run):
+            owners[run.places] = index
+    return entries
+
+
+def templates(forms: Sequence[Run], pieces: Pieces) -> list[list[int]]:
+    """Chains of forms, each nearly always just after the last: a link, a byline or a signature,
+    with slots for what varies. Most chains are one form. The strongest come first."""
+    starting = np.full(len(pieces.text) + SLOT_PIECES + 1, -1)
+    text_at = np.append(pieces.text, starting[: SLOT_PIECES + 1])
+    for index, form in reversed(list(enumerate(forms))):
+        starting[form.starts] = index
+    sizes = np.array([len(form.starts) for form in forms])
+    following: dict[int, int] = {}
+    for index, form in enumerate(forms):
+        ahead = form.starts[:, None] + form.length + np.arange(SLOT_PIECES + 1)
+        seen = np.where(text_at[ahead] == text_at[form.starts, None], starting[ahead], -1)
+        counts = _rows_with_each(seen)
+        bound = counts >= NEARLY_ALL * np.maximum(sizes[: len(counts)], sizes[index])
+        for other in seen.T[np.isin(seen.T, np.flatnonzero(bound))].tolist():  # nearest first
+            free = other not in following.values() and index not in _chain(other, following)
+            if free and forms[other].class_ == form.class_:
+                following[index] = other
+                break
+    firsts = set(range(len(forms))) - set(following.values())
+    return sorted((_chain(first, following) for first in firsts), key=min)
+
+
+def _chain(first: int, following: dict[int, int]) -> list[int]:
+    return [first, *(_chain(following[first], following) if first in following else ())]
+
+
+def _rows_with_each(numbers: Integers) -> Integers:
+    """For each number from 0, how many rows hold it. -1 stands for none."""
+    ordered = np.sort(numbers, axis=1)
+    return np.bincount(ordered[np.diff(ordered, axis=1, prepend=-1) != 0])
+
+
+def _cue(entries: Sequence[Entry], forms: Sequence[Run], pieces: Pieces) -> dict[str, Any]:
+    """Its variants are its leaders, and the strongest runs that go beyond its form."""
+    parts = [pieces.spell(form.starts, form.length) for form in forms]
+    name = " … ".join(parts)
+    variants = [pieces.spell(entry.leader.starts, entry.leader.length) for entry in entries]
+    others = (pieces.spell(run.starts, run.length) for entry in entries for run in entry.variants)
+    variants += [other for other in others if other.casefold() not in name.casefold()]
+    regex = f".{{0,{SLOT_CHARACTERS}}}?".join(map(re2.escape, parts))
+    return {
+        "name": name,
+        "class": forms[0].class_,
+        "strings": parts if len(parts) == 1 else [],
+        "regexes": [] if len(parts) == 1 else [regex],
+        "variants": [variant for variant in variants if variant != name][:MOST_VARIANTS],
+    }

@@ -1,0 +1,73 @@
+"""Reading the user's own concepts: named strings and regular expressions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import re2
+
+from ...common import UserError
+from ...common.files import PathLike
+from ...text.columns import Columns
+from ...text.corpus import normalise
+from ...text.formats import PLAIN_TEXT, format_by_name, open_table
+from ...text.table import filled
+from .cues import compile_regex
+
+COLUMNS = ("name", "string", "regex")
+MOST_CONCEPTS = 1000
+
+
+def read_concepts(file: PathLike) -> pa.Table:
+    """Rows of `_cues`. A concept is all the rows of one name, and occurs where any of them does."""
+    concepts: dict[str, dict[str, list[str]]] = {}
+    for where, name, string, regex in _rows(Path(file)):
+        if not (string or regex):
+            raise UserError(f'{where}: "{name}" has neither a string nor a regex.')
+        concept = concepts.setdefault(name or string or regex, {"strings": [], "regexes": []})
+        concept["strings"] += [string] if string else []
+        concept["regexes"] += [_checked(regex, where)] if regex else []
+    if not 0 < len(concepts) <= MOST_CONCEPTS:
+        raise UserError(f"{file} holds {len(concepts):,} concepts. Give 1 to {MOST_CONCEPTS:,}.")
+    return pa.Table.from_pylist(
+        [
+            {"cue_id": -number, "name": name, **concept}
+            for number, (name, concept) in enumerate(concepts.items(), 1)
+        ]
+    )
+
+
+def _rows(path: Path) -> Iterator[tuple[str, str, str, str]]:
+    """Where each row is, and its cells in the order of COLUMNS."""
+    format = "text" if format_by_name(path) == "text" else None
+    with open_table(path, Columns(COLUMNS), format) as table:
+        names = ["string"] if table.kind == PLAIN_TEXT else table.names or []
+        names = [name.strip().casefold() for name in names]
+        if not {"string", "regex"} & set(names):
+            raise UserError(
+                f'{path} needs a header with "name", and "string" or "regex". '
+                "Or give a .txt file with a string on each line."
+            )
+        for line, cells in table.records:
+            where = f"{path}, line {line}"
+            if filled(cells[len(names) :]):
+                raise UserError(f"{where}: more cells than columns. Quote a cell that has a comma.")
+            wanted = list(map(dict(zip(names, cells, strict=False)).get, COLUMNS))
+            if any(isinstance(cell, list | dict) for cell in wanted):
+                raise UserError(f"{where}: expected text. Give each string a row of its own.")
+            if filled(wanted):
+                name, string, regex = (normalise("".join(filled([cell]))) for cell in wanted)
+                yield where, name, string, regex
+
+
+def _checked(regex: str, where: str) -> str:
+    try:
+        compiled = compile_regex(regex)
+    except re2.error as error:
+        raise UserError(
+            f"{where}: not a regular expression of RE2 ({error.args[0].decode(errors='replace')}), "
+            "which has no look-around or back-references."
+        ) from error
+    if compiled.fullmatch(""):
+        raise UserError(f"{where}: the regex matches the empty string. Make it need a character.")
+    return regex
