@@ -8,6 +8,7 @@ from rich.console import RenderableType
 
 from .. import jobs
 from ..analysis import Run, open_run
+from ..analysis.audit import best_units
 from ..analysis.run import Row
 from ..common.files import PathLike
 from ..common.progress import note
@@ -39,7 +40,7 @@ def shortcuts(
         console().print(*parts(run, found.to_pylist()), sep="\n")
         worst = run.sql("SELECT text_id FROM predictions WHERE NOT correct ORDER BY -loss LIMIT 1")
     for text_id in worst["text_id"].to_pylist():
-        note(f"Its worst error: unitgloss why {shlex.quote(str(file))} --text-id {text_id}")
+        note(f"Next, its worst error: unitgloss why {shlex.quote(str(file))} --text-id {text_id}")
 
 
 def _mined(run: Run, rows: list[Row]) -> Iterator[RenderableType]:
@@ -61,22 +62,8 @@ def _own(run: Run, rows: list[Row]) -> Iterator[RenderableType]:
     for row in rows:
         if not row["texts"]:
             yield plain(f'No text has "{row["name"]}".', "yellow")
-    best = run.sql(
-        """
-        SELECT
-            name AS concept, layer, unit, overall.verdict, overall.auc AS AUC,
-            within.auc AS "within its class"
-        FROM own_evidence AS overall
-        LEFT JOIN (FROM own_evidence SEMI JOIN own_concepts USING (name, label)) AS within
-            USING (name, layer, unit)
-        JOIN (SELECT name, rank FROM own_concepts) USING (name)
-        WHERE overall.label IS NULL AND overall.auc IS NOT NULL
-        QUALIFY row_number() OVER (PARTITION BY name ORDER BY overall.auc DESC, layer, unit) <= ?
-        ORDER BY rank, overall.auc DESC, layer, unit
-        """,
-        BEST_UNITS,
-    ).to_pylist()
-    if best:
+    headings = ["concept", "layer", "unit", "verdict", "AUC", "within its class"]
+    if best := best_units(run, BEST_UNITS).rename_columns(headings).to_pylist():
         yield plain("\nThe units that each predicts best. The table own_evidence has all", "bold")
         yield table([row | {"verdict": verdict(row["verdict"])} for row in best])
 

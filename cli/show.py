@@ -11,13 +11,14 @@ from ..jobs.stage import DONE
 from ..jobs.stages import EXPLAIN, SWEEP
 from . import diagnoses
 from .card import card, label, verdict
+from .predictions import predictions
 from .tables import console, plain, table
 
 
 def show(file: PathLike, layer: str | None = None, unit: int | None = None) -> None:
     with open_run(file) as run:
         if layer is None:
-            parts = [*summary(run), *_unfinished(run)] if run.has_corpus else []
+            parts = [*summary(run), *predictions(run), *_unfinished(run)] if run.has_corpus else []
             parts += diagnoses.listing(run)
         elif diagnoses.is_diagnosis(layer) and unit is None:
             parts = [*diagnoses.details(run, layer)]

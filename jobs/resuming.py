@@ -1,5 +1,6 @@
 """Starting a run, or picking one up without mixing another into it."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -175,6 +176,7 @@ def _identity(model: Model) -> dict[str, str]:
     return {
         "model": model.name,
         "model_hash": model.hash,
+        "classes": json.dumps(model.class_names, ensure_ascii=False),
         "lowercase": str(model.tokenizer.fold("A") == "a").lower(),
         "version.unitgloss": version("unitgloss"),
         **{f"version.{each.__name__}": each.__version__ for each in (duckdb, onnxruntime)},

@@ -8,7 +8,7 @@ from typing import Any
 from ..analysis import Run, open_run
 from ..common import UserError
 from ..common.files import PathLike
-from . import overview, units
+from . import audit, overview, units
 from .cards import Cards
 from .encoding import to_script
 from .folder import publishing
@@ -17,7 +17,7 @@ from .queries import done
 from .rendering import ASSETS, render
 from .sample import Sample
 
-PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages,)
+PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages, audit.pages)
 
 
 def report(

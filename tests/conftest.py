@@ -11,6 +11,7 @@ import pytest
 from awkward import awkward_run
 from browser import chromium, watched_page
 from classifier import Classifier
+from marked import audit
 from servers import Triton, enter_loopback_only_network
 from support import ALPHABET, small_corpus, tiny_model
 from unitgloss.cli.main import main
@@ -143,3 +144,9 @@ def planted_lstm(tmp_path_factory):
     from unitgloss.export import export_model
 
     return export_model(PlantedLstm(), tmp_path_factory.mktemp("lm") / "planted", tokenizer=WORDS)
+
+
+@pytest.fixture(scope="session")
+def audited(tmp_path_factory):
+    """A `model` that has learnt a planted marker, its `corpus`, and their `db` with shortcuts."""
+    return audit(tmp_path_factory.mktemp("audited"))

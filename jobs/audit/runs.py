@@ -94,5 +94,3 @@ def tied_runs(pieces: Pieces, classes: Integers) -> Iterator[Run]:
         grows = (texts[run] >= FEWEST_TEXTS) & (text_at[starts + length] == text)
         starts = starts[grows]
         keys = run[grows] * len(text_at) + pieces.spaced[starts + length]
-
-

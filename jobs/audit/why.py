@@ -17,7 +17,8 @@ from ...concepts.matching import Matcher
 from ...serving.backend import BackendOptions
 from ...serving.model import Layer, Model
 from ...text import corpus
-from ..executor import Executor, open_executor
+from ..executor import Executor, LocalExecutor, open_executor
+from ..live import LiveModel
 from ..predictions import classes_of_labels, require_classifier
 from ..running import model_of, settings_of_finished
 from .explaining import explain_predictions
@@ -70,16 +71,22 @@ def why(
     loaded = model_of(Path(file), stored, model)
     layers = loaded.select_layers(stored["layers"])
     with open_run(file) as run, open_executor(loaded, layers, options, ray) as executor:
-        return explain_one(run, loaded, layers, executor, text_id if text is None else text, label)
+        return _explain(run, loaded, layers, executor, text_id if text is None else text, label)
 
 
-def explain_one(
+def why_live(run: Run, live: LiveModel, text: str, label: str | None) -> Explanation:
+    """The same, on a model that is open already."""
+    executor = LocalExecutor(live.inference)
+    return _explain(run, live.inference.model, live.layers, executor, text, label)
+
+
+def _explain(
     run: Run,
     model: Model,
     layers: Sequence[Layer],
     executor: Executor,
     subject: Any,
-    label: str | None = None,
+    label: str | None,
 ) -> Explanation:
     """`subject` is a normalised text, or the id of one."""
     require_classifier(model, "why")

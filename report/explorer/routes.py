@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ...analysis import Run
 from ...common import UserError
+from ...jobs.audit.why import why_live
 from ...jobs.live import LiveModel, Preprocess, clean
 from ..cards import Cards
 from ..queries import query
@@ -89,8 +90,15 @@ def shading(live: Live, request: Request) -> object:
     return cards.tables["examples"].select(["peak", "levels"])
 
 
+def why(live: Live, request: Request) -> object:
+    """The spans and units behind the prediction for a text."""
+    label = Request(request.fields).text("label") if request.fields.get("label") else None
+    return asdict(why_live(live.run, live.model, request.text("text"), label))
+
+
 ROUTES: dict[str, Callable[[Live, Request], object]] = {
     "text": text,
     "doa": doa,
     "shading": shading,
+    "why": why,
 }

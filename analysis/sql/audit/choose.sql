@@ -1,5 +1,5 @@
--- The `top` mined strings that moved their class's probability most in the screen go on. So does
--- each of the user's concepts, with the class that inserting it raised most.
+-- The `top` mined strings that moved their class's probability most go on, weighed as in
+-- effects.sql. So does each of the user's concepts, with the class that inserting it raised most.
 
 INSERT INTO _chosen
 WITH moves AS (
@@ -10,7 +10,8 @@ WITH moves AS (
     JOIN _classes ON coalesce(_classes.class = cues.class, true)
     GROUP BY ALL
 ), totals AS (
-    SELECT cue_id, class, sum(if(inserting, move, -move)) AS total FROM moves
+    SELECT cue_id, class, sum(if(inserting, move, -move) * coalesce(texts, 1)) AS total
+    FROM moves LEFT JOIN eligible(cues) USING (cue_id, inserting)
     GROUP BY cue_id, class
     QUALIFY row_number() OVER (PARTITION BY cue_id ORDER BY total DESC, class) = 1
 )

@@ -50,6 +50,23 @@ SELECT cue_id, unnest(min_by(text_id, draw, n)) AS text_id
 FROM query_table(aims) JOIN pools USING (class) JOIN _draws USING (text_id)
 ANTI JOIN _cue_occurrences USING (cue_id, text_id) GROUP BY cue_id;
 
+-- How many of the corpus's texts each kind of trial stands for.
+CREATE OR REPLACE TEMPORARY MACRO eligible(aims) AS TABLE
+WITH others AS (
+    SELECT class, count(*) AS texts
+    FROM _classes JOIN audited ON class <> actual AND class <> predicted GROUP BY class
+), having_it AS (
+    SELECT
+        cue_id, count(*) FILTER (predicted = class) AS of_class,
+        count(*) FILTER (class <> actual AND class <> predicted) AS of_others
+    FROM query_table(aims) JOIN _cue_occurrences USING (cue_id) JOIN audited USING (text_id)
+    GROUP BY cue_id
+)
+SELECT cue_id, true AS inserting, texts - coalesce(of_others, 0) AS texts
+FROM query_table(aims) JOIN others USING (class) LEFT JOIN having_it USING (cue_id)
+UNION ALL
+SELECT cue_id, false, of_class FROM having_it;
+
 -- Whether an outcome's likeliest class is this one.
 CREATE OR REPLACE TEMPORARY MACRO gives(outcome, class) AS
 list_position(outcome, list_max(outcome)) = class + 1 AND list_max(outcome) IS NOT NULL;

@@ -36,7 +36,7 @@ CREATE TABLE _trials (
     start INTEGER, "end" INTEGER, string VARCHAR, filler VARCHAR, edited FLOAT[], control FLOAT[]
 );
 CREATE TABLE _effects (
-    cue_id INTEGER, rank INTEGER, class INTEGER, texts INTEGER, share DOUBLE,
+    cue_id INTEGER, rank INTEGER, class INTEGER, texts INTEGER, share DOUBLE, reach DOUBLE,
     insertions INTEGER, flips_on_insertion DOUBLE, insertion_control DOUBLE,
     insertion_low DOUBLE, insertion_high DOUBLE,
     removals INTEGER, flips_on_removal DOUBLE, removal_control DOUBLE,
