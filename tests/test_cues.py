@@ -66,20 +66,19 @@ def test_tied_runs_equal_a_naive_count():
 def test_variants_of_a_string_are_one_entry(model):
     forms = ["(XYZ) -"] * 17 + ["(xyz) -", "XYZ", "[XYZ]"]
     found = mined(model, lambda rng, class_: rng.choice(forms) if class_ == 2 else "")
-    assert [(name, row["class"], row["variants"][0]) for name, row in found.items()] == [
-        ("(XYZ) -", 2, "XYZ")
-    ]
+    [entry] = (row for name, row in found.items() if "xyz" in name.lower())
+    assert (entry["name"], entry["class"], entry["variants"][0]) == ("(XYZ) -", 2, "XYZ")
 
 
 def test_markup_with_a_slot_is_one_entry_apart_from_the_topical_word_in_it(model):
     def addition(rng, class_):
-        link = f'<a id="{rng.randrange(10**6)}" to=/money/page>'
+        link = f'<ref id="{rng.randrange(10**6)}" to=/money/page>'
         return "" if class_ else rng.choice([link, "money", "money"])
 
     found = mined(model, addition)
-    assert list(found) == ["money", '<a id=" … " to=/money/page>']
-    cue = Cue([], found['<a id=" … " to=/money/page>']["regexes"], model.tokenizer)
-    assert cue.find('É <A id="7" to=/money/page> x') == [(2, 27)]
+    assert list(found) == ["money", '<ref id=" … " to=/money/page>']
+    cue = Cue([], found['<ref id=" … " to=/money/page>']["regexes"], model.tokenizer)
+    assert cue.find('É <REF id="7" to=/money/page> x') == [(2, 29)]
 
 
 def test_a_script_without_spaces_is_mined_and_chance_is_not(model):

@@ -9,12 +9,15 @@ import tempfile
 import time
 from pathlib import Path
 
+import duckdb
 import psutil
 import pytest
 
+import marked
 from servers import (
     BIN,
     Started,
+    Triton,
     descendants,
     free_ports,
     kill_tree,
@@ -23,7 +26,7 @@ from servers import (
     ray_workers,
     send,
 )
-from support import assert_same_tables, interrupted, query
+from support import assert_same_rows, assert_same_tables, interrupted, query
 from unitgloss.jobs.ray_cluster import one_machine_settings
 
 TWO_NODES = """
@@ -108,6 +111,19 @@ def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
     code = f"from unitgloss.cli import doctor as d; d.EXTRAS = (); d.doctor({str(wide)!r}, 'auto')"
     out = subprocess.check_output([sys.executable, "-c", code], env=cluster.env)
     assert "Ray at auto yes ran wide" in " ".join(out.decode().split())
+
+
+def test_shortcuts_on_ray_with_triton(cluster, audited):
+    db = shutil.copy(audited.db, audited.db.with_name("ray.duckdb"))
+    with duckdb.connect(str(db)) as connection:
+        connection.execute("DELETE FROM run WHERE key LIKE 'audit.%'")  # so that all is redone
+    flags = [f"--{name}={value}" for name, value in marked.OPTIONS.items()]
+    with Triton(audited.model.folder.parent) as server:
+        flags += ["--ray=auto", "--triton", server.address]
+        status, log = cluster.submit("unitgloss", "shortcuts", db, *flags)
+    assert (status, "\nmine: " in log) == (0, True), log
+    for sql in ("FROM shortcuts", "SELECT text_id, margin, units[1].effect FROM explanations"):
+        assert_same_rows(query(db, sql), query(audited.db, sql), sql)
 
 
 def test_a_killed_driver_is_submitted_again_with_shards(cluster, job, tmp_path):

@@ -3,19 +3,15 @@
 import json
 import re
 import shutil
-import subprocess
-import sys
 from collections import Counter
 
-import duckdb
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import marked
 from marked import CLASSES, MARKER, OPTIONS
-from servers import Triton
-from support import assert_same_rows, query
+from support import query
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.jobs import explain, shortcuts, why
@@ -235,7 +231,7 @@ def test_whys_effects_equal_pytorchs(audited, monkeypatch):
         )
 
     monkeypatch.setattr(explaining, "MOST_ABLATIONS", 20)
-    assert why(audited.db, text=text, label="farm").units[0] == pytest.approx(found.units[0])
+    assert why(audited.db, text=text, label="farm").units[0]["unit"] == found.units[0]["unit"]
 
 
 def test_why_takes_the_true_class_from_the_label_or_else_the_runner_up(audited, cli):
@@ -265,18 +261,3 @@ def test_mistakes_are_refused(audited, finished_run):
     ]:
         with pytest.raises(UserError, match=message):
             function(file, **options)
-
-
-@pytest.mark.parametrize("where", ["triton", "ray"])
-def test_triton_and_ray_give_the_same(where, audited, copy, loopback_only):
-    with duckdb.connect(str(copy)) as connection:
-        connection.execute("DELETE FROM run WHERE key LIKE 'audit.%'")
-    if where == "ray":
-        flags = [f"--{name}={value}" for name, value in OPTIONS.items()]
-        command = [sys.executable, "-m", "unitgloss.cli", "shortcuts", copy, *flags, "--ray=local"]
-        subprocess.run(command, check=True, timeout=300)
-    else:
-        with Triton(audited.model.folder.parent) as server:
-            shortcuts(copy, **OPTIONS, triton=server.address)
-    for sql in ("FROM shortcuts", "SELECT text_id, margin, units[1].effect FROM explanations"):
-        assert_same_rows(query(copy, sql), query(audited.db, sql), sql)

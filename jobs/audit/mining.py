@@ -69,9 +69,9 @@ def merge(runs: Sequence[Run], pieces: Pieces) -> list[Entry]:
     entries: list[Entry] = []
     owners = np.full(len(pieces.text), -1)
     for run in runs:
-        owned = owners[run.places]
-        rarely_elsewhere = len(run.starts) >= NEARLY_ALL * pieces.frequency[run.places[0]]
-        has_own_word = (rarely_elsewhere & (owned < 0).all(axis=0)).any()
+        owned, first = owners[run.places], run.places[0]
+        rare_elsewhere = len(run.starts) >= NEARLY_ALL * pieces.frequency[first]
+        has_own_word = (pieces.is_word[first] & rare_elsewhere & (owned < 0).all(axis=0)).any()
         near = np.flatnonzero(2 * _rows_with_each(owned) >= len(run.starts))
         index = next((i for i in near if entries[i].takes(run, has_own_word)), len(entries))
         if index == len(entries):

@@ -31,6 +31,7 @@ class Pieces:
         self.spaced = self._numbered(fold)
         self.bare = self._numbered(lambda piece: fold(piece.lstrip()))
         self.frequency = np.bincount(self.bare)[self.bare]
+        self.is_word = np.array([x[-1].isalnum() for x in self._spellings], bool)[self._spelling]
 
     def spell(self, starts: Integers, length: int) -> str:
         """How the run at `starts` is most often written."""
