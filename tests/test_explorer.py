@@ -3,21 +3,19 @@
 import json
 import socket
 import threading
-from contextlib import closing
-from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
 import pytest
 
+from asking import JSON, ask, send
 from support import query, small_corpus
 from unitgloss.common.limits import LARGEST_REQUEST
 from unitgloss.jobs import sweep
 from unitgloss.report.explorer import routes, server
 from unitgloss.report.explorer.exploring import explorer
 
-JSON = {"Content-Type": "application/json"}
 IDS = "unit + 6 * (layer = 'conv1')::INTEGER"
 
 
@@ -27,20 +25,6 @@ def address(finished_run):
         patch.setattr("unitgloss.report.figures.writing.GROUPS", {})
         with explorer(finished_run) as started:
             yield started
-
-
-def send(address, path, body=None, headers=None):
-    """The path goes as it is written."""
-    with closing(HTTPConnection(urlsplit(address).netloc, timeout=60)) as connection:
-        connection.request("GET" if body is None else "POST", path, body, headers or {})
-        response = connection.getresponse()
-        return response.status, response.read().decode(), response.headers
-
-
-def ask(address, route, **question):
-    status, answer, _ = send(address, f"/ask/{route}", json.dumps(question), JSON)
-    assert status == 200, answer
-    return json.loads(answer)
 
 
 def test_a_typed_concept_has_the_doa_that_the_run_stored(finished_run, address):

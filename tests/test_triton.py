@@ -15,6 +15,7 @@ from google.protobuf import text_format
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 
+from asking import ask
 from proxy import Proxy, self_signed
 from servers import (
     Triton,
@@ -30,6 +31,7 @@ from unitgloss.cli.main import main
 from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
+from unitgloss.report.explorer.exploring import explorer
 from unitgloss.serving import load_model
 from unitgloss.serving.graphs import Graph
 from unitgloss.serving.model import BUNDLED
@@ -294,3 +296,20 @@ def test_doctor_runs_a_text_on_each_server(triton, wide, cli, monkeypatch):
         status, out, error = cli("doctor", "--model", wide, "--triton", f"{triton.address},{down}")
     assert f"Triton at {triton.address} yes ran wide" in " ".join(out.split())
     assert (status, error) == (2, f"unitgloss: Not working: Triton at {down}.\n")
+
+
+def test_the_explorer_gives_the_same_answers_on_triton(triton, wide_job, no_figures):
+    def answers(**backend):
+        with explorer(wide_job[1], **backend) as address:
+            text = ask(address, "text", text="An old 🙂 river near Oslo.")["units"]
+            doa = ask(address, "doa", concept="river")["units"]["doa"]
+            return [
+                *text["activation"],
+                *text["peak"],
+                *doa,
+                *ask(address, "shading", id=70)["peak"],
+            ]
+
+    before = statistics(triton)["wide.positions"].inference_count
+    assert answers(triton=triton.address) == pytest.approx(answers(), rel=1e-3, abs=1e-4)
+    assert statistics(triton)["wide.positions"].inference_count > before
