@@ -1,6 +1,7 @@
 """The cards' data: a few flat tables, cut into files of many units, and each text stored once."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from ..analysis import Run
 from ..common.files import PathLike
-from ..common.progress import note
+from ..common.progress import Progress, note
 from ..concepts.matching import Matcher
 from ..jobs.live import LiveModel, open_live
 from ..jobs.running import ModelNotFound
@@ -72,7 +73,11 @@ class Cards:
 
     def shade(self, model: LiveModel, seconds: float) -> None:
         examples = self.tables["examples"]
-        found = shade(model, examples, self.texts["text"].to_pylist(), seconds)
+        texts = self.texts["text"].to_pylist()
+        with (
+            Progress("shading", "texts", len(texts)) if self.ids[1:] else nullcontext() as progress
+        ):
+            found = shade(model, examples, texts, seconds, progress)
         for name in found.column_names:
             examples = examples.append_column(name, found[name])
         self.tables["examples"] = examples

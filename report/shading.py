@@ -1,5 +1,6 @@
 """The activation under each character of the cards' texts, which only the model can give."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -16,7 +17,13 @@ ZERO = ord("n")  # so the levels are the characters from "_" to "}", which JSON 
 FIRST_ROUND, LARGEST_ROUND = 4, 1024  # texts
 
 
-def shade(model: LiveModel, examples: pa.Table, texts: Sequence[str], seconds: float) -> pa.Table:
+def shade(
+    model: LiveModel,
+    examples: pa.Table,
+    texts: Sequence[str],
+    seconds: float,
+    progress: Progress | None = None,
+) -> pa.Table:
     """A `peak` and `levels` for each example, or NULL where the time ran out.
 
     The texts go in rounds, each sized by the speed so far, and the most useful go first.
@@ -26,17 +33,17 @@ def shade(model: LiveModel, examples: pa.Table, texts: Sequence[str], seconds: f
     turn = np.argsort(queue)[text]
     parts, taken = [encode([])], [np.empty(0, np.int64)]
     first, size, deadline = 0, FIRST_ROUND, time.monotonic() + seconds
-    with Progress("shading", "texts", len(queue)) as progress:
-        while size > 0 and first < len(queue):
-            started, some = time.monotonic(), queue[first : first + size]
-            rows = np.flatnonzero((first <= turn) & (turn < first + size))
-            wanted = turn[rows] - first, depth[rows], unit[rows]
-            parts.append(encode(model.along([texts[index] for index in some], wanted)))
-            taken.append(rows)
+    while size > 0 and first < len(queue):
+        started, some = time.monotonic(), queue[first : first + size]
+        rows = np.flatnonzero((first <= turn) & (turn < first + size))
+        wanted = turn[rows] - first, depth[rows], unit[rows]
+        parts.append(encode(model.along([texts[index] for index in some], wanted)))
+        taken.append(rows)
+        if progress is not None:
             progress.advance(len(some))
-            now = time.monotonic()
-            affordable = size * (deadline - now) / max(now - started, 1e-6)
-            first, size = first + size, int(np.ceil(min(affordable, 4 * size, LARGEST_ROUND)))
+        now = time.monotonic()
+        affordable = size * (deadline - now) / max(now - started, 1e-6)
+        first, size = first + size, math.ceil(min(affordable, 4 * size, LARGEST_ROUND))
     places = pc.index_in(np.arange(len(examples)), pa.array(np.concatenate(taken)))
     return pa.concat_tables(parts).take(places)
 

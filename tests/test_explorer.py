@@ -39,7 +39,12 @@ def test_a_typed_concept_has_the_doa_that_the_run_stored(finished_run, address):
 
 @pytest.mark.parametrize(
     ("filters", "where"),
-    [({}, "true"), ({"layer": 0}, "layer = 'conv0'"), ({"supported": 1}, "verdict = 'supported'")],
+    [
+        ({}, "true"),
+        ({"layer": 0}, "layer = 'conv0'"),
+        ({"supported": True}, "verdict = 'supported'"),
+        ({"varied": True}, "true QUALIFY s = max(s) OVER (PARTITION BY concept_id)"),
+    ],
 )
 def test_a_typed_text_ranks_the_units_as_its_activations_do(filters, where, finished_run, address):
     [(text,)] = query(finished_run, "SELECT text FROM texts WHERE text_id = 3")
@@ -48,7 +53,8 @@ def test_a_typed_text_ranks_the_units_as_its_activations_do(filters, where, fini
         f"""
         SELECT {IDS}, (activation - mean_activation) / (max_activation - mean_activation) AS s
         FROM activations JOIN units USING (layer, unit) JOIN evidence USING (layer, unit)
-        WHERE text_id = 3 AND NOT dead AND s > 0 AND {where} ORDER BY s DESC
+        JOIN alignments USING (layer, unit)
+        WHERE rank = 1 AND text_id = 3 AND NOT dead AND s > 0 AND {where} ORDER BY s DESC
         """,
     )
     found = ask(address, "text", text=text, **filters)["units"]

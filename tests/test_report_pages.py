@@ -164,6 +164,8 @@ def test_the_explorer_takes_a_text_and_a_concept_and_shades_cards(awkward, page,
         page.get_by_role("link", name="Try a text").click()
         page.get_by_role("textbox").fill(f"  {typed}")
         page.keyboard.press("Enter")
+        expect(page.locator(".examples li").first).to_be_visible()
+        page.get_by_label("One unit for each").uncheck()
         unit = page.locator(".examples li", has_text=f"{LAYERS[0]} {RIV}")
         assert unit.locator(".passage").text_content() == typed
         expect(unit.locator(".up")).to_have_text(["I"])

@@ -30,5 +30,6 @@ function onFilters(show) {
   form.addEventListener("submit", (event) => event.preventDefault());
   addEventListener("hashchange", restore);
   onKey("/", () => form.elements[0].focus());
-  restore();
+  if (location.hash) restore();
+  else update(); // with whatever was typed while the data loaded
 }

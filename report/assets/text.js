@@ -12,9 +12,9 @@ function firingItem(unit, text, found) {
   );
 }
 
-onQuestion(async ({ text, layer, supported }) => {
+onQuestion(async ({ layer, ...question }) => {
   const { run, units } = await index;
-  const answer = await ask("text", { text, layer: layer && run.layers.layer.indexOf(layer), supported });
+  const answer = await ask("text", { ...question, layer: layer && run.layers.layer.indexOf(layer) });
   const items = rows(answer.units).map((found) => firingItem(units[found.id], answer.text, found));
   return [
     answer.truncated && notice("The text is cut at the model's limit."),

@@ -7,7 +7,7 @@ function neighbour(run, id, label, key) {
   return h("a", { class: "button", href: hash(layer, unit), "aria-keyshortcuts": key, title: `Press ${key}` }, label);
 }
 
-onHash(viewer(async ([layer, unit]) => {
+const show = viewer(async ([layer, unit]) => {
   const run = await load("run");
   const depth = run.layers.layer.indexOf(layer);
   if (!/^\d+$/.test(unit) || !(Number(unit) < run.layers.units[depth])) throw new Refusal("This run has no such unit.");
@@ -17,6 +17,14 @@ onHash(viewer(async ([layer, unit]) => {
   setTitle(`${layer}, unit ${unit}`);
   scrollTo(0, 0);
   return card;
-}));
+});
 
-for (const key of "jk") onKey(key, () => document.querySelector(`[aria-keyshortcuts=${key}]`)?.click());
+const step = (key) => document.querySelector(`[aria-keyshortcuts=${key}]`);
+
+onHash(async (parts) => {
+  const focused = document.activeElement.getAttribute("aria-keyshortcuts");
+  await show(parts);
+  if (focused) step(focused)?.focus();
+});
+
+for (const key of "jk") onKey(key, () => step(key)?.click());

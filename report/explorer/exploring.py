@@ -16,7 +16,7 @@ from ..cards import Cards
 from ..folder import files_in
 from ..queries import done
 from ..site import write_site
-from .routes import Live
+from .routes import Live, Request, text
 
 
 def explore(
@@ -61,6 +61,10 @@ def explorer(
             open_live(run.file, run.settings, model, **backend) as running,
             tempfile.TemporaryDirectory(prefix="unitgloss-explorer-") as folder,
         ):
+            live = Live(run, running, preprocess)
+            # A large model's graphs take longer to load than a request may.
+            [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
+            text(live, Request(first))
             write_site(run, Cards.read(run), Path(folder), live=True)
-            with serving(socket, files_in(Path(folder)), Live(run, running, preprocess)) as address:
+            with serving(socket, files_in(Path(folder)), live) as address:
                 yield address

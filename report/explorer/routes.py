@@ -64,10 +64,13 @@ def text(live: Live, request: Request) -> object:
         chosen &= units["supported"].to_numpy()
     ids = np.flatnonzero(chosen & (activation > mean) & (highest > mean))
     strength = (activation[ids] - mean[ids]) / (highest[ids] - mean[ids])
-    order = np.argsort(-strength, kind="stable")[:FIRING]
-    ids = ids[order]
+    order = np.argsort(-strength, kind="stable")
+    if request.fields.get("varied"):
+        _, strongest = np.unique(units["family"].to_numpy()[ids[order]], return_index=True)
+        order = order[np.sort(strongest)]
+    ids, strength = ids[order[:FIRING]], strength[order[:FIRING]]
     wanted = np.zeros_like(ids), units["depth"].to_numpy()[ids], units["unit"].to_numpy()[ids]
-    found = {"id": ids, "activation": activation[ids], "strength": strength[order]}
+    found = {"id": ids, "activation": activation[ids], "strength": strength}
     shading = encode(live.model.along([seen], wanted))
     firing = pa.table(found | dict(zip(shading.column_names, shading, strict=True)))
     return {"text": seen, "truncated": seen != typed, "units": firing}

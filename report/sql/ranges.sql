@@ -1,6 +1,10 @@
--- What the explorer sets a typed text against.
+-- What the explorer sets a typed text against. Units of one `family` have the same first concept.
 SELECT
     depth, unit, dead, mean_activation, max_activation,
-    verdict IS NOT DISTINCT FROM 'supported' AS supported
-FROM _ranges JOIN numbered USING (layer) LEFT JOIN evidence USING (layer, unit)
+    verdict IS NOT DISTINCT FROM 'supported' AS supported,
+    coalesce(concept_id, -1 - first - unit) AS family
+FROM _ranges
+JOIN numbered USING (layer)
+LEFT JOIN evidence USING (layer, unit)
+LEFT JOIN (FROM alignments WHERE rank = 1) USING (layer, unit)
 ORDER BY depth, unit
