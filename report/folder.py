@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..common import UserError
@@ -17,7 +17,7 @@ def publishing(out: Path) -> Iterator[Path]:
         raise UserError(f"{out} is a file. Give --out the name of a folder.")
     marker = out / MARKER
     listed = marker.read_text("utf-8").splitlines() if marker.is_file() else []
-    old = {name for name in listed if (out / name).resolve().is_relative_to(out.resolve())}
+    old = {name for name in listed if _is_file_of(out, name)}
     _refuse_others(out, {"index.html"} - old)
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f"{MARKER}.", dir=out) as scratch:
@@ -30,14 +30,17 @@ def publishing(out: Path) -> Iterator[Path]:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).replace(out / name)
         for name in old - new:
-            with suppress(FileNotFoundError):
-                (out / name).unlink()
+            (out / name).unlink(missing_ok=True)
         _list(marker, new)
 
 
 def files_in(folder: Path) -> dict[str, Path]:
     """By their names in an address."""
     return {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
+
+
+def _is_file_of(out: Path, name: str) -> bool:
+    return (out / name).is_file() and (out / name).resolve().is_relative_to(out.resolve())
 
 
 def _refuse_others(out: Path, names: set[str]) -> None:

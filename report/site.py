@@ -63,7 +63,9 @@ def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) 
         (folder / f"{page.name}.html").write_text(html, "utf-8")
         for name, data in page.data.items():
             _write_data(folder, name, data)
-    shutil.copytree(ASSETS, folder / "assets", copy_function=shutil.copyfile)
+    (folder / "assets").mkdir()
+    for asset in ASSETS.iterdir():  # not copytree, which would copy a read-only install's modes
+        shutil.copyfile(asset, folder / "assets" / asset.name)
 
 
 def _figure_pages(run: Run, folder: Path) -> Iterator[Page]:

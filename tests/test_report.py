@@ -14,12 +14,14 @@ from hypothesis import strategies as st
 from support import by_unit, query, small_corpus, tiny_model
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
-from unitgloss.jobs import sweep
+from unitgloss.diagnostics.diagnosis import diagnose
+from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.live import _under_characters
 from unitgloss.report import cards, report, sample, shading
 from unitgloss.report.encoding import to_json
 from unitgloss.report.folder import publishing
-from unitgloss.serving import trace
+from unitgloss.serving import load_model, trace
+from unitgloss.serving.backend import BackendOptions
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -226,6 +228,28 @@ def test_a_run_without_its_shard_files_still_has_cards(tiny, tmp_path, capsys):
     site = report(db, tmp_path / "site").parent
     assert "activations are missing" in capsys.readouterr().err
     assert rows(site, "examples") and "histogram" not in data(site, "cards/0")
+
+
+def test_a_run_of_only_diagnostics(tiny, tmp_path, cli):
+    db, options = tmp_path / "run.duckdb", {"name": None, "overwrite": False, "ray": None}
+    options |= {"items": {}, "settings": {}, "backend": BackendOptions()}
+    with diagnose("score", load_model(tiny), db, data="folder/verbs.txt", **options):
+        pass
+    with (
+        pytest.raises(KeyboardInterrupt),
+        diagnose("probe", load_model(tiny), db, data="nouns.txt", **options),
+    ):
+        raise KeyboardInterrupt
+    text = words(report(db, tmp_path / "site"))
+    assert "only diagnostics" in text and "score:verbs verbs.txt done" in text
+    assert "unfinished, at probe:nouns." in text
+    assert "no swept units" in cli("explore", db, "--port", 0)[2]
+
+
+def test_a_run_whose_units_are_all_dead(tiny, tmp_path):
+    page = report(explain(tiny, ["One text."], tmp_path / "run.duckdb"), tmp_path / "site")
+    assert "0 of 16 units have a supported label" in words(page)
+    assert [row["dead"] for row in rows(page.parent, "figures")] == [True] * 16
 
 
 def test_only_a_reports_own_files_are_replaced(tmp_path):

@@ -52,3 +52,7 @@ def test_a_wheel_runs_the_demo_with_no_extras_and_no_network(tmp_path):
     assert all(f"block{depth}, unit" in demo.stdout for depth in range(4))
     assert "model-written" in demo.stdout
     assert query(tmp_path / "out" / "run.duckdb", "SELECT count(*) FROM selectivity") == [(960,)]
+    page = tmp_path / "out" / "report" / "index.html"
+    assert page.as_uri() in demo.stdout
+    assert "have a supported label" in page.read_text("utf-8")
+    assert (page.parent / "assets" / "card.js").exists()
