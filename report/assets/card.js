@@ -49,6 +49,6 @@ function summaryOf({ figures, concepts }) {
     supported: `Its concepts predict it, on the evidence of ${held}. It may respond to more than these.`,
     weak: `Its concepts predict it only a little, on the evidence of ${held}.`,
     unsupported: `There is no good evidence that its concepts predict it, from ${held}. Do not rely on them.`,
-    "too rare to test": `Its concepts are in ${held}, which is too little to test them. Take them as a guess.`,
+    "too rare to test": `Its concepts are in ${held}, too few to test them. Take them as a guess.`,
   }[figures.verdict];
 }

@@ -83,8 +83,9 @@ function histogramPanel(run, { histogram: [found], figures }) {
   );
 }
 
+/** No bar is full for less than 1, so that a slight preference looks slight. */
 function signedBars(found) {
-  const largest = Math.max(...found.map(({ value }) => Math.abs(value))) || 1;
+  const largest = Math.max(1, ...found.map(({ value }) => Math.abs(value)));
   return h("ul", { class: "ranking" }, found.map(({ name, value }) =>
     h("li", { class: value < 0 && "negative" }, h("bdi", {}, name), meter(signed(value), Math.abs(value) / largest)),
   ));
