@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import audit_flags, flags, recurrent_flags, report_flags
+from . import audit_flags, flags, probe_flags, recurrent_flags, report_flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -85,6 +85,18 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "split a recurrent network's predictions among the tokens before them"
     example = "lm sentences.txt --db lm.duckdb"
     recurrent_flags.decompose(command("decompose", "decompose:decompose", summary, example))
+
+    summary = "store a model's states and gates at each word, to query and plot"
+    example = 'lm --text "The boys near the car greet us ." --units 17 --db lm.duckdb'
+    probe_flags.states(command("states", "states:states", summary, example))
+
+    summary = "find what a linear map can read from each layer or gate"
+    example = "lm tagged.tsv --db lm.duckdb --targets tags"
+    probe_flags.probe(command("probe", "probe:probe", summary, example))
+
+    summary = "move a recurrent model's state towards the subject's number, and rescore the verb"
+    example = "lm agreement --db lm.duckdb --eta 0.5 2"
+    probe_flags.intervene(command("intervene", "intervene:intervene", summary, example))
 
     train = commands.add_parser(
         "train", help="train a classifier, a translator or a recurrent network"

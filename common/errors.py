@@ -6,6 +6,7 @@ EXTRAS = {
     "torch": ("torch", "onnxscript", "safetensors"),
     "benepar": ("benepar", "transformers"),
     "translation": ("torch", "safetensors", "sacrebleu"),
+    "probes": ("scipy",),
     "studies": ("scipy",),
     "transformers": ("torch", "onnxscript", "transformers"),
     "triton": ("tritonclient", "grpc"),

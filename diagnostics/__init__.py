@@ -2,5 +2,8 @@
 
 from .decomposing import decompose
 from .diagnosis import Result
+from .intervening import intervene
+from .probing import probe
+from .storing import states
 
-__all__ = ["Result", "decompose"]
+__all__ = ["Result", "decompose", "intervene", "probe", "states"]

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ from ..jobs.stage import DONE, RUNNING, Job, Settings, SqlStage, Stage
 from ..jobs.tasks import Task
 from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
+from ..text.compression import SUFFIX
 from ..text.corpus import normalise
 from .stages import ComputedStage, OwnShards, Tables, append, stage_name
 
@@ -70,6 +72,15 @@ class Diagnosis:
     def rows(self, table: str) -> pa.Table:
         own = f"SELECT * EXCLUDE (diagnosis) FROM {table} WHERE diagnosis = ?"
         return self.database.query(own, self.key)
+
+    def has_done(self, step: str) -> bool:
+        return self.database.settings.get(f"stage.{stage_name(self.key, step)}.state") == DONE
+
+    @contextmanager
+    def on(self, model: Model, backend: BackendOptions, ray: str | None) -> Iterator["Diagnosis"]:
+        """The same diagnosis, whose shards run on another model with the same layers."""
+        with open_executor(model, self._job.layers, backend, ray) as executor:
+            yield Diagnosis(self.key, replace(self._job, model=model, executor=executor))
 
     def _run(self, stage: Stage) -> None:
         if stage.state(self.database) != DONE:
@@ -127,7 +138,7 @@ def diagnose(
 def _name_of(sources: Sequence[Path]) -> str:
     """A file's name without its endings. Several files go by the first, and their number."""
     first = sources[0].resolve() if sources[0].is_dir() else sources[0]
-    stem = normalise(Path(first.name.removesuffix(".gz")).stem)
+    stem = normalise(Path(re.sub(f"{SUFFIX}$", "", first.name)).stem)
     return ("stdin" if stem == "-" else stem) + (f"+{len(sources) - 1}" if sources[1:] else "")
 
 

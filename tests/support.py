@@ -89,7 +89,7 @@ def interrupted(signal, stage, commit, *command):
 
 def query(db, sql, *parameters):
     """In plain DuckDB, with no help from unitgloss."""
-    with duckdb.connect(str(db), read_only=True) as connection:
+    with duckdb.connect(str(Path(db)), read_only=True) as connection:
         return connection.execute(sql, parameters).fetchall()
 
 

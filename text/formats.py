@@ -43,7 +43,9 @@ def format_by_name(path: Path) -> str | None:
 
 
 @contextmanager
-def open_table(path: Path, columns: Columns, format: str | None) -> Iterator[Table]:
+def open_table(
+    path: Path, columns: Columns, format: str | None, lists: bool = False
+) -> Iterator[Table]:
     """Stream a file. Its format is the one given, else its name's, else what it looks like."""
     if format is not None and format not in SUFFIXES.values():
         raise UserError(f'No format is called "{format}". Use text, csv, tsv, jsonl or parquet.')
@@ -53,7 +55,7 @@ def open_table(path: Path, columns: Columns, format: str | None) -> Iterator[Tab
     with open_bytes(path) as stream:
         if format == "parquet" or stream.peek(4).startswith(b"PAR1"):
             with seekable(stream) as file:
-                yield Table("Parquet", *_named(_parquet_rows(file, name), name))
+                yield Table("Parquet", *_named(_parquet_rows(file, name, lists), name))
         elif stream.peek(4).startswith(MAGIC):
             with seekable(stream) as file:
                 yield find_table("Excel", workbook_records(file, name), name, columns)
@@ -101,14 +103,18 @@ def _named(values: Iterable[tuple[int, Any]], name: str) -> tuple[list[str], Ite
     return names, ((line, [found.get(key) for key in names]) for line, found in objects)
 
 
-def _parquet_rows(source: IO[bytes], name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _parquet_rows(
+    source: IO[bytes], name: str, lists: bool
+) -> Iterator[tuple[int, dict[str, Any]]]:
     try:
         file = pq.ParquetFile(source)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_expansion(source.seek(0, io.SEEK_END), sum(g.total_byte_size for g in groups), name)
-        # A nested column, which may be large, is not read. An empty list stands for its cells.
+        # A nested column, which may be large, is read only for `lists`. Else its cells are [].
         nested: dict[str, Any] = {
-            each.name: [] for each in file.schema_arrow if pa.types.is_nested(each.type)
+            each.name: []
+            for each in file.schema_arrow
+            if pa.types.is_nested(each.type) and not lists
         }
         names = file.schema_arrow.names
         batches = file.iter_batches(256, columns=[n for n in names if n not in nested])

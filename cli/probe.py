@@ -1,0 +1,34 @@
+"""`unitgloss probe`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+
+from .. import diagnostics
+from ..analysis import Run
+from .show import show
+from .tables import plain, table
+
+
+def probe(**options: Any) -> None:
+    result = diagnostics.probe(**options)
+    show(result.db, result.diagnosis)
+
+
+def summary(run: Run, diagnosis: str) -> Iterator[RenderableType]:
+    targets = "SELECT DISTINCT target, measure FROM probe_scores WHERE diagnosis = ? ORDER BY 1"
+    scores = """
+        SELECT
+            coalesce(subset, 'all') AS subset, layer, score,
+            printf('%.2f to %.2f', low, high) AS "95% interval", majority, untrained, control,
+            r2, mse, texts
+        FROM probe_scores JOIN _state_layers USING (diagnosis, layer)
+        WHERE diagnosis = ? AND target = ? ORDER BY probe_scores.subset NULLS FIRST, depth
+    """
+    for row in run.sql(targets, diagnosis).to_pylist():
+        measure = "Pearson's r" if row["measure"] == "r" else row["measure"]
+        yield plain(f"\n{row['target']}: {measure} on held-out texts", "bold")
+        rows = run.sql(scores, diagnosis, row["target"])
+        known = [name for name in rows.column_names if rows[name].null_count < len(rows)]
+        yield table(rows.select(known).to_pylist())
