@@ -1,10 +1,15 @@
 """Every section, under its heading, in the report's order."""
 
-from . import audit, decomposition, probes, studies
+from . import audit, checks, decomposition, last_layer, layers, probes, selectivity
 from .section import Section
 
 GROUPS: dict[str, list[Section]] = {
-    "What the layers detect": studies.LAYERS,
+    "How far the labels hold": checks.SECTIONS,
+    "What the layers detect": layers.SECTIONS,
+    "Selectivity": selectivity.SELECTIVITY,
+    "Which concepts get more units": last_layer.MORE_UNITS,
+    "How concepts relate": last_layer.RELATIONS,
+    "Scores other than DoA": selectivity.OTHER_SCORES,
     "What the classifier leans on": audit.SECTIONS,
     "States": probes.STATES,
     "Probes": probes.PROBES,

@@ -1,5 +1,7 @@
 """Columns of an Arrow table, as the forms need them."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -52,3 +54,22 @@ class Levels:
     def inches(self) -> float:
         """About how wide the longest name is."""
         return CHARACTER * max(map(len, self.names))
+
+
+def melt(rows: pa.Table, series: str, value: str, names: Mapping[str, str]) -> pa.Table:
+    """Stack columns into the one column `value`. `series` says which each row came from."""
+    return pa.concat_tables(
+        rows.drop_columns(list(names))
+        .append_column(series, pa.repeat(name, len(rows)))
+        .append_column(value, rows[column].cast(pa.float64()))
+        for column, name in names.items()
+    )
+
+
+def percentages(rows: pa.Table, columns: Iterable[str]) -> pa.Table:
+    """Each of the columns as a share of their sum in its row."""
+    counts = {column: numbers(rows, column) for column in columns}
+    total = np.maximum(np.sum(list(counts.values()), axis=0), 1)
+    for column, values in counts.items():
+        rows = rows.drop_columns(column).append_column(column, pa.array(100 * values / total))
+    return rows

@@ -81,5 +81,11 @@ def whole_ticks(axis: Axis, values: Floats) -> None:
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
+def from_zero(figure: Figure) -> Figure:
+    for axes in figure.axes:
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+    return figure
+
+
 def grow(figure: Figure, inches: float) -> None:
     figure.set_figheight(figure.get_figheight() + inches)

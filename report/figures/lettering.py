@@ -10,6 +10,8 @@ from ...common.terminal import printable
 
 FONT = "DejaVu Sans"  # it comes with matplotlib
 LONGEST = 40  # characters of a label
+# In SQL, a concept's name. A morpheme and a word may be the same string.
+CONCEPT = "if(kind = 'morpheme', concept || ' (morpheme)', concept)"
 
 _VISIBLE = str.maketrans("\n\t\ufffe\uffff", "↵⇥\ufffd\ufffd")  # XML cannot hold the last two
 

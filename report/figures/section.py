@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 from matplotlib.figure import Figure
 
+from ...jobs.stage import Stage
+
 Draw = Callable[[pa.Table], Figure]
 
 
@@ -17,6 +19,7 @@ class Section:
     title: str
     reading: str  # how to read it
     source: str = ""  # a table or view; by default, the one called `name`
+    stages: tuple[Stage, ...] = ()  # it waits for these, where its query is slow to find nothing
     query: str = ""  # the rows to draw; by default, all of the source
     draw: Draw | None = None
     each: str | None = None  # a column: there is a chart for each of its values

@@ -30,6 +30,8 @@ _SETTINGS: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": "medium",
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.08,
     "figure.labelsize": "medium",
     "font.size": 9,
     "grid.alpha": 0.14,
@@ -64,4 +66,4 @@ def palette(count: int) -> list[str]:
 
 def ramp(count: int) -> list[str]:
     """Colours for series that have an order. The map's ends are too like a page's background."""
-    return [to_hex(colour) for colour in colormaps[SEQUENTIAL](np.linspace(0.2, 0.95, count))]
+    return [to_hex(colour) for colour in colormaps[SEQUENTIAL](np.linspace(0.22, 0.87, count))]

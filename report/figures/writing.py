@@ -44,7 +44,8 @@ def write_figures(run: Run, folder: Path) -> list[Shown]:
     shown = []
     for group, sections in GROUPS.items():
         for section in sections:
-            if (section.source or section.name) in sources:
+            ready = all(stage.is_done(run.settings) for stage in section.stages)
+            if ready and (section.source or section.name) in sources:
                 charts = list(_charts(section, run, folder))
                 table = (run.sql(section.table) or None) if section.table else None
                 if charts or table:
