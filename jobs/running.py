@@ -74,7 +74,7 @@ def reopen(
 def settings_of_finished(file: Path) -> dict[str, str]:
     with connect_to_run(file) as connection:
         stored = read_settings(connection)
-    if any(stored.get(f"stage.{stage.name}.state") != DONE for stage in EXPLAIN):
+    if any(stage.state_in(stored) != DONE for stage in EXPLAIN):
         raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
     return stored
 

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Self, get_type_hints
 
@@ -59,7 +59,10 @@ class Stage(ABC):
         """Do what is left of the stage, and record it as done."""
 
     def state(self, database: Database) -> str:
-        return database.settings.get(f"stage.{self.name}.state", PENDING)
+        return self.state_in(database.settings)
+
+    def state_in(self, stored: Mapping[str, str]) -> str:
+        return stored.get(f"stage.{self.name}.state", PENDING)
 
     def clear(self, database: Database) -> None:
         for table in self.writes:

@@ -62,7 +62,8 @@ SECTIONS = [
                 layer, model, test,
                 100 * avg(if(test = 'supported', verdict = 'supported', interpretable)::INTEGER)
                     AS "live units (%)"
-            FROM both_runs JOIN layers USING (layer), unnest(['supported', 'interpretable']) AS _(test)
+            FROM both_runs JOIN layers USING (layer)
+            CROSS JOIN unnest(['supported', 'interpretable']) AS _(test)
             WHERE verdict <> 'dead'
             GROUP BY layer, depth, model, test ORDER BY depth, model, test DESC
         """,
@@ -132,7 +133,8 @@ SECTIONS = [
                 if(contains, 'texts with the concept', 'texts without') AS texts,
                 loss_change - random_loss_change AS "{RISE}",
                 "{RISE}" - 2 * standard_error AS low, "{RISE}" + 2 * standard_error AS high
-            FROM group_ablation AS ablated JOIN layers USING (layer) JOIN concepts USING (concept_id)
+            FROM group_ablation AS ablated
+            JOIN layers USING (layer) JOIN concepts USING (concept_id)
             QUALIFY rank <= 15 ORDER BY rank, contains DESC
         """,
         draw=partial(_rises, category="rank", ticks="group"),
