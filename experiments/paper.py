@@ -14,7 +14,7 @@ from ..common import UserError
 from ..common.errors import require_at_least
 from ..common.files import PathLike, atomic
 from ..common.progress import note
-from ..common.spreadsheets import write_csv
+from ..common.spreadsheets import save_csv
 from ..export import export_model
 from ..jobs import explain, study, validate
 from ..serving import load_model
@@ -57,11 +57,7 @@ def reproduce(
             {"set": name, "run": run, **_figures(run, db, vectors)}
             for run, db in _runs(data_set, model, limit, parser, causes)
         ]
-        with (
-            atomic(out / name / "findings.csv") as draft,
-            draft.open("w", encoding="utf-8") as file,
-        ):
-            write_csv(pa.Table.from_pylist(findings).to_reader(), file)
+        save_csv(pa.Table.from_pylist(findings), out / name / "findings.csv")
         rows += findings
     return pa.Table.from_pylist(rows)
 

@@ -27,6 +27,14 @@ from .validation.stages import VALIDATION
 MAY_CHANGE = {"top_k", "top_m", "parser", "score", "repeats"}
 
 
+class Occupied(UserError):
+    """Something else lies where a run is to go. A command without --db words its own mend."""
+
+    def __init__(self, finding: str, mend: str) -> None:
+        super().__init__(f"{finding} {mend}")
+        self.finding = finding
+
+
 @dataclass(frozen=True)
 class Subject:
     """What a run is of. None of it can change once the run has begun."""
@@ -108,7 +116,7 @@ def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settin
 def _holds_a_run(path: Path) -> bool:
     """Refuses a path that holds something else."""
     if path.is_dir():
-        raise UserError(f"{path} is a folder. Give --db the name of a file.")
+        raise Occupied(f"{path} is a folder.", "Give --db the name of a file.")
     if exists := path.exists() and path.stat().st_size > 0:
         connect_to_run(path).close()
     return exists
@@ -116,8 +124,9 @@ def _holds_a_run(path: Path) -> bool:
 
 def _require_model(database: Database, model: Model) -> None:
     if (stored := database.settings)["model_hash"] != model.hash:
-        raise UserError(
-            f"{database.path} holds a run of another model, {stored['model']}. Give another --db."
+        raise Occupied(
+            f"{database.path} holds a run of another model, {stored['model']}.",
+            "Give another --db.",
         )
 
 
@@ -184,4 +193,4 @@ def _identity(model: Model) -> dict[str, str]:
 
 
 def _refusal(path: Path, what: str) -> UserError:
-    return UserError(f"{path} holds a run with {what}. Give another --db, or --overwrite.")
+    return Occupied(f"{path} holds a run with {what}.", "Give another --db, or --overwrite.")

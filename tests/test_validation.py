@@ -343,3 +343,38 @@ def test_a_text_too_short_for_the_head_is_padded_for_it_alone(tmp_path):
     assert (load_model(folder).min_length, load_model(folder).min_head_length) == (1, 8)
     db = validate(explain(folder, ["hi", "a long river"], tmp_path / "a.duckdb"), checks="ablation")
     assert query(db, "SELECT count(loss) FROM predictions") == [(2,)]
+
+
+def test_an_unchanged_second_corpus_is_not_swept_again(classifier, tmp_path, capsys):
+    def job(**options):
+        return explain(classifier.folder, small_corpus(30), db, parser="ngram", **options)
+
+    def check(texts):
+        capsys.readouterr()
+        validate(db, checks="none", corpus=iter(texts))
+        stages = {line.split(":")[0] for line in capsys.readouterr().err.splitlines()}
+        assert query(db, "SELECT count(*) FROM second_evidence") == [(16,)]
+        return stages & {"sweep", "second_corpus"}
+
+    db, second = tmp_path / "a.duckdb", small_corpus(20, seed=1)
+    job()
+    assert check(second) == {"sweep", "second_corpus"}
+    assert check(second) == set()
+    job(top_m=1)
+    assert check(second) == {"second_corpus"}
+    assert check(second[:10]) == {"sweep", "second_corpus"}
+    for _ in range(2):  # a corpus that was refused does not count as judged
+        with pytest.raises(UserError, match="Every text"):
+            check(small_corpus(5))
+
+
+@pytest.mark.parametrize("folder", [False, True])
+def test_a_file_in_a_checks_way_is_refused_in_validates_own_flags(
+    copy, classifier, finished_run, folder
+):
+    in_the_way = copy.with_name("run.second.duckdb")
+    in_the_way.mkdir() if folder else shutil.copyfile(finished_run, in_the_way)
+    with pytest.raises(UserError, match=r"run\.second\.duckdb .* Move it") as refusal:
+        validate(copy, checks="none", corpus=["another text"], model=classifier.folder)
+    assert "--db" not in str(refusal.value)
+    assert ("--overwrite" in str(refusal.value)) != folder

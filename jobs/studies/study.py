@@ -12,12 +12,13 @@ from ...analysis import open_run
 from ...analysis.database import Database
 from ...common import UserError
 from ...common.errors import require_at_least, require_extra
-from ...common.files import PathLike, atomic
+from ...common.files import PathLike
 from ...common.progress import note
-from ...common.spreadsheets import write_csv
+from ...common.spreadsheets import save_csv
 from ...serving.backend import BackendOptions
 from ..predictions import PREDICTIONS, why_no_loss
 from ..running import reopen, run_stages, settings_of_finished
+from ..sampling import has_sample, set_sample
 from ..stage import DONE, Job, Stage
 from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
@@ -45,10 +46,10 @@ def study(
     resampled: dict[Stage, int] = {
         stage: size
         for stage, size in ((LOSS_EFFECT, sample), (OCCLUSION, sample_units))
-        if size is not None and str(size) != stored.get(_sample_key(stage))
+        if size is not None and not has_sample(stored, stage, size)
     }
     outdated = {*resampled} if vectors is None else {*resampled, VECTORS}
-    plan = Plan(names, is_left=lambda stage: stage in outdated or not _is_done(stage, stored))
+    plan = Plan(names, is_left=lambda stage: stage in outdated or stage.state_in(stored) != DONE)
     plan.rule_out(partial(_user_lacks, vectors=vectors))
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work
@@ -67,18 +68,16 @@ def study(
             else:
                 plan.rule_out(partial(_model_lacks, job=job))
                 for stage in resampled.keys() & plan.stages:
-                    _resample(job.database, stage, resampled[stage])
+                    set_sample(job.database, [stage], resampled[stage])
                 run_stages(job, plan.stages)
 
     with open_run(file) as run:
         results = {name: run.sql(f"FROM {name}") for name in plan.names}
     if out is not None:
-        _write(results, Path(out))
+        for name, table in results.items():
+            save_csv(table, Path(out, f"{name}.csv"))
+        note(f"Studies written to {out}: {len(results)}.")
     return results
-
-
-def _is_done(stage: Stage, stored: dict[str, str]) -> bool:
-    return stored.get(f"stage.{stage.name}.state") == DONE
 
 
 def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:
@@ -102,24 +101,3 @@ def _model_lacks(stage: Stage, job: Job) -> str | None:
     if stage in (OCCLUSION, LOSS_EFFECT) and job.model.tokenizer.unknown is None:
         return f"the tokenizer of {job.model.name} has no unknown token to occlude with."
     return None
-
-
-def _sample_key(stage: Stage) -> str:
-    """The entry of `run` that the stage's work list reads."""
-    return f"stage.{stage.name}.sample"
-
-
-def _resample(database: Database, stage: Stage, size: int) -> None:
-    with database.transaction():
-        stage.clear(database)
-        database.record({_sample_key(stage): size})
-
-
-def _write(results: dict[str, pa.Table], folder: Path) -> None:
-    for name, table in results.items():
-        with (
-            atomic(folder / f"{name}.csv") as draft,
-            draft.open("w", encoding="utf-8", newline="") as file,
-        ):
-            write_csv(table.to_reader(), file)
-    note(f"Studies written to {folder}: {len(results)}.")

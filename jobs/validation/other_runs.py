@@ -1,9 +1,11 @@
 """The checks that need a run of their own, which is kept beside the one that they check."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+
+import pyarrow as pa
 
 from ...analysis import open_run
 from ...common import UserError
@@ -13,8 +15,8 @@ from ...serving import Model, load_model
 from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import untrained_twin
 from ...text.corpus import Row
-from ..loading import CorpusStream
-from ..resuming import Subject
+from ..loading import CHUNK, CorpusStream
+from ..resuming import Occupied, Subject
 from ..running import run_job, run_stages
 from ..stage import DONE, Job
 from ..stages import match_concepts
@@ -22,6 +24,7 @@ from .stages import SECOND_CORPUS, TWIN
 
 FITTING_TEXTS = 256  # for the twin's batch normalisation
 MATCHING_SHARD = 2048
+JUDGED = "stage.second_corpus.corpus_hash"  # that of the corpus behind `second_evidence`
 
 
 def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bool) -> None:
@@ -33,18 +36,12 @@ def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bo
     if backend.triton is not None:
         note("The twin is made from this corpus, so Triton does not have it. It runs without.")
     texts = job.database.query(f"SELECT {', '.join(Row._fields)} FROM texts ORDER BY text_id")
-    rows = (Row(**row) for batch in texts.to_batches(4096) for row in batch.to_pylist())
     note(f"Explaining the untrained twin, into {db}.")
-    subject = Subject(twin, job.layers, CorpusStream(rows), backend.fp16)
-    run_job(
-        subject,
-        db,
-        job.settings,
-        replace(backend, triton=None),
-        ray,
-        model_path=folder,
-        overwrite=overwrite or _holds(db, "model_hash", outdated),
-    )
+    subject = Subject(twin, job.layers, _stream(texts.to_batches(CHUNK)), backend.fp16)
+    overwrite = overwrite or _holds(db, "model_hash", outdated)
+    backend = replace(backend, triton=None)
+    with _own_file(db):
+        run_job(subject, db, job.settings, backend, ray, model_path=folder, overwrite=overwrite)
     with job.database.attached(db):
         run_stages(job, [TWIN])
 
@@ -54,15 +51,22 @@ def check_second_corpus(
 ) -> None:
     """Sweep another corpus, and judge this run's labels on it."""
     database, db = job.database, _beside(job, "second.duckdb")
+    stored, corpus = database.settings, CorpusStream(rows)
+    # Kept, as its hash decides what is done with it, and a pipe can be read only once.
+    chunks = [pa.record_batch([*zip(*chunk, strict=True)], Row._fields) for chunk in corpus]
+    digest, earlier = corpus.hash(), stored.get("second_corpus_hash")
+    if not overwrite and SECOND_CORPUS.state_in(stored) == DONE and stored.get(JUDGED) == digest:
+        note("The labels have been judged on this second corpus already.")
+        return
     note(f"Sweeping the second corpus, into {db}.")
-    subject = Subject(job.model, job.layers, CorpusStream(rows), backend.fp16)
-    overwrite = overwrite or _holds(db, "corpus_hash", database.settings.get("second_corpus_hash"))
-    run_job(subject, db, job.settings, backend, ray, overwrite=overwrite, sweep_only=True)
+    subject = Subject(job.model, job.layers, _stream(chunks), backend.fp16)
+    overwrite = overwrite or (digest != earlier and _holds(db, "corpus_hash", earlier))
+    with _own_file(db):
+        run_job(subject, db, job.settings, backend, ray, overwrite=overwrite, sweep_only=True)
     with database.attached(db):
         count = database.value("SELECT count(*) FROM other.texts")
         shared = database.value("SELECT count(*) FROM other.texts SEMI JOIN texts USING (text)")
-        source = "SELECT value FROM other.run WHERE key = ?"
-        database.record({"second_corpus_hash": database.value(source, "corpus_hash")})
+        database.record({"second_corpus_hash": digest})
         if shared == count:
             raise UserError("Every text of the second corpus is in the first. Give other texts.")
         if shared:
@@ -75,9 +79,10 @@ def check_second_corpus(
         )
         for found in job.executor.map(match_concepts("alignments", job), shards):
             database.append("judged_occurrences", found)
+        files = database.value("SELECT value FROM other.run WHERE key = 'corpus'")
         with database.transaction():
             SECOND_CORPUS.clear(database)
-            database.record({"second_corpus": database.value(source, "corpus")})
+            database.record({"second_corpus": files, JUDGED: digest})
         run_stages(job, [SECOND_CORPUS])
 
 
@@ -99,6 +104,20 @@ def _twin_of(job: Job, folder: Path) -> tuple[Model, str | None]:
     with atomic(folder) as draft:
         replace(twin, origin=twin.origin | {"twin_for": made_for}).save(draft)
     return load_model(folder), earlier.hash if earlier else None
+
+
+def _stream(chunks: Iterable[pa.RecordBatch]) -> CorpusStream:
+    return CorpusStream(Row(**row) for chunk in chunks for row in chunk.to_pylist())
+
+
+@contextmanager
+def _own_file(db: Path) -> Iterator[None]:
+    """The user did not name this file, and so cannot be told to name another."""
+    try:
+        yield
+    except Occupied as error:
+        mend = "Move it." if db.is_dir() else "Move it, or give --overwrite."
+        raise UserError(f"{error.finding} This check keeps its own run there. {mend}") from error
 
 
 def _holds(db: Path, key: str, value: str | None) -> bool:

@@ -1,6 +1,6 @@
 """Further tests of a finished run's labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...text.columns import Column, Columns
 from ...text.corpus import Corpus, Preprocess, read_corpus
 from ..predictions import PREDICTIONS, why_no_loss
 from ..running import reopen, run_stages
+from ..sampling import set_sample
 from ..stage import Job, Stage
 from .other_runs import check_second_corpus, check_twin
 from .stages import ABLATION, INSERTION
@@ -63,8 +64,7 @@ def validate(
         if "insertion" in chosen:
             _run_on_samples(job, INSERTION, texts)
         if "ablation" in chosen:
-            run_stages(job, [PREDICTIONS])
-            _run_on_samples(job, ABLATION, texts)
+            _ablate(job, texts)
         if "twin" in chosen:
             check_twin(job, options, ray, overwrite)
     return Path(file)
@@ -79,27 +79,27 @@ def _choose(checks: str | Sequence[str] | None) -> list[str]:
 
 
 def _why_no_ablation(job: Job) -> str | None:
-    """Where it can run, this also tells the work list which layers to take."""
     if reason := why_no_loss(job):
         return reason
-    reaching = ablatable(job.model)
-    idle = [layer.name for layer in job.layers if layer.name not in reaching]
-    reason = f"the model's output does not go through {', '.join(idle)}"
-    if len(idle) == len(job.layers):
-        return reason
-    if idle:
-        note(f"Some layers are not ablated: {reason}.")
-    job.database.set_variables({"ablatable": reaching})
+    if not {layer.name for layer in job.layers}.intersection(ablatable(job.model)):
+        return _bypassed(layer.name for layer in job.layers)
     return None
 
 
+def _ablate(job: Job, texts: int) -> None:
+    reaching = ablatable(job.model)
+    if idle := [layer.name for layer in job.layers if layer.name not in reaching]:
+        note(f"Some layers are not ablated: {_bypassed(idle)}.")
+    job.database.set_variables({"ablatable": reaching})
+    run_stages(job, [PREDICTIONS])
+    _run_on_samples(job, ABLATION, texts)
+
+
+def _bypassed(layers: Iterable[str]) -> str:
+    return f"the model's output does not go through {', '.join(layers)}"
+
+
 def _run_on_samples(job: Job, stages: Sequence[Stage], texts: int) -> None:
-    """Another number of texts starts the stages afresh."""
-    key = f"{stages[-1].name}_texts"
-    if job.database.settings.get(key) != str(texts):
-        with job.database.transaction():
-            for stage in stages:
-                stage.clear(job.database)
-            job.database.record({key: texts})
+    set_sample(job.database, stages, texts)
     job.database.set_variables({"texts": texts})
     run_stages(job, stages)
