@@ -1,16 +1,22 @@
 """Reading a run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import duckdb
 import pyarrow as pa
 
 from ..common import UserError
+from ..common.errors import require_extra
 from ..common.files import PathLike
 from .connection import connect_to_run, outside_cause, read_settings
 from .shard_files import ShardFiles
+
+if TYPE_CHECKING:
+    import pandas
 
 Row = dict[str, Any]
 
@@ -53,13 +59,24 @@ class Run:
         """The result of a query, in which each `?` stands for one of the `parameters`."""
         return self.stream(query, *parameters).read_all()
 
+    def df(self, query: str, *parameters: object) -> "pandas.DataFrame":
+        """Like `sql`, as a pandas DataFrame."""
+        require_extra("pandas", "A DataFrame")
+        with self._result(query, parameters) as result:
+            return result.df()
+
     def stream(self, query: str, *parameters: object) -> pa.RecordBatchReader:
         """Like `sql`, a batch at a time. Read it to its end before the next query."""
+        with self._result(query, parameters) as result:
+            return result.to_arrow_reader(65_536)
+
+    @contextmanager
+    def _result(self, query: str, parameters: tuple[object, ...]) -> Iterator[Any]:
         try:
             result = self._connection.sql(query, params=parameters)
             if result is None:
                 raise UserError("That statement gives no rows. Try: FROM alignments LIMIT 5")
-            return result.to_arrow_reader(65_536)
+            yield result
         except duckdb.Error as error:
             raise outside_cause(error, self.file) or UserError(str(error)) from error
 

@@ -7,6 +7,7 @@ EXTRAS = {
     "benepar": ("benepar", "transformers"),
     "translation": ("torch", "safetensors", "sacrebleu"),
     "probes": ("scipy",),
+    "pandas": ("pandas",),
     "studies": ("scipy",),
     "transformers": ("torch", "onnxscript", "transformers"),
     "triton": ("tritonclient", "grpc"),
