@@ -11,7 +11,9 @@ from .forms import bars, lines
 from .section import Section
 from .style import BLUE, GREEN, GREY, ORANGE, ramp
 
-SETS = {name: name.replace("_", " ") for name in ("replicate", "one_instance", "inclusion", "random")}
+SETS = {
+    name: name.replace("_", " ") for name in ("replicate", "one_instance", "inclusion", "random")
+}
 SCORES = {
     "pmi": "mutual information",
     "occlusion": "occlusion",
