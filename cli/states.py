@@ -10,7 +10,7 @@ from ..analysis import Run
 from .show import show
 from .tables import grid, plain
 
-MOST_COLUMNS, MOST_WORDS = 12, 40
+MOST_WORDS = 12
 
 
 def states(data: list[str] | None = None, **options: Any) -> None:
@@ -19,25 +19,20 @@ def states(data: list[str] | None = None, **options: Any) -> None:
 
 
 def summary(run: Run, diagnosis: str) -> Iterator[RenderableType]:
-    cells = run.sql(
-        """
+    along = """
         SELECT
-            layer || '[' || unit || ']' AS name,
-            list(word ORDER BY position) AS words, list(activation ORDER BY position) AS values
-        FROM states JOIN _plotted_units USING (diagnosis, layer, unit)
-        JOIN _state_layers USING (diagnosis, layer)
-        WHERE diagnosis = $1 AND item_id = 0
-        GROUP BY name, depth, unit
-        ORDER BY row_number() OVER (PARTITION BY depth ORDER BY unit), depth LIMIT $2
-        """,
-        diagnosis,
-        MOST_COLUMNS,
-    ).to_pylist()
-    if cells:
-        rows = list(zip(cells[0]["words"], *(cell["values"] for cell in cells), strict=True))
-        yield grid(["word", *(cell["name"] for cell in cells)], rows[:MOST_WORDS])
+            layer, unit,
+            list(word ORDER BY position)[:$2] AS words,
+            list(activation ORDER BY position)[:$2] AS activations
+        FROM states
+        JOIN _plotted_units USING (diagnosis, unit) JOIN _state_layers USING (diagnosis, layer)
+        WHERE diagnosis = $1 AND item_id = 0 GROUP BY unit, depth, layer ORDER BY unit, depth
+    """
+    if rows := run.sql(along, diagnosis, MOST_WORDS).to_pylist():
+        cells = [[row["unit"], row["layer"], *row["activations"]] for row in rows]
+        yield grid(["unit", "layer", *rows[0]["words"]], cells)
     yield plain(
-        "These are a few units on the first text. The table `states` has all, and "
-        "`unitgloss report` plots them.",
+        "This is how the first text begins. The table `states` has every unit and word, and "
+        "`unitgloss report` plots these units.",
         "dim",
     )

@@ -69,7 +69,7 @@ def states(
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, pool)
-        diagnosis.database.set_variables({"units": list(units) if units else None})
+        diagnosis.database.set_variables({"units": sorted(set(units)) if units else None})
         with diagnosis.database.transaction():  # no stage, since other units need no other states
             diagnosis.database.run_script("diagnostics/plotted_units")
     return diagnosis.result

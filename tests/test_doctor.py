@@ -62,6 +62,7 @@ def without_extras():
         ("export mine:Model --alphabet abc --out {out}", "torch"),
         ("explain {tiny} {corpus} --db {out} --parser benepar:mine", "benepar"),
         ("sweep {tiny} {corpus} --db {out} --ray local", "ray"),
+        ("probe {tiny} {corpus} --db {out}", "probes"),
         ("serve {tiny}", "triton"),
     ],
 )

@@ -80,7 +80,7 @@ def naive_probe(result, layer, step=None):
 def test_every_gate_is_stored_at_every_word(lm, tmp_path, cli):
     db, texts = tmp_path / "run.duckdb", [DATA["text"][0], DATA["text"][1], DATA["text"][0]]
     status, out, _ = cli("states", lm, *(f"--text={t}" for t in texts), "--units", 3, "--db", db)
-    assert (status, "lstm1.f[3]" in out) == (0, True)
+    assert (status, f"{GATES[0]['lstm1.f'][1, 3]:.3f}" in out) == (0, True)
     stored = query(db, "SELECT item_id, layer, position, unit, word, activation FROM states")
     assert len(stored) == 12 * 5 * len(" ".join(texts).split())
     for item, layer, position, unit, word, activation in stored:

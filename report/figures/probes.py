@@ -18,7 +18,7 @@ BEST_LAYERS = """
 _ALONG = f"""
     WITH plotted AS (
         SELECT diagnosis, item_id, step, word, layer, depth, unit, activation, subset
-        FROM states JOIN _plotted_units USING (diagnosis, layer, unit)
+        FROM states JOIN _plotted_units USING (diagnosis, unit)
         JOIN sequences USING (diagnosis, item_id) {WITH_DEPTH}
     )
 """

@@ -1,11 +1,17 @@
--- In each layer, the units that were asked for, or else the three that vary most.
+-- The units that were asked for, or else the three that vary most for their layers. Every layer
+-- shows the same ones, since a cell's states and gates share their units.
 DELETE FROM _plotted_units WHERE diagnosis = getvariable('diagnosis');
 
 INSERT INTO _plotted_units
-SELECT diagnosis, layer, unit
-FROM states
-WHERE diagnosis = getvariable('diagnosis') AND isfinite(activation)
-    AND coalesce(list_contains(getvariable('units')::INTEGER[], unit), item_id < 200)
-GROUP BY diagnosis, layer, unit
-QUALIFY getvariable('units') IS NOT NULL
-    OR row_number() OVER (PARTITION BY layer ORDER BY var_pop(activation) DESC, unit) <= 3;
+WITH shares AS (
+    SELECT unit, var_pop(activation) / nullif(avg(var_pop(activation)) OVER (PARTITION BY layer), 0)
+        AS share
+    FROM states
+    WHERE diagnosis = getvariable('diagnosis') AND item_id < 200 AND isfinite(activation)
+    GROUP BY layer, unit
+), liveliest AS (
+    SELECT unit FROM shares GROUP BY unit ORDER BY sum(share) DESC, unit LIMIT 3
+)
+SELECT
+    getvariable('diagnosis'),
+    unnest(coalesce(getvariable('units')::INTEGER[], (SELECT list(unit) FROM liveliest)));

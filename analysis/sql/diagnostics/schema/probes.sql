@@ -24,7 +24,7 @@ SELECT
 FROM state_vectors;
 
 CREATE TABLE _state_layers (diagnosis VARCHAR, layer VARCHAR, depth INTEGER, units INTEGER);
-CREATE TABLE _plotted_units (diagnosis VARCHAR, layer VARCHAR, unit INTEGER);
+CREATE TABLE _plotted_units (diagnosis VARCHAR, unit INTEGER);
 
 CREATE TABLE _probe_targets (
     diagnosis VARCHAR, target VARCHAR, item_id INTEGER, position INTEGER,
