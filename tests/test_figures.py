@@ -161,6 +161,8 @@ def test_names_show_as_typed_whatever_the_users_settings(form):
         texts = texts_of(ElementTree.fromstring(source))
         assert [texts[name] for name in NAMES] == [2] * len(NAMES)  # on an axis, and in the key
         assert not any("mathdefault" in text for text in texts if text)
+    from_the_right = drawing.svg.iterfind(".//text[@direction='rtl']")
+    assert {text.text for text in from_the_right} == {"שלום!", "مرحبا"}
     assert f'="{INK}"' not in source and "currentColor" in source
 
 
@@ -209,3 +211,10 @@ def test_forms_put_each_value_in_its_place_and_leave_gaps():
 def test_the_same_numbers_give_the_same_files():
     first, second = one_bar("a"), one_bar("a")
     assert (first.png, svg.standalone(first.svg)) == (second.png, svg.standalone(second.svg))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", FORMS)
+def test_a_chart_of_nothing_but_nulls_is_drawn_empty(form):
+    rows = pa.table({"name": ["a"], "x": [0], "y": pa.array([None], pa.float64())})
+    assert texts_of(render(FORMS[form], rows, "").svg)["a"]

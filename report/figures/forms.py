@@ -144,7 +144,7 @@ def scatter(
     xs, ys = numbers(rows, x), numbers(rows, y)
     figure, cells = layout.grid(parts, 3.2 if len(parts) == 1 else 1.9, True, True)
     looks = list(zip(colours or palette(len(series)), cycle(MARKERS)))
-    size, alpha = (4.5, 0.85) if len(rows) < 200 else (3.5, 0.6)
+    size, alpha = (4.5, 0.9) if len(rows) < 200 else (3.5, 0.75)
     legend: dict[int, tuple[Artist, str]] = {}
     for part, axes in enumerate(cells):
         here = parts.codes == part

@@ -1,6 +1,7 @@
 """Matplotlib's SVG, made fit for a file of its own and for a place inside a page."""
 
 from copy import deepcopy
+from unicodedata import bidirectional
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -9,6 +10,7 @@ from .style import INK
 BACKGROUND = "background"  # the id of the figure's white rectangle
 # For a reader who lacks the fonts that laid the chart out. Verdana is as wide as DejaVu Sans.
 FALLBACK_FONTS = "Verdana, sans-serif"
+MIRRORED = {"start": "end", "middle": "middle", "end": "start"}
 
 
 def tidy(source: bytes, title: str) -> Element:
@@ -24,9 +26,7 @@ def tidy(source: bytes, title: str) -> Element:
         if target := element.attrib.pop("{http://www.w3.org/1999/xlink}href", None):
             element.set("xlink:href", target)
         if element.tag == "text":
-            element.attrib.pop("white-space", None)
-            element.set("xml:space", "preserve")
-            element.set("font-family", f"{element.get('font-family')}, {FALLBACK_FONTS}")
+            _as_in_the_png(element)
     root.attrib |= {
         "xmlns": "http://www.w3.org/2000/svg",
         "xmlns:xlink": "http://www.w3.org/1999/xlink",
@@ -56,6 +56,17 @@ def inline(root: Element, prefix: str) -> str:
             elif name in ("xlink:href", "clip-path"):
                 element.set(name, value.replace("#", f"#{prefix}-", 1))
     return ElementTree.tostring(root, "unicode")
+
+
+def _as_in_the_png(text: Element) -> None:
+    """Spaces are kept, and the first letter sets the direction, so "!" follows a Hebrew word."""
+    text.attrib.pop("white-space", None)
+    text.set("xml:space", "preserve")
+    text.set("font-family", f"{text.get('font-family')}, {FALLBACK_FONTS}")
+    strong = (kind for kind in map(bidirectional, text.text or "") if kind in ("L", "R", "AL"))
+    if next(strong, "L") != "L":
+        text.set("direction", "rtl")
+        text.set("text-anchor", MIRRORED[text.get("text-anchor", "start")])
 
 
 def _name(element: Element) -> str:
