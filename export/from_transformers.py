@@ -8,11 +8,12 @@ from typing import Any
 import torch
 import transformers
 from torch import nn
-from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
 from ..common import UserError
 from ..common.errors import first_line
 from ..text import Tokenizer
+from .causal import CAUSAL_MODELS, FINAL, predicts_words, with_next_word
 from .feeding import Feed, Input
 from .from_hooks import hooked_source
 from .from_torch import chosen_modules
@@ -31,6 +32,8 @@ def transformer_source(
     neurons = {f"ffn{index}": _projections(block)[-1] for index, block in enumerate(blocks)}
     named = neurons | {f"residual{index}": block for index, block in enumerate(blocks)}
     classifies = type(model).__name__.endswith(CLASSIFIER)
+    if causal := predicts_words(model):
+        named |= {FINAL: model.base_model}
     hooks = Hooks(
         model if classifies else model.base_model, named | chosen_modules(model, patterns), neurons
     )
@@ -39,7 +42,7 @@ def transformer_source(
     if not classifies:  # a pooler's output is no task's
         del source.graph.graph.output[:]
     labels = model.config.id2label
-    return replace(
+    source = replace(
         source,
         default_layers=tuple(neurons),
         classes=tuple(labels[index] for index in sorted(labels)) if classifies else (),
@@ -49,14 +52,16 @@ def transformer_source(
             "name": _public(model.name_or_path),
         },
     )
+    return with_next_word(source, model) if causal else source
 
 
 def load_pretrained(name: str) -> nn.Module:
     """From safetensors, and with none of the repository's own code."""
     config = _load(AutoConfig, name)
     classifies = any(each.endswith(CLASSIFIER) for each in config.architectures or ())
+    other = AutoModel if CAUSAL_MODELS.isdisjoint(config.architectures or ()) else AutoModelForCausalLM
     model, report = _load(
-        AutoModelForSequenceClassification if classifies else AutoModel,
+        AutoModelForSequenceClassification if classifies else other,
         name,
         use_safetensors=True,
         dtype=torch.float32,

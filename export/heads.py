@@ -11,7 +11,7 @@ from ..common.progress import note
 from ..serving.graphs.editing import rename_tensors
 from ..serving.graphs.origins import lineage
 from ..serving.graphs.rewriting import Rewriter
-from ..serving.model import LOGITS, Model
+from ..serving.model import LOGITS, NEXT_WORD, Model
 from .probing import BATCH, Probe
 from .source import Source
 
@@ -77,4 +77,4 @@ def _declare(source: Source, name: str) -> onnx.ValueInfoProto | None:
 def _is_by_class(output: onnx.ValueInfoProto) -> bool:
     kind = output.type.tensor_type
     fixed = [dim.dim_value > 0 for dim in kind.shape.dim]
-    return fixed == [False, True] and kind.elem_type == onnx.TensorProto.FLOAT
+    return output.name != NEXT_WORD and fixed == [False, True] and kind.elem_type == onnx.TensorProto.FLOAT

@@ -7,6 +7,7 @@ from ..model import NEXT_WORD
 from .rewriting import Rewriter
 
 # All are [batch, length, k]. Position p is for what follows token p. A word of -1 scores 0.
+# Special tokens that the graph puts before a text have positions too, which add to the length.
 WORDS = "words"
 WORD_LOGITS, WORD_LOG_PROBABILITIES = "word_logits", "word_log_probabilities"
 WORD_SCORES = (WORD_LOGITS, WORD_LOG_PROBABILITIES)
