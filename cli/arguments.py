@@ -2,7 +2,7 @@
 
 import argparse
 
-from . import audit_flags, flags, probe_flags, recurrent_flags, report_flags
+from . import audit_flags, behaviour_flags, flags, probe_flags, recurrent_flags, report_flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -135,6 +135,14 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "make a model directory from a PyTorch, Hugging Face or ONNX model"
     example = "mine.cnn:TextCNN --weights cnn.pt --tokenizer words.txt --out models/cnn"
     flags.export(command("export", "exporting:export", summary, example))
+
+    summary = "score a language model on agreement, BLiMP, SyntaxGym or your own minimal pairs"
+    example = "models/lm agreement blimp/ --db lm.duckdb"
+    behaviour_flags.score(command("score", "score:score", summary, example))
+
+    summary = "score a recurrent language model without each unit, or without groups of units"
+    example = "models/lm agreement --limit 100 --db lm.duckdb"
+    behaviour_flags.ablate(command("ablate", "ablate:ablate", summary, example))
 
     summary = "train, explain and study the paper's models, on the data sets in a folder"
     flags.reproduce(command("reproduce", "reproducing:reproduce", summary, "data --out paper"))

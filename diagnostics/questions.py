@@ -77,7 +77,9 @@ class Questions:
         self.tree, paths = PrefixTree.of([[*start, *ids] for ids in sentences.values()])
         path_of = dict(zip(sentences, paths, strict=True))
         needed = [(index, token) for index, each in kept for token in each.tokens]
-        nodes = [path_of[index, token.variant][len(start) + token.position] for index, token in needed]
+        nodes = [
+            path_of[index, token.variant][len(start) + token.position] for index, token in needed
+        ]
         self.nodes = np.array(nodes, np.int64)  # of the tokens of each item that is not skipped
         self.wanted = np.unique(self.nodes)
         self.needs_softmax = any(

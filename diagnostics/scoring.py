@@ -77,7 +77,9 @@ def outcomes(inference: Inference, shard: pa.Table) -> pa.Table:
     surprisals = reader.surprisals(questions.tree, questions.wanted)
     asked, values = questions.asked, iter(surprisals[questions.nodes].tolist())
     skipped = pa.array([each.skipped for each in asked], pa.string())
-    tokens = [[(*token, next(values)) for token in each.tokens if not each.skipped] for each in asked]
+    tokens = [
+        [(*token, next(values)) for token in each.tokens if not each.skipped] for each in asked
+    ]
     return pa.table(
         {
             "item_id": shard["item_id"],

@@ -71,7 +71,9 @@ class Reader:
 
     def _log_probabilities(self, tokens: Integers, words: Integers) -> Floats:
         if self._recurrent is not None:
-            return self._recurrent.run(tokens, state=self._state, words=words, normalise=True).scores
+            return self._recurrent.run(
+                tokens, state=self._state, words=words, normalise=True
+            ).scores
         model = self._inference.model
         framed = len(model.tokenizer.prefix)  # the graph adds these itself
         missing = max(framed + model.min_head_length - tokens.shape[1], 0)

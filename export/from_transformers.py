@@ -8,7 +8,13 @@ from typing import Any
 import torch
 import transformers
 from torch import nn
-from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+)
 
 from ..common import UserError
 from ..common.errors import first_line
@@ -59,7 +65,9 @@ def load_pretrained(name: str) -> nn.Module:
     """From safetensors, and with none of the repository's own code."""
     config = _load(AutoConfig, name)
     classifies = any(each.endswith(CLASSIFIER) for each in config.architectures or ())
-    other = AutoModel if CAUSAL_MODELS.isdisjoint(config.architectures or ()) else AutoModelForCausalLM
+    other = (
+        AutoModel if CAUSAL_MODELS.isdisjoint(config.architectures or ()) else AutoModelForCausalLM
+    )
     model, report = _load(
         AutoModelForSequenceClassification if classifies else other,
         name,

@@ -77,4 +77,8 @@ def _declare(source: Source, name: str) -> onnx.ValueInfoProto | None:
 def _is_by_class(output: onnx.ValueInfoProto) -> bool:
     kind = output.type.tensor_type
     fixed = [dim.dim_value > 0 for dim in kind.shape.dim]
-    return output.name != NEXT_WORD and fixed == [False, True] and kind.elem_type == onnx.TensorProto.FLOAT
+    return (
+        output.name != NEXT_WORD
+        and fixed == [False, True]
+        and kind.elem_type == onnx.TensorProto.FLOAT
+    )

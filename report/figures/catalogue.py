@@ -1,6 +1,6 @@
 """Every section, under its heading, in the report's order."""
 
-from . import audit, checks, decomposition, last_layer, layers, probes, selectivity
+from . import audit, behaviour, checks, decomposition, last_layer, layers, probes, selectivity
 from .section import Section
 
 GROUPS: dict[str, list[Section]] = {
@@ -11,6 +11,8 @@ GROUPS: dict[str, list[Section]] = {
     "How concepts relate": last_layer.RELATIONS,
     "Scores other than DoA": selectivity.OTHER_SCORES,
     "What the classifier leans on": audit.SECTIONS,
+    "Behavioural tests": behaviour.SCORES,
+    "Ablation": behaviour.ABLATIONS,
     "States": probes.STATES,
     "Probes": probes.PROBES,
     "Contextual decomposition": decomposition.SECTIONS,

@@ -29,7 +29,7 @@ def with_nonce_items(items: Sequence[Item], count: int, seed: int) -> Iterator[I
             ]
             prefix, good = " ".join(words[:verb]), words[verb]
             bad = other_form(good, NUMBER_OF_TAG[item.tags[verb]])
-            variants = {GOOD: (prefix, good), BAD: (prefix, bad)}
+            variants: dict[str, tuple[str, ...]] = {GOOD: (prefix, good), BAD: (prefix, bad)}
             yield replace(
                 item, condition=NONCE, variants=variants, rest=" ".join(words[verb + 1 :])
             )

@@ -12,9 +12,10 @@ from ...common import UserError
 from ...common.files import PathLike
 from ...common.progress import note
 from ..columns import Columns
+from ..compression import SUFFIX
 from ..documents import read_json
 from ..formats import format_by_name, open_table
-from ..sources import STANDARD_INPUT, find_files, open_bytes, read_lines
+from ..sources import STANDARD_INPUT, find_files, normalise, open_bytes, read_lines
 from ..table import HEAD, Record, filled
 from . import agreement
 from .item import Item
@@ -28,8 +29,10 @@ Suites = PathLike | Sequence[PathLike]
 
 MOST_TITLES = 10  # rows above a table
 
-_ENDING = re.compile(r"(\.(txt|[ct]sv|tab|gold|jsonl?|ndjson|parquet|xlsx|ptb|mrg))?(\.gz)?$", re.I)
-_ALIGNED = re.compile(r"\.(text|eval|gold)(?=(\.gz)?$)")
+_ENDING = re.compile(
+    rf"(\.(txt|[ct]sv|tab|gold|jsonl?|ndjson|parquet|xlsx|ptb|mrg))?({SUFFIX})?$", re.I
+)
+_ALIGNED = re.compile(rf"\.(text|eval|gold)(?=({SUFFIX})?$)")
 
 
 class Unrecognised(UserError):
@@ -133,7 +136,7 @@ def _row(path: Path, names: list[str], line: int, cells: list[Any]) -> Row:
 
 
 def _texts(cells: list[Any]) -> list[str]:
-    return ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
+    return ["" if cell is None else normalise(str(cell)) for cell in cells]
 
 
 def _first(items: Iterable[Item], limit: int | None) -> Iterator[Item]:

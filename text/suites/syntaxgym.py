@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...common import UserError
+from ..sources import normalise
 from .formulas import parse_formula
 from .item import CLOSING, Item
 
@@ -46,5 +47,5 @@ def _regions(condition: dict[str, Any]) -> tuple[str, ...]:
     texts = {int(each["region_number"]): each["content"] or "" for each in condition["regions"]}
     if sorted(texts) != list(range(1, len(condition["regions"]) + 1)):
         raise UserError(f'the regions of "{condition["condition_name"]}" do not count 1, 2, 3.')
-    spaced = (" ".join(texts[number].split()) for number in sorted(texts))
+    spaced = (normalise(texts[number]) for number in sorted(texts))
     return tuple(_SPACE_BEFORE_CLOSING.sub("", text) for text in spaced)

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...common import UserError
-from ..sources import read_lines
+from ..columns import plain_label
+from ..compression import SUFFIX
+from ..sources import normalise, read_lines
 from .inflection import NUMBER_OF_TAG, other_form
 from .item import LETTERS, PLURAL, SINGULAR, Item, attractors_of, split_pair
 from .nonce import NONCE, ORIGINAL
@@ -27,9 +29,9 @@ class Row:
         return text
 
     def count(self, column: str) -> int:
-        if not (digits := re.fullmatch(r"([0-9]{1,9})([.,]0*)?", self[column])):
+        if not (digits := re.fullmatch(r"[0-9]{1,9}", plain_label(self[column]))):
             raise self.refusal(f'{column} is "{self[column]:.40}", and not a whole number')
-        return int(digits[1])
+        return int(digits[0])
 
     def choice(self, column: str, choices: dict[str, str]) -> str:
         if (text := self[column].lower()) not in choices:
@@ -102,10 +104,12 @@ def linzen(rows: Iterator[Row], suite: str) -> Iterator[Item]:
     sentences = None
     for row in rows:
         if sentences is None:
-            path = row.source.with_name(re.sub(r"\.gold(?=(\.gz)?$)", ".text", row.source.name))
+            path = row.source.with_name(
+                re.sub(rf"\.gold(?=({SUFFIX})?$)", ".text", row.source.name)
+            )
             if path == row.source or not path.is_file():
                 raise UserError(f"{row.source} needs its sentences: NAME.text beside NAME.gold.")
-            sentences = (line.split() for line in read_lines(path) if line.strip())
+            sentences = (normalise(line).split() for line in read_lines(path) if line.strip())
         words, verb = next(sentences, []), row.count("verb")
         good, bad = row["good"].lower(), row["bad"].lower()
         if verb >= len(words) or words[verb].lower() != good:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ...common import UserError
 from ...common.limits import DEEPEST_NESTING
+from ..sources import normalise
 from .inflection import NUMBER_OF_TAG, other_form
 from .item import LETTERS, Item
 
@@ -27,7 +28,7 @@ def treebank_items(lines: Iterable[str], suite: str, source: str) -> Iterator[It
     """A tree may span lines. Subjects are the phrases that are marked NP-SBJ."""
     stack, words, tags = [Node("")], list[str](), list[str]()
     for line, text in enumerate(lines, 1):
-        for token in _TOKEN.finditer(text):
+        for token in _TOKEN.finditer(normalise(text)):
             tag, word, label = token.groups()
             if word is not None:
                 if tag not in NOT_WORDS:

@@ -2,9 +2,11 @@
 -- Outcomes are lists of log-probabilities.
 
 -- Wilson's 95% interval for a share: its lower end for z = -1.96, and its upper for 1.96.
-CREATE MACRO _wilson(share, n, z) AS
-(share + z * z / (2 * n) + z * sqrt(share * (1 - share) / n + z * z / (4 * n * n)))
-    / (1 + z * z / n);
+-- It is rounded so that a share of 0 or 1 is exactly at an end.
+CREATE MACRO _wilson(share, n, z) AS abs(round(
+    (share + z * z / (2 * n) + z * sqrt(share * (1 - share) / n + z * z / (4 * n * n)))
+    / (1 + z * z / n), 12
+));
 
 CREATE VIEW accuracy AS
 SELECT

@@ -29,12 +29,6 @@ FROM test_items JOIN _outcomes USING (diagnosis, item_id);
 CREATE VIEW surprisals AS
 SELECT diagnosis, item_id, unnest(tokens, max_depth := 2) FROM _outcomes;
 
--- An end of Wilson's interval for a share of n: z is -1.96 for the lower one at 95%.
-CREATE MACRO _wilson(share, n, z) AS greatest(0, least(1,
-    (share + z * z / (2 * n) + z * sqrt(share * (1 - share) / n + z * z / (4 * n * n)))
-    / (1 + z * z / n)
-)) + 0 * share;  -- greatest and least would pass over NULL
-
 CREATE VIEW _accuracy AS
 SELECT diagnosis, family, suite, condition, attractors,
     CASE grouping(suite, condition, attractors)
