@@ -91,7 +91,8 @@ ABLATIONS = [
         "drawn at random from the same layers.",
         source="ablation_effects",
         query=f"""
-            SELECT diagnosis || ', ' || ablated AS "group", {TEST} AS test, network, found AS accuracy,
+            SELECT diagnosis || ', ' || ablated AS "group", {TEST} AS test, network,
+                found AS accuracy,
                 if(place = 2, low, NULL) AS low, if(place = 2, high, NULL) AS high
             FROM (
                 FROM ablation_effects WHERE unit IS NULL AND items > 0
