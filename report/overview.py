@@ -61,7 +61,7 @@ def unfinished(run: Run) -> list[str]:
     """What was begun and not ended."""
     wanted = () if not run.has_corpus else SWEEP if _swept_only(run) else EXPLAIN
     names = [stage.name for stage in wanted if not done(run, stage.name)][:1]
-    names += [name for name, state, _ in _stages(run.settings) if state == RUNNING]
+    names += [name for name in run.half_done if ":" not in name]  # less the steps of diagnoses
     names += [row["diagnosis"] for row in run.diagnoses() if row["state"] != DONE]
     return list(dict.fromkeys(names))
 
