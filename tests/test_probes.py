@@ -267,4 +267,6 @@ def test_the_report_has_rows_for_each_section(probed, lm):
     with open_run(probed) as run:
         for section in probes.STATES + probes.PROBES:
             assert run.sql(section.query or section.table), section.name
-        assert drawing.render(probes.STATES[0].draw, run.sql(probes.STATES[0].query), "").svg
+        matrix = probes.PROBES[-1]
+        rows = run.sql(f"FROM ({matrix.query}) WHERE target LIKE '%ending'")
+        assert "trained on" in str(drawing.render(matrix.draw, rows, "").svg)

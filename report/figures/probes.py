@@ -2,6 +2,11 @@
 
 from functools import partial
 
+import numpy as np
+import pyarrow as pa
+from matplotlib.figure import Figure
+
+from .columns import numbers
 from .forms import bars, heat_map, lines
 from .section import Section
 
@@ -22,6 +27,16 @@ _ALONG = f"""
         JOIN sequences USING (diagnosis, item_id) {WITH_DEPTH}
     )
 """
+
+
+def _matrix(rows: pa.Table, x: str, y: str) -> Figure:
+    """Accuracies lie between chance and 1, so the colours start at the lowest."""
+    figure, scores = heat_map(rows, x, y, "score"), numbers(rows, "score")
+    figure.axes[0].set(xlabel=x, ylabel=y)
+    if 0 < (lowest := np.nanmin(scores, initial=1)) < np.nanmax(scores, initial=0):
+        figure.axes[0].collections[0].set_clim(vmin=lowest)
+    return figure
+
 
 STATES = [
     Section(
@@ -162,7 +177,7 @@ PROBES = [
                 trained_step AS "trained at step", tested_step AS "tested at step", score
             FROM temporal_generalisation {BEST_LAYERS.format(2)} WHERE subset IS NULL ORDER BY ALL
         """,
-        draw=partial(heat_map, x="tested at step", y="trained at step", value="score"),
+        draw=partial(_matrix, x="tested at step", y="trained at step"),
         each="target",
     ),
     Section(
@@ -171,7 +186,8 @@ PROBES = [
         reading="Each row is the probe of one layer, trained on all steps, and each column a layer "
         "of the same width that it is tested on. The table has this matrix for each step too.",
         query=f"""
-            SELECT {TARGET} AS target, trained_layer, tested_layer, score
+            SELECT {TARGET} AS target, trained_layer AS "trained on", tested_layer AS "tested on",
+                score
             FROM spatial_generalisation
             JOIN (SELECT diagnosis, layer AS trained_layer, depth AS down FROM _state_layers)
                 USING (diagnosis, trained_layer)
@@ -181,7 +197,7 @@ PROBES = [
             QUALIFY bool_or(down <> across) OVER (PARTITION BY diagnosis)
             ORDER BY 1, down, across
         """,
-        draw=partial(heat_map, x="tested_layer", y="trained_layer", value="score"),
+        draw=partial(_matrix, x="tested on", y="trained on"),
         each="target",
     ),
 ]
@@ -196,11 +212,11 @@ INTERVENTIONS = [
         "answer, so it does not make a better model.",
         query="""
             SELECT
-                diagnosis, if(edit = 'none', 'no edit', 'eta ' || eta) AS size, edit, accuracy,
-                low, high
+                diagnosis, if(edit = 'none', edit, edit || ', eta ' || eta) AS edit,
+                accuracy, low, high
             FROM interventions WHERE subset IS NULL ORDER BY diagnosis, rowid
         """,
-        draw=partial(bars, category="size", value="accuracy", by="edit", interval=("low", "high")),
+        draw=partial(bars, category="edit", value="accuracy", interval=("low", "high")),
         each="diagnosis",
         table="""
             SELECT
