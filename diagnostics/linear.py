@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..common.progress import note
 from ..text.tokenizers import Integers
 
 Array = NDArray[Any]  # as targets, integers are classes and floats are numbers
 
 RESOLUTION = 1e-6  # of float32 states: what varies less than this share of its size is rounding
 CURVATURE = 0.05  # a typical p(1 - p), which only steers the search
+MOST_STEPS = 500
 CHUNK = 8192  # rows that are held in float64 at once
 
 
@@ -124,5 +126,8 @@ def _logistic(states: Array, codes: Integers, penalty: float, basis: Array) -> t
     if len(counts) == 1:
         return np.zeros((len(basis), 1)), prior
     start = np.zeros((basis.shape[1] + 1) * (len(counts) - fixed))
-    options = {"maxiter": 500, "ftol": 1e-6, "gtol": 1e-4}
-    return unpack(minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x)
+    options = {"maxiter": MOST_STEPS, "ftol": 1e-6, "gtol": 1e-4}
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    if found.nit >= MOST_STEPS:
+        note(f"Warning: a probe had not settled after {MOST_STEPS} steps. Raise --penalty.")
+    return unpack(found.x)

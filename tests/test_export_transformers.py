@@ -11,6 +11,7 @@ from tokenizers.processors import RobertaProcessing
 from torch.nn import functional as F
 
 from support import small_corpus
+from unitgloss.diagnostics import states
 from unitgloss.export import export_model
 
 SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -58,6 +59,11 @@ def test_a_classifier_from_its_folder(tmp_path, cli):
     assert (model.default_layers, model.classes) == (("ffn0", "ffn1"), ("bad", "good"))
     assert (model.max_length, model.origin["name"]) == (64, "saved")
     assert {(layer.stride, layer.offset) for layer in model.layers} == {(1, 0)}
+    stored = states(out, None, tmp_path / "states.duckdb", text="the unhappiest", layers="ffn1")
+    the, both = (model.tokenizer.encode([text], 64).ids for text in ("the", "the unhappiest"))
+    pieces = expected(torch.tensor(both)[None])["ffn1"][0, :, len(the) :]
+    word = stored.table("state_vectors").sort_by("position")["state"][1].as_py()
+    assert word == pytest.approx(pieces.mean(1).tolist(), abs=1e-4)
     assert_explained(out)
 
     ids, neurons = torch.randint(300, (2, 9)), module.distilbert.transformer.layer[0].ffn.activation

@@ -269,4 +269,4 @@ def test_the_report_has_rows_for_each_section(probed, lm):
             assert run.sql(section.query or section.table), section.name
         matrix = probes.PROBES[-1]
         rows = run.sql(f"FROM ({matrix.query}) WHERE target LIKE '%ending'")
-        assert "trained on" in str(drawing.render(matrix.draw, rows, "").svg)
+        assert "trained on" in drawing.render(matrix.draw, rows, "").svg.itertext()

@@ -126,6 +126,23 @@ def test_shortcuts_on_ray_with_triton(cluster, audited):
         assert_same_rows(query(db, sql), query(audited.db, sql), sql)
 
 
+def test_probes_and_interventions_on_ray_with_triton(cluster, planted_lstm, tmp_path):
+    program = f"""
+from unitgloss.diagnostics import intervene, probe
+given = dict(model={str(planted_lstm)!r}, data="agreement", limit=2, layers="lstm1.c") | options
+probe(**given, agreement=True, steps=(0, 0))
+intervene(**given)
+"""
+    here, there = str(tmp_path / "here.duckdb"), str(tmp_path / "there.duckdb")
+    exec(program, {"options": {"db": here}})
+    with Triton(planted_lstm.parent) as server:
+        options = {"db": there, "ray": "auto", "triton": server.address}
+        subprocess.run([sys.executable, "-c", f"{options=}{program}"], env=cluster.env, check=True)
+    for table in ("states", "probe_scores", "intervention_words"):
+        sql = f"FROM {table} ORDER BY ALL"
+        assert_same_rows(query(there, sql), query(here, sql), table)
+
+
 def test_a_killed_driver_is_submitted_again_with_shards(cluster, job, tmp_path):
     command, check = job
     command = [*command, "--shards", tmp_path / "shards"]
