@@ -59,7 +59,7 @@ class Reader:
             cells = rows[here] - batch.start, positions[here], ranks[here]
             words = np.full((*tokens.shape, ranks[here].max(initial=0) + 1), -1)
             words[cells] = tree.token[wanted[here]]
-            result[wanted[here]] = bits(self._log_probabilities(tokens, words)[cells])
+            result[wanted[here]] = bits(self.log_probabilities(tokens, words)[cells])
         return result
 
     def _batches(self, lengths: Integers) -> Iterator[slice]:
@@ -69,7 +69,7 @@ class Reader:
         while first < len(lengths):
             yield slice(first, first := first + max(budget // int(lengths[first]), 1))
 
-    def _log_probabilities(self, tokens: Integers, words: Integers) -> Floats:
+    def log_probabilities(self, tokens: Integers, words: Integers) -> Floats:
         if self._recurrent is not None:
             return self._recurrent.run(
                 tokens, state=self._state, words=words, normalise=True

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from ..common import UserError
 from ..common.progress import note
-from ..serving.graphs import Graph
 from ..serving.inference import Inference
-from ..serving.model import INPUT, NEXT_WORD, Model
+from ..serving.model import Model
 from ..text.annotated import Annotated, Annotations, paths_of
 from ..text.batching import equal_length_batches
 from ..text.suites import read_suites
 from ..text.tokenizers import Integers
+from .surprisal import Reader
 
 NUMBER, VERB, WRONG_VERB = "number", "verb", "wrong verb"  # among an item's values
 UNKNOWN = -1
@@ -95,9 +95,11 @@ def judge_verbs(inference: Inference, shard: pa.Table) -> pa.Table:
     """Whether the model finds the right form the likelier, for the items whose forms it knows."""
     choice = choice_of(inference.model, shard)
     tokens, forms = inference.encode(choice.prefixes).take(choice.known), choice.forms[choice.known]
-    correct = np.zeros(len(forms), bool)
+    reader, correct = Reader(inference), np.zeros(len(forms), bool)
     for rows, ids in equal_length_batches(tokens, inference.backend.batch_tokens):
-        logits = inference.backend.run(Graph((NEXT_WORD,)), {INPUT: ids})[NEXT_WORD]
-        right, wrong = np.take_along_axis(logits, forms[rows], axis=1).T
+        read = np.insert(ids, [0] * len(reader.start), reader.start, axis=1)
+        words = np.full((*read.shape, 2), -1)
+        words[:, -1] = forms[rows]
+        right, wrong = reader.log_probabilities(read, words)[:, -1].T
         correct[rows] = right > wrong
     return pa.table({"item_id": shard["item_id"].take(choice.known), "correct": correct})

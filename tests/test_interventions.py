@@ -8,7 +8,7 @@ from planted_lstm import IDS, NOUNS, NUMBER_UNIT, VERBS, WORDS, PlantedLstm
 from support import query
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
-from unitgloss.diagnostics import intervene
+from unitgloss.diagnostics import intervene, probe
 from unitgloss.export import export_model
 from unitgloss.report.figures import probes
 
@@ -58,6 +58,14 @@ def test_an_intervention_repairs_a_corrupted_state_and_the_controls_do_not(resul
     assert others < verb / 4
     [(weights,)] = query(result, "SELECT weights FROM intervention_probes WHERE layer = 'lstm1.c'")
     assert np.argmin(weights) == NUMBER_UNIT
+
+
+def test_probes_are_scored_apart_where_the_model_errs(model, tmp_path):
+    train, test = write_items(tmp_path / "a.tsv", SOUND), write_items(tmp_path / "b.tsv", CORRUPTED)
+    options = {"agreement": True, "layers": "lstm1.c", "steps": (0, 0), "untrained": False}
+    found = probe(model, train, tmp_path / "run.duckdb", test=test, **options)
+    scores = query(found, "SELECT subset, texts, score FROM probe_scores")
+    assert scores == [(None, 8, 0.5), ("model right", 4, 1), ("model wrong", 4, 0)]
 
 
 def test_no_edit_and_earlier_words_change_nothing(result):

@@ -28,12 +28,7 @@ WITH moved AS (
         sum(other_change) / nullif(sum(others), 0) AS other_change
     FROM (SELECT *, unnest(list_distinct(['', subset])) AS part FROM items)
     GROUP BY diagnosis, part, edit, eta
-), wilson AS (  -- 95%
-    SELECT
-        *, 1.96 ** 2 / items AS pull, (accuracy + pull / 2) / (1 + pull) AS centre,
-        sqrt(pull * accuracy * (1 - accuracy) + pull ** 2 / 4) / (1 + pull) AS reach
-    FROM totals
 )
-SELECT * EXCLUDE (pull, centre, reach), centre - reach AS low, centre + reach AS high
-FROM wilson
+SELECT *, _wilson(accuracy, items, -1.96) AS low, _wilson(accuracy, items, 1.96) AS high
+FROM totals
 ORDER BY subset NULLS FIRST, eta, list_position(['none', 'true', 'wrong', 'random'], edit);

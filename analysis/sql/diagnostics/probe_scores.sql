@@ -39,17 +39,14 @@ WITH answers AS (
     SELECT
         *,
         least(coalesce(accuracy * (1 - accuracy) / nullif(variance, 0), texts), samples) AS n,
-        1.96 ** 2 / n AS pull,
-        (accuracy + pull / 2) / (1 + pull) AS centre,
-        sqrt(pull * accuracy * (1 - accuracy) + pull ** 2 / 4) / (1 + pull) AS margin,
         CASE WHEN texts > 3 THEN tanh(1.96 / sqrt(texts - 3)) END AS turn
     FROM scored JOIN spread USING (target, layer, part) WHERE probe = 'trained'
 )
 SELECT
     getvariable('diagnosis') AS diagnosis, target, layer, nullif(part, '') AS subset,
     if(accuracy IS NULL, 'r', 'accuracy') AS measure, score,
-    coalesce(centre - margin, (r - turn) / (1 - r * turn)) AS low,
-    coalesce(centre + margin, (r + turn) / (1 + r * turn)) AS high,
+    coalesce(_wilson(accuracy, n, -1.96), (r - turn) / (1 - r * turn)) AS low,
+    coalesce(_wilson(accuracy, n, 1.96), (r + turn) / (1 + r * turn)) AS high,
     if(accuracy IS NULL, 0, share) AS majority, untrained, control, r2, mse, texts, samples
 FROM margins
 JOIN commonest USING (target, layer, part)
