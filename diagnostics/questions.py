@@ -75,29 +75,15 @@ class Questions:
         kept = [(index, each) for index, each in enumerate(self.asked) if each.skipped is None]
         sentences = {(index, name): ids for index, each in kept for name, ids in each.ids.items()}
         self.tree, paths = PrefixTree.of([[*start, *ids] for ids in sentences.values()])
-        path_of = dict(zip(sentences, paths, strict=True))
+        path_of = {key: path[len(start) :] for key, path in zip(sentences, paths, strict=True)}
         needed = [(index, token) for index, each in kept for token in each.tokens]
-        nodes = [
-            path_of[index, token.variant][len(start) + token.position] for index, token in needed
-        ]
+        nodes = [path_of[index, token.variant][token.position] for index, token in needed]
         self.nodes = np.array(nodes, np.int64)  # of the tokens of each item that is not skipped
         self.wanted = np.unique(self.nodes)
         self.needs_softmax = any(
             formulas[index] != PAIR or not _are_rivals(each) for index, each in kept
         )
-
-        # A formula's regions are summed in slots, one for each region of each of its items.
-        self._slots: dict[str, dict[Region, list[int]]] = defaultdict(dict)
-        self._items: dict[str, list[int]] = defaultdict(list)
-        members: list[list[int]] = []
-        for index, each in kept:
-            self._items[formulas[index]].append(index)
-            for region in parse_formula(formulas[index]).regions:
-                path = path_of[index, region.variant][len(start) :]
-                self._slots[formulas[index]].setdefault(region, []).append(len(members))
-                members.append([path[t.position] for t in each.tokens if _holds(region, t)])
-        self._members = np.array([node for each in members for node in each or [ROOT]], np.int64)
-        self._firsts = np.cumsum([0, *(len(each) or 1 for each in members)])[:-1]
+        self._plan_sums(kept, formulas, path_of)
 
     def judge(self, surprisals: NDArray[np.float64]) -> NDArray[np.bool_]:
         """From [..., nodes], with 0 at the root, to whether each item holds: [..., items]."""
@@ -107,6 +93,25 @@ class Questions:
             values = {region: sums[..., places] for region, places in slots.items()}
             correct[..., self._items[formula]] = parse_formula(formula).evaluate(values)
         return correct
+
+    def _plan_sums(
+        self,
+        kept: list[tuple[int, Question]],
+        formulas: list[str],
+        paths: dict[tuple[int, str], list[int]],
+    ) -> None:
+        """Each region that an item's formula reads has a slot, in which its nodes are summed."""
+        self._slots: dict[str, dict[Region, list[int]]] = defaultdict(dict)
+        self._items: dict[str, list[int]] = defaultdict(list)
+        members: list[list[int]] = []
+        for index, each in kept:
+            self._items[formulas[index]].append(index)
+            for region in parse_formula(formulas[index]).regions:
+                path = paths[index, region.variant]
+                self._slots[formulas[index]].setdefault(region, []).append(len(members))
+                members.append([path[t.position] for t in each.tokens if _holds(region, t)])
+        self._members = np.array([node for each in members for node in each or [ROOT]], np.int64)
+        self._firsts = np.cumsum([0, *(len(each) or 1 for each in members)])[:-1]
 
 
 def _ask(model: Model, variants: Mapping[str, Any], formula: str, has_start: bool) -> Question:

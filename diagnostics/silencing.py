@@ -45,7 +45,8 @@ def _surprisals(network: Recurrent, questions: Questions, masks: Floats) -> Bits
     """
     tree, wanted = questions.tree, questions.wanted
     whole = [masks[:, units].all() for units in network.units.values()]
-    first = whole.index(False) if False in whole else 0
+    # Beside a softmax the lower layers cost little, and Triton has no graph that leaves them out.
+    first = 0 if all(whole) or questions.needs_softmax else whole.index(False)
     result = np.zeros((len(masks), len(tree)))
     states = np.zeros((len(masks), 1, network.width), np.float32)
     intact, place = states[0], np.zeros(len(tree), np.int64)  # of each node in its level

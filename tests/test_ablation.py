@@ -8,6 +8,7 @@ from recurrent_models import WORDS, random_lm
 from suites import write_pairs
 from test_scoring import ending_surprisal, random_pairs
 
+from servers import Triton
 from support import query
 from unitgloss.analysis import open_run
 from unitgloss.diagnostics import ablate, score
@@ -113,3 +114,16 @@ def test_every_section_has_rows_and_the_planted_unit_is_named(ablated):
     assert all(map(len, rows.values()))
     assert str(NUMBER_UNIT) in rows["ablated_units"]["name"].to_pylist()
     drawing.render(behaviour.ABLATIONS[-1].draw, rows["ablated_groups"][:4], "")
+
+
+def test_triton_gives_the_same_scores_and_effects(planted_lstm, loopback_only, tmp_path):
+    rows = [("The king near the ships", "writes", "write"), ("The kings", "write .", "writes .")]
+    with Triton(planted_lstm.parent) as server:
+        for count in (1, 2):  # by logits, and by probabilities
+            data, tables = write_pairs(tmp_path / f"{count}.csv", rows[:count]), []
+            for db, backend in (("here", {}), ("there", {"triton": server.address})):
+                tables += [
+                    score(planted_lstm, data, tmp_path / db, **backend).table("outcomes"),
+                    ablate(planted_lstm, data, tmp_path / db, **backend).table("ablation_effects"),
+                ]
+            assert tables[:2] == tables[2:]

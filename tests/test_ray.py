@@ -143,6 +143,14 @@ intervene(**given)
         assert_same_rows(query(there, sql), query(here, sql), table)
 
 
+def test_ablation_on_ray(cluster, planted_lstm, tmp_path, cli):
+    command = "ablate", planted_lstm, "agreement", "--limit=5", "--db"
+    status, log = cluster.submit("unitgloss", *command, tmp_path / "ray.duckdb", "--ray=auto")
+    assert (status, cli(*command, tmp_path / "here.duckdb")[0]) == (0, 0), log
+    there, here = (query(db, "FROM ablation_effects") for db in sorted(tmp_path.glob("*.duckdb")))
+    assert there == here
+
+
 def test_a_killed_driver_is_submitted_again_with_shards(cluster, job, tmp_path):
     command, check = job
     command = [*command, "--shards", tmp_path / "shards"]
