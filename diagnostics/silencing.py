@@ -44,7 +44,7 @@ def _surprisals(network: Recurrent, questions: Questions, masks: Floats) -> Bits
     for each mask, the warm-up included. Layers below the lowest mask are read once for all.
     """
     tree, wanted = questions.tree, questions.wanted
-    whole = [masks[:, units].all() for units in network.units.values()]
+    whole = [bool(masks[:, units].all()) for units in network.units.values()]
     # Beside a softmax the lower layers cost little, and Triton has no graph that leaves them out.
     first = 0 if all(whole) or questions.needs_softmax else whole.index(False)
     result = np.zeros((len(masks), len(tree)))
