@@ -68,7 +68,7 @@ def shortcuts(
         if len(units_of(job)):
             run_stages(job, steps.ablating)
         else:
-            note("No units are named: the model's output depends on none of the run's layers.")
+            note("No units are named: the run has no live unit that the model's output depends on.")
 
         if own is None:
             _redo_if_changed(database, [ERRORS], errors=errors)

@@ -117,12 +117,15 @@ def _rows_with_each(numbers: Integers) -> Integers:
 
 
 def _cue(entries: Sequence[Entry], forms: Sequence[Run], pieces: Pieces) -> dict[str, Any]:
-    """Its variants are its leaders, and the strongest runs that go beyond its form."""
+    """Its variants are its leaders, and the strongest runs that add something."""
     parts = [pieces.spell(form.starts, form.length) for form in forms]
     name = " … ".join(parts)
     variants = [pieces.spell(entry.leader.starts, entry.leader.length) for entry in entries]
-    others = (pieces.spell(run.starts, run.length) for entry in entries for run in entry.variants)
-    variants += [other for other in others if other.casefold() not in name.casefold()]
+    for other in (pieces.spell(x.starts, x.length) for entry in entries for x in entry.variants):
+        if len(variants) > MOST_VARIANTS:
+            break
+        if not any(other.casefold() in known.casefold() for known in (name, *variants)):
+            variants.append(other)
     regex = f".{{0,{SLOT_CHARACTERS}}}?".join(map(re2.escape, parts))
     return {
         "name": name,

@@ -25,5 +25,5 @@ onHash(viewer(async ([id]) => {
   const error = errors.find(({ text_id }) => String(text_id) === id);
   if (!error) throw new Refusal(`Text ${id} is not among the errors that were explained.`);
   scrollTo(0, 0);
-  return [h("p", {}, h("a", { href: "#" }, "All errors"), quiet(` · text ${id}`)), explanation(error)];
+  return [h("p", {}, h("a", { href: "#" }, "Back to the list"), quiet(` · text ${id}`)), explanation(error)];
 }));

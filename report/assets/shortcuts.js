@@ -24,7 +24,7 @@ function particulars(row, best) {
     Corpus: row.share != null && `${percent(row.share)} of its ${counted(row.texts, "text")} are of this class`,
     Inserted: row.insertions && trials("insertion"),
     Removed: row.removals && trials("removal"),
-    Units: row.units && listed(row.units.map((unit) => unitLink(row.layer, unit))),
+    Units: row.units && listed([h("bdi", {}, row.layer), row.units.map((unit) => h("a", { class: "unit", href: `unit.html${hash(row.layer, unit)}` }, unit))]),
     Ablated: row.undone != null && `${percent(row.undone)} of the flips are undone (${interval(row.undone_low, row.undone_high)}), and ${percent(row.undone_control)} by random units`,
     Predicts: best.length && best.map(predicts),
   };

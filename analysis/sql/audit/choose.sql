@@ -1,5 +1,6 @@
 -- The `top` mined strings that moved their class's probability most go on, weighed as in
--- effects.sql. So does each of the user's concepts, with the class that inserting it raised most.
+-- effects.sql. So does each of the user's concepts, with the class that the corpus ties it to, by
+-- three standard errors or more; or else with the class that inserting it raised most.
 
 INSERT INTO _chosen
 WITH moves AS (
@@ -9,9 +10,22 @@ WITH moves AS (
     FROM _screened JOIN cues USING (cue_id) JOIN _predictions USING (text_id)
     JOIN _classes ON coalesce(_classes.class = cues.class, true)
     GROUP BY ALL
+), ties AS (
+    SELECT cue_id, arg_max(class, (z, class)) AS tied
+    FROM (
+        SELECT
+            cue_id, actual AS class, count(*) AS hits, sum(hits) OVER (PARTITION BY cue_id) AS n,
+            (hits - n * base) / sqrt(n * base * (1 - base)) AS z
+        FROM _cue_occurrences JOIN audited USING (text_id)
+        JOIN (SELECT actual, count(*) / sum(count(*)) OVER () AS base FROM audited GROUP BY actual)
+            USING (actual)
+        WHERE cue_id < 0 AND base < 1 GROUP BY cue_id, actual, base
+    )
+    WHERE z >= 3 GROUP BY cue_id
 ), totals AS (
     SELECT cue_id, class, sum(if(inserting, move, -move) * coalesce(texts, 1)) AS total
     FROM moves LEFT JOIN eligible(cues) USING (cue_id, inserting)
+    LEFT JOIN ties USING (cue_id) WHERE coalesce(class = tied, true)
     GROUP BY cue_id, class
     QUALIFY row_number() OVER (PARTITION BY cue_id ORDER BY total DESC, class) = 1
 )
