@@ -6,9 +6,11 @@ from playwright.sync_api import expect
 
 from marked import MARKER
 from support import query
+from unitgloss.analysis import open_run
 from unitgloss.jobs import shortcuts, why
 from unitgloss.report import report
 from unitgloss.report.explorer.exploring import explorer
+from unitgloss.report.figures.audit import SECTIONS
 
 NAME = "<img src=x onerror=alert(1)>"
 
@@ -17,12 +19,13 @@ def panel(page, title):
     return page.locator("section", has=page.get_by_role("heading", name=title))
 
 
-def test_from_a_shortcut_to_its_unit_and_from_an_error_to_its_explanation(audited, page, tmp_path):
+def test_from_a_shortcut_to_its_unit_and_from_an_error_to_its_explanation(
+    audited, page, no_figures, tmp_path
+):
     db = shutil.copy(audited.db, audited.db.with_name("pages.duckdb"))
     (tmp_path / "own.csv").write_text(f"name,string\n{NAME},goat\n")
     shortcuts(db, concepts=tmp_path / "own.csv", texts=20)
     site = report(db, tmp_path / "site", shading=0).parent
-    assert MARKER in (site / "figures" / "shortcuts.csv").read_text()
 
     page.goto((site / "index.html").as_uri())
     page.get_by_role("link", name="Shortcuts").click()
@@ -48,6 +51,13 @@ def test_from_a_shortcut_to_its_unit_and_from_an_error_to_its_explanation(audite
     expect(page.locator(".absent")).to_have_count(sum(not unit["in_text"] for unit in found.units))
     page.go_back()
     expect(page.locator(".examples li")).to_have_count(4)
+
+
+def test_the_chart_names_the_strongest_string_first(audited):
+    [section] = SECTIONS
+    with open_run(audited.db) as run:
+        figure = section.draw(run.sql(section.query))
+    assert figure.axes[0].get_yticklabels()[0].get_text() == MARKER
 
 
 def test_the_explorer_explains_a_typed_text(audited, page, no_figures):

@@ -116,7 +116,7 @@ def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
 def test_shortcuts_on_ray_with_triton(cluster, audited):
     db = shutil.copy(audited.db, audited.db.with_name("ray.duckdb"))
     with duckdb.connect(str(db)) as connection:
-        connection.execute("DELETE FROM run WHERE key LIKE 'audit.%'")  # so that all is redone
+        connection.execute("DELETE FROM run WHERE key LIKE '%.sample'")  # so that all is redone
     flags = [f"--{name}={value}" for name, value in marked.OPTIONS.items()]
     with Triton(audited.model.folder.parent) as server:
         flags += ["--ray=auto", "--triton", server.address]

@@ -16,6 +16,7 @@ from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ..predictions import PREDICTIONS, require_classifier
 from ..running import reopen, run_stages
+from ..sampling import set_sample
 from ..stage import Stage
 from .own_concepts import read_concepts
 from .stages import ERRORS, MINE, NEUTRAL, OWN_EVIDENCE, Steps, units_of
@@ -49,7 +50,8 @@ def shortcuts(
     with reopen(Path(file), model, BackendOptions.from_flags(**backend), ray) as job:
         require_classifier(job.model, "shortcuts")
         database, steps = job.database, Steps(own is not None)
-        database.set_variables({"own": steps.own, "top": top, "texts": texts, "errors": errors})
+        sizes = {"candidates": candidates, "top": top, "texts": texts, "errors": errors}
+        database.set_variables({"own": steps.own, **sizes})
         database.run_script("audit/sampling")
         run_stages(job, [PREDICTIONS, NEUTRAL])
         if not database.value("SELECT count(*) FROM _neutral"):
@@ -57,32 +59,23 @@ def shortcuts(
 
         later = (*steps.measuring, *steps.ablating)
         if own is None:
-            stages = (MINE, *steps.screening)
-            _redo_if_changed(database, (*stages, *later), candidates=candidates)
-            _redo_if_changed(database, later, top=top, texts=texts)
+            first = (MINE, *steps.screening)
+            set_sample(database, (*first, *later), candidates)
+            set_sample(database, later, top)
         else:
-            stages = (*steps.screening, OWN_EVIDENCE)
-            _store_concepts(database, own, (*stages, *later))
-            _redo_if_changed(database, later, own_texts=texts)
-        run_stages(job, (*stages, *steps.measuring))
+            first = (*steps.screening, OWN_EVIDENCE)
+            _store_concepts(database, own, (*first, *later))
+        set_sample(database, later[1:], texts)
+        run_stages(job, (*first, *steps.measuring))
         if len(units_of(job)):
             run_stages(job, steps.ablating)
         else:
             note("No units are named: the run has no live unit that the model's output depends on.")
 
         if own is None:
-            _redo_if_changed(database, [ERRORS], errors=errors)
+            set_sample(database, [ERRORS], errors)
             run_stages(job, [ERRORS])
         return database.query("FROM own_concepts" if steps.own else "FROM shortcuts")
-
-
-def _redo_if_changed(database: Database, stages: Sequence[Stage], **options: int) -> None:
-    entries = {f"audit.{name}": str(value) for name, value in options.items()}
-    if not entries.items() <= database.settings.items():
-        with database.transaction():
-            for stage in stages:
-                stage.clear(database)
-            database.record(entries)
 
 
 def _store_concepts(database: Database, concepts: pa.Table, stages: Sequence[Stage]) -> None:

@@ -149,7 +149,9 @@ MINE = ShardedStage(
     rows="cue_id >= 0",
     noun="corpus",
     shard_size=1,
-    task=lambda job: partial(mine, candidates=int(job.database.settings["audit.candidates"])),
+    task=lambda job: partial(
+        mine, candidates=job.database.value("SELECT getvariable('candidates')")
+    ),
     work="audit/mine",
 )
 OWN_EVIDENCE = EvidenceByClass(
