@@ -15,6 +15,7 @@ from ..common.threads import cores
 FORMAT_VERSION = 1
 MEGABYTES_PER_CORE = 500  # past this, DuckDB spills to a folder beside the file
 
+VECTOR = 2048  # rows, which DuckDB handles at once
 _DAMAGE = "Corrupt database|Could not read (enough|all) bytes|Serialization Error"
 
 Connection = duckdb.DuckDBPyConnection
@@ -54,11 +55,19 @@ def connect_to_run(path: Path) -> Connection:
     connection = connect(path, read_only=True)
     try:
         require_format(read_settings(connection)["format_version"], FORMAT_VERSION, path)
+        limit_memory(connection)
     except (duckdb.Error, KeyError, UserError) as error:
         connection.close()
         cause = error if isinstance(error, UserError) else outside_cause(error, path)
         raise cause or refusal from None
     return connection
+
+
+def limit_memory(connection: Connection, megabytes_per_core: int = MEGABYTES_PER_CORE) -> None:
+    """A corpus of long texts gets more: DuckDB holds a vector of them whole, and copies it."""
+    longest = int(read_settings(connection).get("longest_texts_mb", 0))
+    megabytes = (megabytes_per_core + 3 * longest) * max(cores(), 2)
+    connection.execute(f"SET memory_limit = '{megabytes}MB'")
 
 
 def draft_of(path: Path) -> Path:

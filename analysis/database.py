@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from ..common import UserError
 from ..common.progress import note
-from ..common.threads import cores
 from .connection import (
     FORMAT_VERSION,
+    MEGABYTES_PER_CORE,
     InUse,
     connect,
     draft_of,
     interruptibly,
+    limit_memory,
     outside_cause,
     read_settings,
 )
@@ -151,8 +152,8 @@ class Database:
         if files := self.shard_files:
             files.point_at(self._connection)
 
-    def limit_memory(self, megabytes_per_core: int) -> None:
-        self.execute(f"SET memory_limit = '{megabytes_per_core * max(cores(), 2)}MB'")
+    def limit_memory(self, megabytes_per_core: int = MEGABYTES_PER_CORE) -> None:
+        limit_memory(self._connection, megabytes_per_core)
 
     def set_variables(self, values: Mapping[str, object]) -> None:
         """Make settings available to the SQL files, as getvariable('name')."""

@@ -8,11 +8,13 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from ..analysis.connection import VECTOR
 from ..analysis.database import Database
 from ..common import UserError
 from ..common.progress import Progress, note
 from ..serving import Model
 from ..text.corpus import Row
+from ..text.tokenizers.tokens import lengths_of
 
 CHUNK = 4096  # rows, at most
 CHARACTERS_IN_A_CHUNK = 4_000_000  # a subword tokenizer takes about 50 bytes for each
@@ -57,7 +59,8 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
         )
     """)
     sources: dict[str, None] = {}
-    unknown = total = 0
+    unknown = total = megabytes = 0
+    longest = np.empty(0, np.int64)
     with Progress("texts", "rows") as progress:
         for index, chunk in enumerate(corpus):
             columns = dict(zip(Row._fields, zip(*chunk, strict=True), strict=True))
@@ -69,6 +72,10 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
                 "length": tokens.lengths,
                 "seen": tokens.seen,
             }
+            longest = np.sort(np.append(longest, lengths_of([*map(str.encode, texts)])))[-VECTOR:]
+            if (now := longest.sum() // 10**6) > megabytes:
+                database.record({"longest_texts_mb": (megabytes := now)})
+                database.limit_memory()
             database.append("rows_read", pa.table({**columns, **added}))
             sources |= dict.fromkeys(columns["source"])
             unknown += int(np.count_nonzero(tokens.ids == model.tokenizer.unknown))

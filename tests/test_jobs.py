@@ -124,6 +124,17 @@ def test_awkward_texts_are_explained(tiny, tmp_path):
     assert {"i̇i̇i̇", "straße", "river", "🙂", "👩‍👩‍👧", "%", "_", "\\", "'"} <= set(concepts)
 
 
+def test_whole_books_are_swept(tiny, tmp_path):
+    """Together they are larger than the memory that a sweep usually has."""
+    books = [f"{number} " + "river " * 80_000 for number in range(150)]
+    db = sweep(tiny, books, tmp_path / "run.duckdb")
+    starts = sweep(tiny, [book[:1100] for book in books], tmp_path / "starts.duckdb")
+    assert query(db, "FROM activations ORDER BY ALL") == query(
+        starts, "FROM activations ORDER BY ALL"
+    )
+    assert column(db, "SELECT min(length(text)) FROM texts") == [480_001]
+
+
 def test_a_corpus_that_the_model_cannot_read_gets_a_warning(tiny, tmp_path, capsys):
     sweep(tiny, ["река", "a"], tmp_path / "run.duckdb")
     assert "does not know 80% of the corpus's tokens" in capsys.readouterr().err

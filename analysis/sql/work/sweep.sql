@@ -1,2 +1,3 @@
 -- Every text, shortest first, so that a shard has few lengths and its batches are full.
-SELECT position AS item, position, text FROM _texts
+-- What follows the model's limit is left behind, but for enough to keep the last word whole.
+SELECT position AS item, position, left(text, seen + 1000) AS text FROM _texts
