@@ -10,7 +10,7 @@ import regex
 
 from ...common.files import PathLike
 from ...text.sentences import END, UNKNOWN
-from ...text.sources import find_files, read_lines
+from ...text.sources import find_files, normalise, read_lines
 from ...text.tokenizers import Integers
 from ...text.tokenizers.words import CLITICS, word_pattern
 
@@ -23,7 +23,7 @@ _split_words = regex.compile(f"{UNKNOWN}|{word_pattern(CLITICS)}").findall
 
 def words_in(paths: Iterable[PathLike]) -> set[str]:
     lines = (line for path in find_files(paths) for line in read_lines(path))
-    return {word for line in lines for word in _split_words(line)}
+    return {word for line in lines for word in _split_words(normalise(line))}
 
 
 def encode(sentences: Iterable[str], size: int, kept: set[str]) -> tuple[list[str], Integers]:
