@@ -52,6 +52,7 @@ def fit(
     epochs: int,
     patience: int,
     seed: int,
+    describe: Callable[[float], str] = "score {:.2%}".format,
 ) -> list[float]:
     """Train, leave `module` with its best weights, and return each epoch's validation score.
 
@@ -97,7 +98,8 @@ def fit(
         if state.epochs_since_best == 0:
             best = {name: value.clone() for name, value in module.state_dict().items()}
         _save(path, state, best, module, optimizer)
-        note(f"{label}: validation score {state.scores[-1]:.2%}, best {max(state.scores):.2%}")
+        latest, highest = describe(state.scores[-1]), describe(max(state.scores))
+        note(f"{label}: validation {latest}, best {highest}")
 
     if len(state.scores) < epochs:
         note(f"Stopped early: no better score in {state.epochs_since_best} epochs.")

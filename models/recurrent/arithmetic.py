@@ -77,6 +77,7 @@ def train_arithmetic(
         epochs=epochs,
         patience=epochs,
         seed=seed,
+        describe=lambda score: f"error {(1 - score) * error_of_zero:.2f}",
     )
     module.readout.data *= GAIN
     module.bias.data *= GAIN

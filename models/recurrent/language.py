@@ -1,6 +1,7 @@
 """Training a word-level language model on running text."""
 
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ def train_lm(
     layers: int = 2,
     units: int = 200,
     words: int = 10_000,
-    keep_words: Sequence[PathLike] = (),
+    keep_words: PathLike | Sequence[PathLike] = (),
     dropout: float = 0.0,
     epochs: int = 2,
     patience: int = 5,
@@ -63,7 +64,7 @@ def train_lm(
     if not 0 <= dropout < 1:
         raise UserError("--dropout must be at least 0, and below 1.")
 
-    kept = words_in(keep_words)
+    kept = words_in([keep_words] if isinstance(keep_words, str | os.PathLike) else keep_words)
     rows = read_corpus(corpus, Columns.from_options(text_column, label_column), format, limit)
     sentences = list(dict.fromkeys(split_sentences(row.text for row in rows)))
     if len(sentences) < 2:
@@ -112,6 +113,7 @@ def train_lm(
         epochs=epochs,
         patience=patience,
         seed=seed,
+        describe=lambda likelihood: f"perplexity {1 / likelihood:.1f}",
     )
     record = {**recipe, "tokens": int(border), "unknown": unknown, "epochs": len(scores)}
     record |= {"seed": seed, "validation_perplexity": 1 / max(scores)}
