@@ -147,6 +147,11 @@ def build_parser() -> argparse.ArgumentParser:
     summary = "train, explain and study the paper's models, on the data sets in a folder"
     flags.reproduce(command("reproduce", "reproducing:reproduce", summary, "data --out paper"))
 
+    summary = "train recurrent networks on arithmetic, and probe which strategy they follow"
+    recurrent_flags.arithmetic(
+        command("arithmetic", "arithmetic:arithmetic", summary, "--out sums")
+    )
+
     summary = "serve models and their derived graphs on Triton"
     flags.serve(command("serve", "serving:serve", summary, "model_repository --grpc-port 8001"))
 

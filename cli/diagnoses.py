@@ -11,7 +11,8 @@ from ..common import UserError
 from ..jobs.stage import DONE
 from .tables import plain, table
 
-COMMANDS = ("states", "probe", "score", "ablate", "decompose", "intervene")  # each a module here
+# Each is a module here.
+COMMANDS = ("states", "probe", "score", "ablate", "decompose", "intervene", "arithmetic")
 
 
 def is_diagnosis(name: str) -> bool:

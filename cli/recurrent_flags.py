@@ -50,3 +50,16 @@ def decompose(add: AddArgument) -> None:
     add("--focus", metavar="PHRASE", action="append", help="also take it as a whole; repeatable")
     add("--text-column", metavar="C", action="append", help="a name, or a number from 1")
     add("--limit", metavar="N", type=int, help="the first N texts, or N pairs of each condition")
+
+
+def arithmetic(add: AddArgument) -> None:
+    add("--out", metavar="DIR", required=True, help="checkpoints, models and a run; it resumes")
+    add("--cells", choices=CELLS, nargs="+", help="the first is probed (default: gru lstm srn)")
+    add(
+        "--seeds",
+        metavar="N",
+        type=int,
+        nargs="+",
+        help="networks of a cell, or of each (default: 5)",
+    )
+    _calculator_training(add)

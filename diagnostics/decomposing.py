@@ -15,7 +15,7 @@ from ..serving.backend import BackendOptions
 from ..serving.model import NEXT_WORD, Model, load_model
 from ..serving.network import Network
 from ..text.columns import Column, Columns
-from ..text.corpus import normalise, read_corpus
+from ..text.corpus import IN_PYTHON, normalise, read_corpus
 from ..text.sentences import UNKNOWN
 from ..text.suites import read_suites
 from ..text.suites.item import PAIR
@@ -43,7 +43,7 @@ def decompose(
 ) -> Result:
     """Split a recurrent network's predictions among the tokens before them, into `contributions`.
 
-    `data` is a corpus, or with `pairs` an agreement test. Each phrase of `focus` is also taken as
+    `data` is files or texts, or with `pairs` a test suite. Each phrase of `focus` is also taken as
     a whole. `unitgloss decompose --help` describes the options.
     """
     require_at_least(1, limit=limit)
@@ -54,8 +54,12 @@ def decompose(
     if pairs and text_column is not None:
         raise UserError("--text-column is for a corpus, and does not go with --pairs.")
     phrases = [normalise(each) for each in ([focus] if isinstance(focus, str) else focus)]
-    columns = Columns.from_options(text_column, None)
-    items = _usable(_pairs(loaded, data, limit) if pairs else _texts(loaded, data, columns, limit))
+    if pairs:
+        items = _usable(_pairs(loaded, data, limit))
+    else:
+        rows = list(read_corpus(data, Columns.from_options(text_column, None), None, limit))
+        items = _usable(_text(loaded, row.text) for row in rows)
+        data = "texts" if rows[0].source == IN_PYTHON else data
     with diagnose(
         "decompose",
         loaded,
@@ -79,15 +83,14 @@ def decompose(
     return diagnosis.result
 
 
-def _texts(model: Model, data: Data, columns: Columns, limit: int | None) -> Iterator[Record | str]:
+def _text(model: Model, text: str) -> Record | str:
     """A language model predicts each next token. Any other network has its one output."""
-    for row in read_corpus(data, columns, None, limit):
-        item = _tokenized(model, row.text)
-        if NEXT_WORD in model.task_outputs:
-            item |= {"word_ids": item["ids"][1:], "words": item["tokens"][1:]}
-        else:
-            item["word_ids"] = [0] * len(item["ids"])
-        yield item if item["word_ids"] else "too short"
+    item = _tokenized(model, text)
+    if NEXT_WORD in model.task_outputs:
+        item |= {"word_ids": item["ids"][1:], "words": item["tokens"][1:]}
+    else:
+        item["word_ids"] = [0] * len(item["ids"])
+    return item if item["word_ids"] else "too short"
 
 
 def _pairs(model: Model, data: Data, limit: int | None) -> Iterator[Record | str]:

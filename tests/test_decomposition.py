@@ -92,11 +92,10 @@ def test_the_parts_add_up_to_every_state_at_every_step(cell, tmp_path):
             sums = [(step[name].beta + step[name].gamma)[row] for step in steps]
             assert_allclose(sums, expected[name][len(START) :], atol=1e-5)
 
-    everything, nothing = (Foci(x[:, 0], x, x) for x in (tokens >= 0, tokens < 0))
-    *_, none = split_states(network, tokens, nothing)
-    assert not any(parts.beta.any() for parts in none.values())
-    *_, most = split_states(network, tokens, everything)
-    assert all(parts.beta.any() for parts in most.values())
+    late = np.tile(np.arange(12) == 7, (20, 1))
+    steps = list(split_states(network, tokens, Foci(late[:, 0], late, late)))
+    begun = [any(parts.beta.any() for parts in step.values()) for step in steps]
+    assert begun == [False] * 7 + [True] * 5
 
 
 @pytest.mark.parametrize("focus", [[0], [1], [5], [2, 3, 4]])

@@ -56,6 +56,7 @@ def without_extras():
         ("train vdcnn {corpus} --out {out}", "torch"),
         ("train bytenet {corpus} {corpus} --out {out}", "torch"),
         ("train lm {corpus} --out {out}", "torch"),
+        ("arithmetic --out {out}", "torch"),
         ("translate {out} {corpus}", "torch"),
         ("depths {corpus} {corpus} --test {corpus} {corpus} --out {out}", "translation"),
         ("reproduce {out} --out {out}", "torch"),

@@ -13,7 +13,7 @@ from ..common import UserError
 from ..common.files import PathLike
 from .columns import TEXT_NAMES, Column, Columns, choose_layout, plain_label
 from .conllu import read_conllu
-from .corpus import normalise
+from .corpus import IN_PYTHON, normalise
 from .formats import open_table
 from .sources import find_files, read_lines
 from .table import Table, filled, peek
@@ -57,7 +57,7 @@ def read_annotated(data: Annotations, wanted: Wanted, format: str | None) -> Ite
     if (paths := paths_of(data)) is None:
         rows = pa.table(data)
         records = enumerate((list(row.values()) for row in rows.to_pylist()), 1)
-        yield from _rows(Table("Arrow", rows.column_names, records), "<python>", wanted)
+        yield from _rows(Table("Arrow", rows.column_names, records), IN_PYTHON, wanted)
         return
     named = (wanted.text, *(wanted.targets or ()), wanted.group, wanted.anchor)
     columns = Columns(tuple(column for column in named if column is not None))

@@ -21,6 +21,8 @@ Corpus = PathLike | Iterable[PathLike]
 Preprocess = str | Callable[[str], str]
 """The user's own cleaning: a function, or its name as "module:function"."""
 
+IN_PYTHON = "<python>"  # the source of texts that come from no file
+
 
 class Row(NamedTuple):
     text: str  # empty if the row has none
@@ -98,7 +100,7 @@ def _read_rows(corpus: Corpus, columns: Columns, format: str | None) -> Iterator
     for number, text in enumerate(items, 1):
         if not isinstance(text, str):
             raise UserError(f"Item {number} of the corpus is a {type(text).__name__}, not a text.")
-        yield Row(text, None, None, "<python>", number)
+        yield Row(text, None, None, IN_PYTHON, number)
 
 
 def _names_a_file(item: object) -> bool:

@@ -1,6 +1,16 @@
 """Every section, under its heading, in the report's order."""
 
-from . import audit, behaviour, checks, decomposition, last_layer, layers, probes, selectivity
+from . import (
+    arithmetic,
+    audit,
+    behaviour,
+    checks,
+    decomposition,
+    last_layer,
+    layers,
+    probes,
+    selectivity,
+)
 from .section import Section
 
 GROUPS: dict[str, list[Section]] = {
@@ -17,4 +27,5 @@ GROUPS: dict[str, list[Section]] = {
     "Probes": probes.PROBES,
     "Contextual decomposition": decomposition.SECTIONS,
     "Interventions": probes.INTERVENTIONS,
+    "The arithmetic study": arithmetic.SECTIONS,
 }

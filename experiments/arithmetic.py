@@ -1,0 +1,128 @@
+"""How small recurrent networks evaluate arithmetic (Hupkes, Veldhoen and Zuidema 2018)."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ..common import UserError
+from ..common.errors import require_at_least, require_extra
+from ..common.files import PathLike
+from ..common.progress import note
+from ..diagnostics import Result, probe
+from ..diagnostics.diagnosis import diagnose
+from ..export import export_model
+from ..serving.backend import BackendOptions
+from ..serving.graphs import Graph
+from ..serving.model import INPUT, VALUE, Model, load_model
+from ..text.arithmetic import STRATEGIES, TEST_LANGUAGES, TRAINING_LANGUAGES, expressions, value_of
+
+CELLS = ("gru", "lstm", "srn")
+PROBED_SHARE = 6  # a probe learns from every token, and so needs fewer expressions
+TARGETS = [f"{strategy} {part}" for strategy in STRATEGIES for part in ("result", "mode")]
+
+Languages = dict[str, list[list[str]]]
+
+
+def study_arithmetic(
+    out: PathLike,
+    *,
+    cells: Sequence[str] = CELLS,
+    seeds: int | Sequence[int] = 5,
+    examples: int = 3000,
+    **training: Any,
+) -> Result:
+    """Train and test `seeds` networks of each cell, and probe the best one of the first cell.
+
+    `training` goes to `train_arithmetic`. The same call again resumes, and may add cells and seeds.
+    """
+    require_at_least(2 * PROBED_SHARE, examples=examples)
+    if not cells or sorted(cells) != sorted(set(cells) & set(CELLS)):
+        raise UserError(f"--cells takes any of {', '.join(CELLS)}, each once.")
+    if np.size(seeds) not in (1, len(cells)) or np.min(seeds) < 1:
+        raise UserError("--seeds takes a number from 1, or one for each of --cells.")
+    counts = np.broadcast_to(seeds, len(cells))
+    require_extra("torch", "The arithmetic study")
+    require_extra("probes", "The arithmetic study")
+    models = [
+        _trained(Path(out), cell, seed, examples=examples, **training)
+        for cell, count in zip(cells, counts, strict=True)
+        for seed in range(count)
+    ]
+    best = min(models[: counts[0]], key=lambda model: model.origin["training"]["validation_error"])
+    db = Path(out, f"{best.name}.duckdb")
+
+    few = examples // PROBED_SHARE
+    probe(
+        Path(out, "models", best.name),
+        _annotated(_drawn(TRAINING_LANGUAGES, few, "training")),
+        db,
+        test=_annotated(_drawn(TEST_LANGUAGES, few, "test")),
+        targets=TARGETS,
+        layers=best.default_layers,
+        group_column="language",
+        name="strategies",
+    )
+    with diagnose(
+        "arithmetic",
+        best,
+        db,
+        data="expressions",
+        items={},
+        settings={"models": [model.hash for model in models], "examples": examples},
+        name="errors",
+        overwrite=False,
+        ray=None,
+        backend=BackendOptions(),
+    ) as diagnosis:
+        diagnosis.compute("test", lambda: {"arithmetic_errors": _errors(models, examples)})
+    return diagnosis.result
+
+
+def _trained(out: Path, cell: str, seed: int, **training: Any) -> Model:
+    from ..models.recurrent.arithmetic import train_arithmetic
+
+    note(f"{cell.upper()}, seed {seed}")
+    checkpoint, model = (out / folder / f"{cell}{seed}" for folder in ("checkpoints", "models"))
+    train_arithmetic(checkpoint, cell=cell, seed=seed, **training)
+    return load_model(export_model(checkpoint, model, overwrite=True))
+
+
+def _drawn(languages: Sequence[str], count: int, purpose: str) -> Languages:
+    return {language: expressions(language, count, purpose) for language in languages}
+
+
+def _annotated(languages: Languages) -> pa.Table:
+    """With what each strategy holds after every token."""
+    rows = []
+    for language, drawn in languages.items():
+        for tokens in drawn:
+            row: dict[str, object] = {"text": " ".join(tokens), "language": language}
+            for name, strategy in STRATEGIES.items():
+                steps = list(strategy(tokens))
+                row[f"{name} result"] = [step.result for step in steps]
+                row[f"{name} mode"] = ["+" if step.mode > 0 else "-" for step in steps]
+            rows.append(row)
+    return pa.Table.from_pylist(rows)
+
+
+def _errors(models: Sequence[Model], examples: int) -> pa.Table:
+    """The models have one tokenizer."""
+    tests = {}
+    for language, drawn in _drawn(TEST_LANGUAGES, examples, "test").items():
+        tokens = models[0].tokenizer.encode(
+            [" ".join(each) for each in drawn], models[0].max_length
+        )
+        tests[language] = tokens.ids.reshape(examples, -1), np.array(list(map(value_of, drawn)))
+    rows = []
+    for model in models:
+        network = {name: model.origin["training"][name] for name in ("seed", "validation_error")}
+        with closing(BackendOptions().open(model, 1)) as backend:
+            for language, (ids, values) in tests.items():
+                found = backend.run(Graph((VALUE,)), {INPUT: ids})[VALUE][:, 0]
+                error = np.mean(np.square(found - values))
+                rows.append({"cell": model.cell, "language": language, "error": error, **network})
+    return pa.Table.from_pylist(rows)
