@@ -58,14 +58,14 @@ SCORES = [
 ABLATIONS = [
     Section(
         name="ablated_units",
-        title="Accuracy without each unit",
+        title="What the loss of each unit does",
         reading="Each point is the network with one unit silenced, on the four tests that a single "
         "unit harms most. Most units change little, and so are the controls for the few that fall. "
-        "Those that cost over 10 points are named.",
+        "The three that fall furthest are named.",
         source="ablation_effects",
         query=f"""
-            SELECT diagnosis, {TEST} AS test, layer, unit, accuracy,
-                if(harm > 0.1, unit::VARCHAR, NULL) AS name
+            SELECT diagnosis, {TEST} AS test, layer, unit, -harm AS "change in accuracy",
+                if(harm > 0 AND row_number() OVER worst <= 3, unit::VARCHAR, NULL) AS name
             FROM ablation_effects SEMI JOIN (
                 SELECT diagnosis, family, suite, condition FROM ablation_effects
                 WHERE unit IS NOT NULL AND items > 0 GROUP BY diagnosis, family, suite, condition
@@ -73,9 +73,15 @@ ABLATIONS = [
                     PARTITION BY diagnosis ORDER BY max(harm) DESC, suite, condition
                 ) <= 4
             ) USING (diagnosis, family, suite, condition)
-            WHERE unit IS NOT NULL ORDER BY diagnosis, test, layer, accuracy, unit
+            WHERE unit IS NOT NULL
+            WINDOW worst AS (
+                PARTITION BY diagnosis, family, suite, condition ORDER BY accuracy, layer, unit
+            )
+            ORDER BY diagnosis, test, layer, accuracy, unit
         """,
-        draw=partial(scatter, x="unit", y="accuracy", by="layer", label="name", panels="test"),
+        draw=partial(
+            scatter, x="unit", y="change in accuracy", by="layer", label="name", panels="test"
+        ),
         each="diagnosis",
         table=f"""
             SELECT diagnosis, {TEST} AS test, ablated, items, intact, accuracy, low, high,
