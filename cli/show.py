@@ -8,7 +8,8 @@ from rich.console import RenderableType
 from ..analysis import Run, open_run
 from ..common.files import PathLike
 from ..jobs.stage import DONE
-from ..jobs.stages import EXPLAIN, SWEEP
+from ..jobs.stages import EXPLAIN
+from ..jobs.unfinished import swept_only, unfinished
 from . import diagnoses
 from .card import card, label, verdict
 from .predictions import predictions
@@ -89,9 +90,8 @@ def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
 
 
 def _unfinished(run: Run) -> Iterator[RenderableType]:
-    left = [stage for stage in EXPLAIN if run.settings[f"stage.{stage.name}.state"] != DONE]
-    if left and left[0] not in SWEEP and "parser" not in run.settings:
+    if swept_only(run):
         yield plain("\nNo concepts yet: `unitgloss explain` with this --db adds them.", "yellow")
-    elif names := [stage.name for stage in left] or run.half_done:
-        message = f"This run is unfinished, at {names[0]}. Repeat its command to resume it."
+    if names := ", ".join(unfinished(run)):
+        message = f"This run is unfinished, at {names}. Repeat its command to resume it."
         yield plain(f"\n{message}", "yellow")

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
+from ..jobs.unfinished import unfinished
 from .cards import Cards
 from .encoding import to_script
-from .overview import unfinished
 from .queries import id_of
 from .rendering import ASSETS, SCRIPTS, STYLES, render
 from .sample import Sample

@@ -6,8 +6,9 @@ from pathlib import PureWindowsPath
 
 from ..analysis import Run
 from ..jobs.stage import DONE, RUNNING
-from ..jobs.stages import EXPLAIN, SWEEP
+from ..jobs.stages import EXPLAIN
 from ..jobs.studies.catalogue import CATALOGUE
+from ..jobs.unfinished import swept_only
 from .cards import Cards
 from .page import Page
 from .queries import done, query
@@ -45,7 +46,7 @@ def page(run: Run, cards: Cards | None) -> Page:
             "skipped": run.sql(SKIPPED).to_pylist(),
             "layers": layers,
             "judged": done(run, "evidence"),
-            "swept_only": _swept_only(run),
+            "swept_only": swept_only(run),
             "options": dict(_options(settings)),
             "stages": list(_stages(settings)),
             "checks": {check: done(run, stage) for stage, check in CHECKS.items()},
@@ -55,20 +56,6 @@ def page(run: Run, cards: Cards | None) -> Page:
             "concepts": run.sql(SUPPORTED_CONCEPTS).to_pylist(),
         }
     return Page("index", "Overview", context, styles=("overview",))
-
-
-def unfinished(run: Run) -> list[str]:
-    """What was begun and not ended."""
-    wanted = () if not run.has_corpus else SWEEP if _swept_only(run) else EXPLAIN
-    names = [stage.name for stage in wanted if not done(run, stage.name)][:1]
-    names += [name for name in run.half_done if ":" not in name]  # less the steps of diagnoses
-    names += [row["diagnosis"] for row in run.diagnoses() if row["state"] != DONE]
-    return list(dict.fromkeys(names))
-
-
-def _swept_only(run: Run) -> bool:
-    later = (run.settings[f"stage.{stage.name}.state"] for stage in EXPLAIN[len(SWEEP) :])
-    return done(run, "top_texts") and not {DONE, RUNNING} & set(later)
 
 
 def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:

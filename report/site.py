@@ -8,6 +8,7 @@ from typing import Any
 from ..analysis import Run, open_run
 from ..common import UserError
 from ..common.files import PathLike
+from ..jobs.unfinished import unfinished
 from . import audit, overview, units
 from .cards import Cards
 from .encoding import to_script
@@ -55,7 +56,7 @@ def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) 
     shared = {
         "pages": [page for page in pages if page.listed],
         "model": run.settings["model"],
-        "unfinished": overview.unfinished(run),
+        "unfinished": unfinished(run),
         "live": live,
     }
     for page in pages:

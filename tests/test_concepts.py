@@ -108,6 +108,6 @@ def test_matching_equals_a_search_of_each_text(concepts, texts):
 
 
 def test_matches_are_located_in_the_text_as_written():
-    text = "İİ 🙂 River"
+    text = "İİ 🙂 Straße  ẞ\tRiver"
     [(_, start, end)] = Matcher(["river"], ["word"]).locate(text, str.lower)
     assert text[start:end] == "River"

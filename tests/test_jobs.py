@@ -122,6 +122,21 @@ def test_awkward_texts_are_explained(tiny, tmp_path):
     db = explain(tiny, texts, tmp_path / "run.duckdb", top_m=1000)
     concepts = column(db, "SELECT DISTINCT concept FROM alignments")
     assert {"i̇i̇i̇", "straße", "river", "🙂", "👩‍👩‍👧", "%", "_", "\\", "'"} <= set(concepts)
+    assert column(db, "SELECT text FROM texts ORDER BY text_id") == list(map(str.strip, texts))
+    having = "SELECT DISTINCT text_id FROM occurrences NATURAL JOIN concepts WHERE concept IN ?"
+    assert column(db, having, ["%", "_", "\\", "'"]) == [5]
+    assert column(db, having, ["straße", "river"]) == [2]
+
+
+def test_few_texts_and_few_candidates_all_rank(tiny, tmp_path):
+    db = explain(tiny, ["a", "b", "c"], tmp_path / "run.duckdb", parser="ngram", top_m=5)
+    live = "SEMI JOIN (FROM units WHERE NOT dead) USING (layer, unit) GROUP BY layer, unit"
+    for table, name in (
+        ("top_texts JOIN texts USING (text_id)", "text"),
+        ("alignments", "concept"),
+    ):
+        ranked = f"SELECT DISTINCT list_sort(list(rank)), list_sort(list({name})) FROM {table}"
+        assert query(db, f"{ranked} {live}") == [([1, 2, 3], ["a", "b", "c"])]
 
 
 def test_whole_books_are_swept(tiny, tmp_path):
@@ -158,6 +173,17 @@ def test_values_that_are_not_finite_are_null_and_never_top(value, tmp_path, caps
     assert "NaN or infinity for 1 texts" in capsys.readouterr().err
     assert 0 not in column(db, "SELECT text_id FROM top_texts")
     assert column(db, "SELECT count(*) FROM selectivity WHERE isnan(replicate)") == [0]
+
+
+def test_a_candidate_whose_replicated_text_gives_nan_is_never_aligned(tmp_path):
+    """No text has a space, but every replicated one does, unless its word fills it."""
+    embedding, *convolutions = tiny_weights()
+    embedding[ALPHABET.index(" ") + 2] = np.nan
+    model = tiny_model(tmp_path / "model", weights=(embedding, *convolutions))
+    db = explain(model, ["a", "b", "mountain", "river"], tmp_path / "run.duckdb", parser="ngram")
+    aligned = set(column(db, "SELECT concept FROM alignments"))
+    assert "river" in aligned and not aligned & {"a", "b"}
+    assert column(db, "SELECT bool_and(isfinite(coalesce(doa, 'nan'))) FROM alignments") == [True]
 
 
 def test_a_text_shorter_than_the_body_allows_is_padded_to_its_minimum(tmp_path):

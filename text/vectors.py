@@ -2,6 +2,7 @@
 wanted words are kept."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Set
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def _read_text(lines: Iterable[str], path: Path, words: Set[str]) -> dict[str, V
     for number, line in enumerate(lines, 1):
         if not (first := _FIELD.search(line)):
             continue
-        word = first.group().removeprefix(_NUMBERBATCH_PREFIX)
+        word = unicodedata.normalize("NFC", first.group().removeprefix(_NUMBERBATCH_PREFIX))
         if size and (word not in words or word in found):
             continue
         fields = _FIELD.findall(line, first.end())

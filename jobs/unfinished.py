@@ -1,0 +1,20 @@
+"""How far a run has got, for the terminal and the report alike."""
+
+from ..analysis import Run
+from .stage import DONE, PENDING
+from .stages import EXPLAIN, SWEEP
+
+
+def swept_only(run: Run) -> bool:
+    """Its sweep has ended, and nothing of `explain` has begun since."""
+    states = [stage.state_in(run.settings) for stage in EXPLAIN]
+    return set(states[: len(SWEEP)]) == {DONE} and set(states[len(SWEEP) :]) == {PENDING}
+
+
+def unfinished(run: Run) -> list[str]:
+    """The stages and diagnoses that were begun and not ended."""
+    wanted = EXPLAIN if run.has_corpus and not swept_only(run) else ()
+    names = [stage.name for stage in wanted if stage.state_in(run.settings) != DONE][:1]
+    names += [name for name in run.half_done if ":" not in name]  # less the steps of diagnoses
+    names += [row["diagnosis"] for row in run.diagnoses() if row["state"] != DONE]
+    return list(dict.fromkeys(names))
