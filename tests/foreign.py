@@ -67,8 +67,8 @@ def assert_matches(directory, expected, lengths):
             positions = np.moveaxis(found[layer.tensor], layer.channel_axis, 1)
             np.testing.assert_allclose(positions, wanted[layer.name], atol=1e-4, err_msg=layer.name)
             np.testing.assert_allclose(found[layer.name], wanted[layer.name].mean(2), atol=1e-4)
-        if "logits" in wanted:
-            np.testing.assert_allclose(found["logits"], wanted["logits"], atol=1e-4)
+        for task in wanted.keys() & {"logits", "next_word"}:
+            np.testing.assert_allclose(found[task], wanted[task], atol=1e-4)
     return model
 
 

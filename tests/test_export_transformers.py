@@ -39,6 +39,8 @@ def activations(module, framed, block, neurons):
             for kind, path in (("ffn", neurons), ("residual", ""))
             for index in range(module.config.num_hidden_layers)
         }
+        if isinstance(module, hf.GPT2LMHeadModel):
+            return layers | {"next_word": calls[""][0][:, -1]}
         return layers | ({"logits": calls[""][0]} if calls[""][0].dim() == 2 else {})
 
     return expected
