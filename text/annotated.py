@@ -2,6 +2,7 @@
 
 import ast
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -139,7 +140,8 @@ def _scalar(cell: Any, where: str) -> str:
     if cell is None or cell != cell:  # NaN
         return ""
     text = cell.decode("utf-8", "replace") if isinstance(cell, bytes) else str(cell)
-    return text.strip().encode("utf-8", "replace").decode()  # JSON can hold half a surrogate pair
+    text = text.encode("utf-8", "replace").decode()  # JSON can hold half a surrogate pair
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _index(cell: str, words: int, where: str) -> int:
