@@ -1,5 +1,6 @@
 """`unitgloss demo`."""
 
+import math
 import shlex
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def demo(out: PathLike = "unitgloss-demo", overwrite: bool = False) -> Path:
     run, and return the run."""
     db = Path(out, "run.duckdb")
     explain(BUNDLED / "vdcnn_dbpedia", sorted(SAMPLE.glob("*.csv")), db, overwrite=overwrite)
-    page = report(db, Path(out, "report"))
+    page = report(db, Path(out, "report"), shading=math.inf)
     with open_run(db) as run:
         console().print(*summary(run), sep="\n")
         for row in run.sql(CLEAREST_UNITS).to_pylist():

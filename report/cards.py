@@ -15,7 +15,7 @@ from ..common.progress import Progress, note
 from ..concepts.matching import Matcher
 from ..jobs.live import LiveModel, open_live
 from ..jobs.running import ModelNotFound
-from .queries import done, layers_of, query
+from .queries import corpus_size, done, layers_of, query
 from .sample import SIMILARITY_TEXTS, Sample
 from .shading import shade
 
@@ -42,14 +42,12 @@ class Cards:
     def read(cls, run: Run, ids: range | None = None) -> Self:
         layers = layers_of(run)
         ids = range(sum(layers["units"].to_pylist())) if ids is None else ids
-        names = ("figures", "examples", "second", "ablation", "classes")
+        names = ("figures", "second", "ablation", "classes")
         tables = {name: query(run, f"card/{name}", ids.start, ids.stop) for name in names}
         tables["concepts"] = query(run, "card/concepts", ids.start, ids.stop, done(run, "match"))
-        text_ids, text = np.unique(tables["examples"]["text_id"].to_numpy(), return_inverse=True)
-        tables["examples"] = tables["examples"].append_column("text", pa.array(text))
-        corpus_size = run.sql("SELECT count(*) FROM texts")[0][0].as_py()
+        tables["examples"], texts = read_examples(run, ids)
         fold = str.lower if run.settings["lowercase"] == "true" else str
-        return cls(ids, layers, tables, run.sql(TEXTS, text_ids.tolist()), corpus_size, fold)
+        return cls(ids, layers, tables, texts, corpus_size(run), fold)
 
     def shade_from(
         self, run: Run, seconds: float, model: PathLike | None, backend: dict[str, Any]
@@ -60,7 +58,7 @@ class Cards:
             return
         try:
             with open_live(run.file, run.settings, model, **backend) as live:
-                self.shade(live, seconds)
+                self._shade(live, seconds)
         except ModelNotFound:
             if model is not None or backend:
                 raise
@@ -71,7 +69,7 @@ class Cards:
         if self.shading:
             note(self.shading)
 
-    def shade(self, model: LiveModel, seconds: float) -> None:
+    def _shade(self, model: LiveModel, seconds: float) -> None:
         examples = self.tables["examples"]
         texts = self.texts["text"].to_pylist()
         with (
@@ -115,6 +113,13 @@ class Cards:
             unshown = ["depth", "unit", "text_id", "verdict", "auc_low"]
             tables["examples"] = examples.drop_columns(unshown)
             yield f"cards/{first // UNITS_A_FILE}", tables | (sample.tables(ids) if sample else {})
+
+
+def read_examples(run: Run, ids: range) -> tuple[pa.Table, pa.Table]:
+    """The units' examples, and their texts. An example's `text` is a row of the second."""
+    examples = query(run, "card/examples", ids.start, ids.stop)
+    text_ids, text = np.unique(examples["text_id"].to_numpy(), return_inverse=True)
+    return examples.append_column("text", pa.array(text)), run.sql(TEXTS, text_ids.tolist())
 
 
 def _slice(table: pa.Table, ids: range) -> pa.Table:

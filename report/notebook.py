@@ -12,6 +12,7 @@ from .encoding import to_script
 from .queries import id_of
 from .rendering import ASSETS, SCRIPTS, STYLES, render
 from .sample import Sample
+from .shading import require_seconds
 from .units import CARD_SCRIPTS
 
 _samples: WeakKeyDictionary[Run, Sample | None] = WeakKeyDictionary()
@@ -42,6 +43,7 @@ def card(
     if not isinstance(run, Run):
         with open_run(run) as opened:
             return card(opened, layer, unit, shading=shading, model=model, **backend)
+    require_seconds(shading)
     first = id_of(run, layer, unit)
     cards = Cards.read(run, range(first, first + 1))
     cards.shade_from(run, shading, model, backend)

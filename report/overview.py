@@ -69,8 +69,9 @@ def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:
 
 def _options(settings: dict[str, str]) -> Iterator[tuple[str, str]]:
     for name in (name for stage in EXPLAIN for name in stage.settings):
-        if settings.get(name, "0") != "0":
-            yield f"--{name.replace('_', '-')}", PureWindowsPath(settings[name]).name
+        if (value := settings.get(name, "0")) != "0":
+            kind, colon, path = value.partition(":")  # as in benepar:PATH
+            yield f"--{name.replace('_', '-')}", kind + colon + PureWindowsPath(path).name
 
 
 def _studies_left(run: Run) -> list[str]:

@@ -28,6 +28,10 @@ def layers_of(run: Run) -> pa.Table:
     return query(run, "layers")
 
 
+def corpus_size(run: Run) -> int:
+    return int(run.sql("SELECT count(*) FROM texts")[0][0].as_py())
+
+
 def id_of(run: Run, layer: str, unit: int) -> int:
     run.require(layer, unit)
     firsts = {row["layer"]: row["first"] for row in layers_of(run).to_pylist()}

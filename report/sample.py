@@ -15,10 +15,11 @@ from ..analysis import Run
 from ..common import UserError
 from ..common.progress import note
 from ..jobs.live import Floats, Integers
-from .queries import done, query, source
+from .queries import corpus_size, done, query, source
 
 MOST_VALUES = 64_000_000  # 256 MB
 BINS = 32
+CONTAINING_TEXTS = 200  # of a unit's commonest concept, where they are sampled apart
 SHOWN = 5  # labels, and similar units
 MOST_LABELS, FEWEST_LABELLED = 100, 5  # the commonest labels, if they have so many texts
 SIMILARITY_TEXTS = 1000
@@ -35,8 +36,11 @@ class Sample:
         self._values: Floats = np.full((len(self._units), self.size), np.nan, np.float32)
         self._contains = np.zeros(self._values.shape, bool)
         self._fill(self._values, run, "sample/activations")
+        self._containing: Integers | None = None
         if done(run, "match"):
             self._fill(self._contains, run, "sample/containing")
+            if 2 * self.size < corpus_size(run):
+                self._containing = self._count_containing(run)
 
     @classmethod
     def of(cls, run: Run) -> Self | None:
@@ -64,19 +68,29 @@ class Sample:
             ids, texts, *values = (each.to_numpy(zero_copy_only=False) for each in batch.columns)
             matrix[ids, column[texts]] = values[0] if values else True
 
+    def _count_containing(self, run: Run) -> Integers:
+        """[units, bins], from a pass of its own: a small sample has few of a concept's texts."""
+        counts = np.zeros((len(self._units), BINS), np.int64)
+        for batch in run.stream(source("sample/on_concepts"), CONTAINING_TEXTS):
+            ids, values = (column.to_numpy() for column in batch.columns)
+            np.add.at(counts, (ids, self._bins(ids, values)), 1)
+        return counts
+
+    def _bins(self, ids: Integers, values: Floats) -> Integers:
+        """Equal ones over each unit's range. NaN is put in the first."""
+        low, high = (self._units[f"{end}_activation"].to_numpy()[ids] for end in ("min", "max"))
+        bins = np.nan_to_num((values - low) / (high - low) * BINS)
+        return np.asarray(np.minimum(bins, BINS - 1), np.int64)
+
     def _histograms(self, ids: Integers) -> pa.Table:
-        """Counts of texts with and without a concept, in equal bins over the unit's range."""
-        low, high = (
-            self._units[name].to_numpy()[ids, None] for name in ("min_activation", "max_activation")
-        )
+        """Counts of texts with and without a concept."""
         values = self._values[ids]
-        known = ~np.isnan(values)
-        bins = np.where(known, (values - low) / (high - low) * BINS, 0).astype(np.int32)
         series = 2 * np.arange(len(ids))[:, None] + self._contains[ids]
-        cells = BINS * series + np.minimum(bins, BINS - 1)
-        counts = np.bincount(cells[known], minlength=2 * BINS * len(ids)).reshape(-1, 2, BINS)
+        cells = (BINS * series + self._bins(ids[:, None], values))[~np.isnan(values)]
+        counts = np.bincount(cells, minlength=2 * BINS * len(ids)).reshape(-1, 2, BINS)
+        containing = counts[:, 1] if self._containing is None else self._containing[ids]
         return pa.table(
-            {"id": ids, "without": counts[:, 0].tolist(), "containing": counts[:, 1].tolist()}
+            {"id": ids, "without": counts[:, 0].tolist(), "containing": containing.tolist()}
         )
 
     def _labels(self, ids: Integers) -> pa.Table:
@@ -102,7 +116,7 @@ class Sample:
             others[:, rank] = best = correlations.argmax(axis=1)
             values[:, rank] = correlations[rows, best]
             correlations[rows, best] = 0
-        similar = self._units.select(["concept", "kind"]).take(others.ravel())
+        similar = self._units.select(["concept", "kind", "doubted"]).take(others.ravel())
         columns = {"id": ids.repeat(SHOWN), "other": others.ravel(), "r": values.ravel()}
         return pa.table(columns | dict(zip(similar.column_names, similar, strict=True))).filter(
             values.ravel() > 0

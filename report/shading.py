@@ -9,12 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.run import VERDICTS
+from ..common import UserError
 from ..common.progress import Progress
 from ..jobs.live import Floats, Integers, LiveModel
 
 LEVELS = 15  # on each side of 0
 ZERO = ord("n")  # so the levels are the characters from "_" to "}", which JSON need not escape
 FIRST_ROUND, LARGEST_ROUND = 4, 1024  # texts
+
+
+def require_seconds(shading: float) -> None:
+    if not shading >= 0:
+        raise UserError(f"--shading is a number of seconds, or inf for no limit, not {shading}.")
 
 
 def shade(

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import Run, open_run
-from ..common import UserError
 from ..common.files import PathLike
 from ..jobs.unfinished import unfinished
 from . import audit, overview, units
@@ -17,6 +16,7 @@ from .page import Page
 from .queries import done
 from .rendering import ASSETS, render
 from .sample import Sample
+from .shading import require_seconds
 
 PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages, audit.pages)
 
@@ -34,8 +34,7 @@ def report(
     The model gets about `shading` seconds to find where in their texts the units fire. `model` is
     needed only if it has moved. `backend` takes the `device` and `triton` options of `explain`.
     """
-    if not shading >= 0:
-        raise UserError(f"--shading is a number of seconds, or inf for no limit, not {shading}.")
+    require_seconds(shading)
     with open_run(file) as run, publishing(Path(out)) as draft:
         cards = Cards.read(run) if done(run, "top_texts") else None
         if cards is not None:

@@ -17,7 +17,7 @@ from unitgloss.common import UserError
 from unitgloss.diagnostics.diagnosis import diagnose
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.live import _under_characters
-from unitgloss.report import cards, report, sample, shading
+from unitgloss.report import cards, overview, report, sample, shading
 from unitgloss.report.encoding import to_json
 from unitgloss.report.folder import publishing
 from unitgloss.serving import load_model, trace
@@ -160,11 +160,44 @@ def test_histograms_labels_and_similar_units_are_numpys(awkward, site):
 
 
 def test_a_large_run_is_sampled(awkward, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_VALUES", 7 * 40)
+    monkeypatch.setattr(sample, "MOST_VALUES", 7 * 100)
     with open_run(awkward) as run:
         taken = sample.Sample(run)
     counts = taken.tables(range(7))["histogram"].to_pylist()
-    assert {sum(row["containing"] + row["without"]) for row in counts} == {taken.size} == {40}
+    assert {sum(row["containing"] + row["without"]) for row in counts} == {taken.size} == {100}
+
+
+@pytest.mark.parametrize("most", [200, 10])
+def test_a_small_sample_does_not_lose_the_texts_with_a_concept(most, awkward, site, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_VALUES", 7 * 5)
+    monkeypatch.setattr(sample, "CONTAINING_TEXTS", most)
+    with open_run(awkward) as run:
+        taken = sample.Sample(run).tables(range(7))["histogram"]
+    found = np.array(taken["containing"].to_pylist())
+    whole = np.array([row["containing"] for row in rows(site, "histogram")])
+    assert (found <= whole).all() and (found == whole).all() == (most == 200)
+    assert (found.sum(axis=1) >= whole.sum(axis=1).clip(max=most // 3)).all()
+
+
+def test_an_untested_label_shows_no_auc_and_names_no_unit_that_has_a_better(awkward, site):
+    joined = "JOIN layers USING (layer) ORDER BY depth, unit"
+    own = f"FROM alignments JOIN concept_evidence USING (layer, unit, concept_id) {joined}, rank"
+    judged = query(awkward, f"SELECT layer, unit, concept, auc, q_value, verdict {own}")
+    assert any(auc is not None and q is None for *_, auc, q, _ in judged)
+    untested = [q is None for *_, q, _ in judged]
+    assert [row["auc"] is None for row in rows(site, "concepts")] == untested
+    assert [auc is None for auc in data(site, "index")["alignments"]["auc"]] == untested
+    tests = query(awkward, f"SELECT q_value IS NULL FROM evidence {joined}")
+    assert [(auc is None,) for auc in data(site, "index")["units"]["auc"]] == tests
+    units, labels = matrix(awkward)[0], by_unit(judged)
+    for row in rows(site, "similar"):
+        names = [(each[0], each[-1] != "supported") for each in labels[units[row["other"]]]]
+        assert (row["concept"], row["doubted"]) == min(names, key=lambda name: name[1])
+
+
+def test_a_parsers_path_loses_only_its_folder():
+    found = dict(overview._options({"parser": "benepar:/home/models/english", "top_k": "10"}))
+    assert found == {"--top-k": "10", "--parser": "benepar:english"}
 
 
 def test_numbers_and_texts_in_data():

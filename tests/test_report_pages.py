@@ -82,6 +82,19 @@ def test_the_table_sorts_and_filters_as_sql_does(awkward, site, page):
     expect_units(f"{phrases} AND max_activation >= 0.3", "max_activation")
 
 
+def test_a_search_lists_exact_matches_first_and_knows_the_mark_of_a_morpheme(awkward, site, page):
+    aligned = query(awkward, "SELECT DISTINCT concept, kind FROM alignments")
+    morpheme = min(concept for concept, kind in aligned if kind == "morpheme")
+    page.goto(site + "concepts.html")
+    page.get_by_role("searchbox").fill(f"#{morpheme}")
+    expect(column(page, 1).first).to_have_text(morpheme)
+    assert set(column(page, 2).all_text_contents()) == {"morpheme"}
+    for typed, _ in aligned:
+        page.get_by_role("searchbox").fill(typed)
+        found = column(page, 1).all_text_contents()
+        assert (found[0], len(found)) == (typed, sum(typed in each for each, _ in aligned))
+
+
 def test_names_and_texts_show_as_typed(awkward, site, page):
     page.goto(site + "index.html")
     expect(page.locator("h1")).to_have_text("<b>model & co")
@@ -187,6 +200,8 @@ def test_a_notebook_shows_a_card(awkward, page):
         shown = card(run, LAYERS[0], UNKNOWN)
         with pytest.raises(UserError, match="no unit 4"):
             card(run, LAYERS[0], 4)
+        with pytest.raises(UserError, match="number of seconds"):
+            card(run, LAYERS[0], 0, shading=float("nan"))
     page.set_content(shown._repr_html_() + card(awkward, LAYERS[1], 2)._repr_html_())
     first, second = (page.locator("iframe").nth(index).content_frame for index in range(2))
     expect(first.locator("h1")).to_have_text(f"{LAYERS[0]} unit {UNKNOWN}")

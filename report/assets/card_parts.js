@@ -35,7 +35,7 @@ function evidencePanel({ figures, second, ablation }) {
     tested && h("div", { class: "interval", style: `--low: ${low}; --at: ${auc}; --high: ${high}`, "aria-hidden": "true" }),
     tested && axis("0", "chance", "1"),
     facts([
-      ["Held-out texts", count(figures.support)],
+      ["Held-out matches", count(figures.support)],
       tested && ["Average precision", number(figures.average_precision), quiet(` by chance ${number(figures.base_rate)}`)],
       tested && ["q-value", figures.q_value < 1e-300 ? "below 1e−300" : number(figures.q_value)],
       ...second.map((row) => ["Second corpus", verdictBadge(row.verdict), row.auc != null && quiet(` ${number(row.auc)}`)]),
@@ -77,7 +77,7 @@ function histogramPanel(run, { histogram: [found], figures }) {
     sum(found.without) > 0 && series("without", found.without, split ? " without" : ""),
     axis(number(low), number((low + high) / 2), number(high)),
     hint(
-      run.sampled < run.texts ? `A random ${count(run.sampled)} of the ${count(run.texts)} texts. ` : "",
+      run.sampled < run.texts && `Random samples of the ${count(run.texts)} texts. `,
       split && "Top texts count too. Each row has its own height.",
     ),
   );

@@ -11,13 +11,13 @@ function textsPanels({ examples, shading }) {
   for (const example of examples) example.values = decodeShading(example);
   const scale = Math.max(0, ...examples.map(({ peak }) => peak ?? 0));
   const negative = examples.some(({ values }) => values?.some((value) => value < 0));
-  const unshaded = examples.filter(({ values }) => !values).length;
-  const some = unshaded < examples.length;
+  const some = examples.some(({ values }) => values);
+  const firstUnshaded = examples.find(({ values }) => !values);
   return Object.entries(PARTS).map(([part, { title, place }]) => {
     const found = examples.filter((example) => example.part === part);
     return found.length > 0 && h("section", { class: "panel" },
       h("header", {}, h("h2", {}, title), part === "top" && some && shadingKey(scale, negative)),
-      part === "top" && unshaded > 0 && notice(shading),
+      part === firstUnshaded?.part && notice(shading),
       h("ol", { class: "examples" }, found.map((example) => exampleItem(example, place(example.place), scale, some))),
     );
   });

@@ -28,9 +28,8 @@ viewer(async () => {
   ];
 
   const table = h("div");
-  onFilters(({ q, kind, sort }, onsort) => {
-    const term = searchTerm(q);
-    const rows = concepts.filter((each) => each.folded.includes(term) && (!kind || each.kind === kind));
+  onFilters(({ sort, ...filters }, onsort) => {
+    const rows = search(concepts, (concept) => [concept], filters);
     table.replaceChildren(dataTable({ rows, columns, sort, onsort, noun: "concept" }));
   });
   return table;

@@ -22,7 +22,7 @@ const verdictOrder = (row) => (row.verdict ? VERDICTS.indexOf(row.verdict) : VER
 /** Best supported first, as in `unitgloss show`. */
 const byEvidence = (units) => units.toSorted((a, b) => verdictOrder(a) - verdictOrder(b) || (b.auc_low ?? 0) - (a.auc_low ?? 0));
 
-const aucMeter = (auc) => meter(number(auc), 2 * auc - 1);
+const aucMeter = (auc) => (auc == null ? MISSING : meter(number(auc), 2 * auc - 1));
 
 const COLUMNS = {
   unit: { title: "Unit", key: (row) => row.id, cell: (row) => unitLink(row.layer, row.unit) },
@@ -31,5 +31,15 @@ const COLUMNS = {
   auc: numberColumn("AUC", (row) => row.auc, { format: aucMeter }),
 };
 
-/** What is typed, as the concepts are stored. */
-const searchTerm = (typed) => (typed ?? "").normalize().trim().replace(/\s+/g, " ").toLowerCase();
+/** The items with a concept of the `kind` that holds what was typed. Those with just that come first. */
+function search(items, conceptsOf, { q = "", kind }) {
+  const term = q.normalize().trim().replace(/\s+/g, " ").toLowerCase();
+  if (!term && !kind) return items;
+  const shown = (each) => (each.kind === "morpheme" ? `#${each.folded}` : each.folded);
+  const [exact, others] = [[], []];
+  for (const item of items) {
+    const found = conceptsOf(item).filter((each) => (!kind || each.kind === kind) && shown(each).includes(term));
+    if (found.length) (found.some((each) => [each.folded, shown(each)].includes(term)) ? exact : others).push(item);
+  }
+  return exact.concat(others);
+}

@@ -10,10 +10,9 @@ const SCORES = [
   numberColumn("Highest", (row) => row.max_activation, { minor: true, help: "Highest activation in the corpus" }),
 ];
 
-function passes(unit, { q, layer, verdict, kind, least }, score) {
+function passes(unit, { layer, verdict, least }, score) {
   if ((layer && unit.layer !== layer) || (verdict && unit.verdict !== verdict)) return false;
-  if (least && !((score.key(unit) ?? NaN) >= Number(least))) return false;
-  return !(q || kind) || unit.concepts.some((each) => each.folded.includes(q) && (!kind || each.kind === kind));
+  return !least || (score.key(unit) ?? NaN) >= Number(least);
 }
 
 viewer(async () => {
@@ -28,8 +27,7 @@ viewer(async () => {
   const table = h("div");
   onFilters((filters, onsort) => {
     const score = scores.find(({ title }) => title === filters.score) ?? scores[0];
-    const wanted = { ...filters, q: searchTerm(filters.q) };
-    const rows = units.filter((unit) => passes(unit, wanted, score));
+    const rows = search(units.filter((unit) => passes(unit, filters, score)), (unit) => unit.concepts, filters);
     table.replaceChildren(dataTable({ rows, columns, sort: filters.sort, onsort, noun: "unit" }));
   });
   return table;

@@ -13,9 +13,9 @@ from ...analysis import Run
 from ...common import UserError
 from ...jobs.audit.why import why_live
 from ...jobs.live import LiveModel, Preprocess, clean
-from ..cards import Cards
+from ..cards import read_examples
 from ..queries import query
-from ..shading import encode
+from ..shading import encode, shade
 
 FIRING = 30  # units shown for a text
 LONGEST_CONCEPT = 1000  # characters
@@ -88,9 +88,8 @@ def doa(live: Live, request: Request) -> object:
 def shading(live: Live, request: Request) -> object:
     """Where a unit fires in each text of its card."""
     first = request.integer("id", len(live.units))
-    cards = Cards.read(live.run, range(first, first + 1))
-    cards.shade(live.model, math.inf)
-    return cards.tables["examples"].select(["peak", "levels"])
+    examples, texts = read_examples(live.run, range(first, first + 1))
+    return shade(live.model, examples, texts["text"].to_pylist(), math.inf)
 
 
 def why(live: Live, request: Request) -> object:

@@ -1,7 +1,9 @@
--- The unit table.
+-- The unit table. An untested label has no scores here: one lucky text would sort it first.
 SELECT
     CASE WHEN dead THEN 'dead' ELSE verdict END AS verdict,
-    auc, auc_low, average_precision, support, inclusion, max_activation, mean_activation
+    CASE WHEN q_value IS NOT NULL THEN auc END AS auc,
+    CASE WHEN q_value IS NOT NULL THEN average_precision END AS average_precision,
+    auc_low, support, inclusion, max_activation, mean_activation
 FROM _ranges
 JOIN numbered USING (layer)
 LEFT JOIN evidence USING (layer, unit)

@@ -1,6 +1,7 @@
 -- $3: whether all the concepts' occurrences have been found.
 SELECT
-    first + unit AS id, concept, kind, doa, auc, verdict, effect_size,
+    first + unit AS id, concept, kind, doa, verdict, effect_size,
+    CASE WHEN q_value IS NOT NULL THEN auc END AS auc,
     CASE WHEN $3 THEN coalesce(counts.texts, 0) END AS texts
 FROM alignments
 JOIN numbered USING (layer)

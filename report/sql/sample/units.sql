@@ -1,6 +1,9 @@
--- With each unit's first concept, to name it by where it is similar to another.
-SELECT min_activation, max_activation, dead, concept, kind
-FROM _ranges
-JOIN numbered USING (layer)
-LEFT JOIN (FROM alignments WHERE rank = 1) USING (layer, unit)
+-- With a concept to name each unit by, where it is similar to another: a supported one if it can.
+WITH names AS (
+    SELECT layer, unit, concept, kind, verdict <> 'supported' AS doubted
+    FROM alignments LEFT JOIN concept_evidence USING (layer, unit, concept_id)
+    QUALIFY row_number() OVER (PARTITION BY layer, unit ORDER BY doubted, rank) = 1
+)
+SELECT min_activation, max_activation, dead, concept, kind, doubted
+FROM _ranges JOIN numbered USING (layer) LEFT JOIN names USING (layer, unit)
 ORDER BY depth, unit

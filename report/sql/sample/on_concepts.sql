@@ -1,0 +1,16 @@
+-- Each unit's activations on texts with one of its concepts, which all have the same chance: one
+-- that takes about $1 texts of its commonest concept, or else every text.
+WITH counts AS (
+    SELECT concept_id, count(*) AS texts FROM occurrences GROUP BY concept_id
+), lots AS (
+    SELECT concept_id, text_id, hash(text_id) / 2 ** 64 AS lot
+    FROM occurrences JOIN counts USING (concept_id) WHERE lot < $1 / texts
+), chances AS (
+    SELECT layer, unit, concept_id, $1 / max(texts) OVER (PARTITION BY layer, unit) AS chance
+    FROM alignments JOIN counts USING (concept_id)
+), drawn AS (
+    SELECT layer, unit, text_id FROM chances JOIN lots USING (concept_id) WHERE lot < chance
+)
+SELECT first + unit AS id, activation
+FROM activations SEMI JOIN drawn USING (layer, unit, text_id) JOIN numbered USING (layer)
+WHERE activation IS NOT NULL
