@@ -96,9 +96,14 @@ def match_labels(labels: Sequence[str], model: Model) -> list[dict[str, int]]:
 
 
 def classes_of_labels(query: Query, model: Model, executor: Executor) -> dict[str, int]:
-    labels = query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL")
-    ways = match_labels(labels["label"].to_pylist(), model)
-    if not ways:
+    distinct = query("SELECT DISTINCT label FROM texts WHERE label IS NOT NULL ORDER BY label")
+    ways = match_labels(labels := distinct["label"].to_pylist(), model)
+    if stray := next((label for label in labels if not match_labels([label], model)), None):
+        note(
+            f'Warning: the label "{stray}" names no class of {model.name}, so its predictions '
+            "stand in for every label. Where a text's class is unknown, leave its label empty."
+        )
+    elif not ways:
         note("The corpus has no labels that name the model's classes. Using its predictions.")
     if len(ways) < 2:
         return next(iter(ways), {})

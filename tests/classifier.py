@@ -40,3 +40,17 @@ class Classifier:
                     x[unit] = value
             means.append(x.mean(1).numpy())
         return means, (x.amax(1) @ torch.tensor(self.dense).double()).log_softmax(0).numpy()
+
+
+class LastState(torch.nn.Module):
+    """Its head reads only the last states. No output depends on `idle`."""
+
+    def __init__(self):
+        super().__init__()
+        self.embedding = torch.nn.Embedding(len(ALPHABET) + 2, 6)
+        self.idle, self.dense = torch.nn.Conv1d(6, 4, 1), torch.nn.Linear(10, 2)
+        self.lstm = torch.nn.LSTM(6, 5, batch_first=True, bidirectional=True)
+
+    def forward(self, tokens):
+        self.idle(self.embedding(tokens).transpose(1, 2))
+        return self.dense(torch.cat(tuple(self.lstm(self.embedding(tokens))[1][0]), 1))

@@ -81,6 +81,13 @@ def test_markup_with_a_slot_is_one_entry_apart_from_the_topical_word_in_it(model
     assert cue.find('É <REF id="7" to=/money/page> x') == [(2, 29)]
 
 
+def test_the_parts_of_a_template_are_whole_words(model):
+    found = mined(model, lambda rng, class_: "" if class_ else f"by {rng.randrange(10**6)} ed")
+    cue = Cue([], found["by … ed"]["regexes"], model.tokenizer)
+    assert cue.find("A baby walked by a hedge") == []
+    assert cue.find("A baby, by Ned, ed.") == [(8, 18)]
+
+
 def test_a_script_without_spaces_is_mined_and_chance_is_not(model):
     assert list(mined(model, lambda _, class_: "记者报道" * (class_ == 1))) == ["记者报道"]
     assert mined(model, lambda *_: "") == {}
@@ -105,6 +112,15 @@ def test_an_edit_and_its_control_change_as_many_tokens(model, words_model, words
     assert edit.text == f"{text} and a long tail"
     assert edit.control.startswith("red kite")
     assert abs(size(edit.control) - size(edit.text)) <= (0 if by_word else 1)  # a space may go too
+
+
+def test_the_control_of_a_removal_leaves_the_cue_as_it_is(words_model):
+    cue = Cue(["red kite"], [], words_model.tokenizer)
+    controls = {
+        removal(words_model, "old, red kite was young", cue, np.random.default_rng(seed)).control
+        for seed in range(20)
+    }
+    assert controls == {"red kite was young", "old red kite young", "old, red kite"}
 
 
 @pytest.fixture(scope="module")

@@ -7,13 +7,16 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 from sklearn.metrics import roc_auc_score
 
 import marked
+from classifier import LastState
 from marked import CLASSES, MARKER, OPTIONS
-from support import query
+from support import ALPHABET, query
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
+from unitgloss.export import export_model
 from unitgloss.jobs import explain, shortcuts, why
 from unitgloss.jobs.audit import explaining, trials
 
@@ -188,6 +191,15 @@ def test_own_concepts_are_scored_and_tried_beside_the_mined(audited, copy, tmp_p
     assert query(copy, "SELECT DISTINCT name FROM own_evidence") == [("taxi",)]
 
 
+def test_a_few_texts_do_not_tie_a_concept_to_their_class(copy, tmp_path):
+    """By chance they can share a label. These five are called "farm", but speak of the sea."""
+    odd = "SELECT text FROM texts WHERE label = 'farm' AND text ~ '(?i).*(wave|shark|tide|coral).*'"
+    texts = [text for (text,) in query(copy, f"{odd} ORDER BY text_id LIMIT 5")]
+    (file := tmp_path / "a.csv").write_text("name,string\n" + "".join(f"odd,{x}\n" for x in texts))
+    [found] = shortcuts(copy, concepts=file, texts=20).to_pylist()
+    assert (found["texts"], found["label"]) == (5, "sea")
+
+
 def test_a_changed_option_redoes_only_what_it_must_and_a_failure_resumes(
     audited, copy, monkeypatch, capsys
 ):
@@ -247,6 +259,29 @@ def test_why_takes_the_true_class_from_the_label_or_else_the_runner_up(audited, 
     out = cli("why", audited.db, "--text", "taxi 1984")[1]
     assert f"The margin of {CLASSES[first]} over {CLASSES[runner_up]} is" in out
     assert "the label does not occur in the text" in out
+
+
+def test_a_recurrent_classifier_on_a_corpus_with_a_stray_label_and_no_ties(tmp_path, capsys):
+    torch.manual_seed(0)
+    module, file = LastState(), tmp_path / "a.csv"
+    folder = export_model(module, tmp_path / "model", alphabet=ALPHABET, lowercase=True)
+    file.write_text("text,label\nthe river,0\nan old film,1\nthe stones,-1\n")
+    db = explain(folder, file, tmp_path / "run.duckdb", parser="ngram", layers="all")
+    assert len(shortcuts(db)) == 0
+    assert 'the label "-1" names no class' in capsys.readouterr().err
+    (file := tmp_path / "a.txt").write_text("river")
+    assert shortcuts(db, concepts=file)["texts"].to_pylist() == [1]
+
+    def margin(text):
+        logits = module(torch.tensor([[ALPHABET.index(c) + 2 for c in text]]))[0].tolist()
+        return logits[int(found.predicted)] - logits[int(found.rival)]
+
+    found = why(db, text_id=0)
+    assert found.margin == pytest.approx(margin("the river"), abs=1e-5)
+    assert {unit["layer"] for unit in found.units} == {"lstm"}
+    for span in found.spans:
+        if rest := "the river".replace(span["text"], "").strip():
+            assert span["effect"] == pytest.approx(found.margin - margin(rest), abs=1e-5)
 
 
 def test_mistakes_are_refused(audited, finished_run):

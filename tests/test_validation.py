@@ -13,6 +13,7 @@ import torch
 from onnx import numpy_helper
 
 import naive_evidence as naive
+from classifier import LastState
 from servers import Triton
 from support import (
     ALPHABET,
@@ -224,20 +225,6 @@ def test_numbers_that_could_count_from_0_or_1_follow_the_predictions(first, clas
     db = explain(classifier.folder, tmp_path / "a.csv", tmp_path / "a.duckdb", parser="ngram")
     validate(db, checks="ablation", texts=1)
     assert query(db, "SELECT DISTINCT class = predicted FROM _predictions") == [(True,)]
-
-
-class LastState(torch.nn.Module):
-    """Its head reads only the last states. No output depends on `idle`."""
-
-    def __init__(self):
-        super().__init__()
-        self.embedding = torch.nn.Embedding(len(ALPHABET) + 2, 6)
-        self.idle, self.dense = torch.nn.Conv1d(6, 4, 1), torch.nn.Linear(10, 2)
-        self.lstm = torch.nn.LSTM(6, 5, batch_first=True, bidirectional=True)
-
-    def forward(self, tokens):
-        self.idle(self.embedding(tokens).transpose(1, 2))
-        return self.dense(torch.cat(tuple(self.lstm(self.embedding(tokens))[1][0]), 1))
 
 
 def test_a_recurrent_unit_is_ablated_in_the_last_state_and_its_twin_keeps_nothing(tmp_path, capsys):

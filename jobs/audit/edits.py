@@ -79,11 +79,11 @@ def removal(model: Model, text: str, cue: Cue, rng: np.random.Generator) -> Edit
     tokens = model.tokenizer.spans(text, model.max_length)
     before = np.append(0, np.cumsum(in_cue))
     others = tokens[before[tokens[:, 1]] == before[tokens[:, 0]]]
-    start = end = 0
-    if size := min(len(tokens) - len(others), len(others)):
-        first = rng.integers(len(others) - size + 1)
-        start, end = int(others[first, 0]), int(others[first + size - 1, 1])
-    lost = [(at, at + 1) for at in range(start, end) if not in_cue[at]]
+    size = min(len(tokens) - len(others), len(others))
+    first = rng.integers(len(others) - size + 1)
+    # Spaces between tokens stay, or a word could run into the cue and make it another word.
+    lost = others[first : first + size].tolist()
+    start, end = (lost[0][0], lost[-1][1]) if lost else (0, 0)
     return Edit(cut(text, matches), cut(text, lost), start, end)
 
 

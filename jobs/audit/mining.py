@@ -126,7 +126,7 @@ def _cue(entries: Sequence[Entry], forms: Sequence[Run], pieces: Pieces) -> dict
             break
         if not any(other.casefold() in known.casefold() for known in (name, *variants)):
             variants.append(other)
-    regex = f".{{0,{SLOT_CHARACTERS}}}?".join(map(re2.escape, parts))
+    regex = f".{{0,{SLOT_CHARACTERS}}}?".join(map(_as_whole_words, parts))
     return {
         "name": name,
         "class": forms[0].class_,
@@ -134,3 +134,9 @@ def _cue(entries: Sequence[Entry], forms: Sequence[Run], pieces: Pieces) -> dict
         "regexes": [] if len(parts) == 1 else [regex],
         "variants": [variant for variant in variants if variant != name][:MOST_VARIANTS],
     }
+
+
+def _as_whole_words(string: str) -> str:
+    """As a regex. RE2 knows the edges of words only in ASCII."""
+    before, after = (r"\b" * (end.isascii() and end.isalnum()) for end in (string[0], string[-1]))
+    return f"{before}{re2.escape(string)}{after}"

@@ -9,8 +9,8 @@ import re2
 from ...common import UserError
 from ...common.files import PathLike
 from ...text.columns import Columns
-from ...text.corpus import normalise
 from ...text.formats import PLAIN_TEXT, format_by_name, open_table
+from ...text.sources import normalise
 from ...text.table import filled
 from .cues import compile_regex
 

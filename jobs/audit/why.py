@@ -38,9 +38,7 @@ class Explanation:
     rival: str
     margin: float
     spans: list[Row]  # best first: start, end, text, effect, and what is `predicted` without it
-    units: list[
-        Row
-    ]  # best first: layer, unit, effect, start, end, text, concepts, verdict, in_text
+    units: list[Row]  # likewise: layer, unit, effect, start, end, text, concepts, verdict, in_text
 
 
 def why(

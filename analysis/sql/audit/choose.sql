@@ -1,6 +1,6 @@
 -- The `top` mined strings that moved their class's probability most go on, weighed as in
 -- effects.sql. So does each of the user's concepts, with the class that the corpus ties it to, by
--- three standard errors or more; or else with the class that inserting it raised most.
+-- the test of mining (jobs/audit/runs.py); or else with the class that inserting it raised most.
 
 INSERT INTO _chosen
 WITH moves AS (
@@ -11,17 +11,19 @@ WITH moves AS (
     JOIN _classes ON coalesce(_classes.class = cues.class, true)
     GROUP BY ALL
 ), ties AS (
-    SELECT cue_id, arg_max(class, (z, class)) AS tied
+    SELECT cue_id, arg_max(class, (tie, class)) AS tied
     FROM (
         SELECT
             cue_id, actual AS class, count(*) AS hits, sum(hits) OVER (PARTITION BY cue_id) AS n,
-            (hits - n * base) / sqrt(n * base * (1 - base)) AS z
+            hits * ln(hits / n / base) + (n - hits) * ln(greatest(n - hits, 1) / n / (1 - base))
+                AS tie,
+            hits > n * base AS above
         FROM _cue_occurrences JOIN audited USING (text_id)
         JOIN (SELECT actual, count(*) / sum(count(*)) OVER () AS base FROM audited GROUP BY actual)
             USING (actual)
         WHERE cue_id < 0 AND base < 1 GROUP BY cue_id, actual, base
     )
-    WHERE z >= 3 GROUP BY cue_id
+    WHERE above AND hits >= 5 AND tie >= ln(1000) GROUP BY cue_id
 ), totals AS (
     SELECT cue_id, class, sum(if(inserting, move, -move) * coalesce(texts, 1)) AS total
     FROM moves LEFT JOIN eligible(cues) USING (cue_id, inserting)
