@@ -1,5 +1,6 @@
 """The one writer of a run database."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -35,6 +36,12 @@ SCHEMAS = (  # a view comes after those that it reads
     *sorted(f"studies/views/{file.stem}" for file in SQL.glob("studies/views/*.sql")),
     *sorted(f"diagnostics/schema/{file.stem}" for file in SQL.glob("diagnostics/schema/*.sql")),
 )
+
+
+def diagnostic_tables() -> list[str]:
+    """By their schemas, since a user's own copy of one has a column `diagnosis` too."""
+    scripts = (file.read_text("utf-8") for file in SQL.glob("diagnostics/schema/*.sql"))
+    return [name for script in scripts for name in re.findall(r"CREATE TABLE (\w+)", script)]
 
 
 class Database:
@@ -158,7 +165,7 @@ class Database:
     def set_variables(self, values: Mapping[str, object]) -> None:
         """Make settings available to the SQL files, as getvariable('name')."""
         for name, value in values.items():
-            self._connection.execute(f"SET VARIABLE {name} = ?", [value])
+            self._connection.execute(f'SET VARIABLE "{name}" = ?', [value])
 
     def run_script(self, name: str) -> None:
         self._execute_long((SQL / f"{name}.sql").read_text("utf-8"))

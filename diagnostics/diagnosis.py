@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..analysis import open_run
-from ..analysis.database import Database
+from ..analysis.database import Database, diagnostic_tables
 from ..common import UserError
 from ..common.files import PathLike
 from ..common.hashing import fingerprint
@@ -172,12 +172,7 @@ def _resumes(database: Database, entry: dict[str, str]) -> bool:
 
 
 def _forget(database: Database, key: str) -> None:
-    tables = database.query("""
-        SELECT table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
-        WHERE column_name = 'diagnosis' AND column_index = 1
-    """)
-    for table in tables["table_name"].to_pylist():
-        quoted = table.replace('"', '""')
-        database.execute(f'DELETE FROM "{quoted}" WHERE diagnosis = ?', key)
+    for table in diagnostic_tables():
+        database.execute(f"DELETE FROM {table} WHERE diagnosis = ?", key)
     database.execute("DELETE FROM _shards WHERE starts_with(stage, ?)", stage_name(key, ""))
     database.execute("DELETE FROM run WHERE starts_with(key, ?)", f"stage.{stage_name(key, '')}")

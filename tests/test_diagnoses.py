@@ -2,12 +2,12 @@
 
 import shutil
 
+import duckdb
 import pyarrow as pa
 import pytest
 
 from support import assert_same_tables, query, tiny_model
 from unitgloss.analysis import database as database_module
-from unitgloss.analysis.database import Database
 from unitgloss.common import UserError
 from unitgloss.diagnostics.diagnosis import diagnose
 from unitgloss.jobs import explain
@@ -16,8 +16,8 @@ from unitgloss.serving.backend import BackendOptions
 
 TEXTS = ["a  b", "a  b", "", "river", "stones"]
 TABLES = """
-    CREATE TABLE IF NOT EXISTS lines (diagnosis VARCHAR, item_id INTEGER, text VARCHAR);
-    CREATE TABLE IF NOT EXISTS counts (diagnosis VARCHAR, item_id INTEGER, tokens INTEGER);
+    CREATE TABLE lines (diagnosis VARCHAR, item_id INTEGER, text VARCHAR);
+    CREATE TABLE counts (diagnosis VARCHAR, item_id INTEGER, tokens INTEGER);
 """
 WORK = "SELECT item_id AS item, item_id, text FROM lines WHERE diagnosis = getvariable('diagnosis')"
 
@@ -26,14 +26,10 @@ WORK = "SELECT item_id AS item, item_id, text FROM lines WHERE diagnosis = getva
 def count(tiny, tmp_path, monkeypatch):
     sql = shutil.copytree(database_module.SQL, tmp_path / "sql")
     (sql / "work" / "count.sql").write_text(WORK)
+    (sql / "diagnostics" / "schema" / "count.sql").write_text(TABLES)
     monkeypatch.setattr(database_module, "SQL", sql)
-    opened = Database.__init__
-
-    def with_tables(self, path):
-        opened(self, path)
-        self.execute(TABLES)
-
-    monkeypatch.setattr(Database, "__init__", with_tables)
+    schemas = *database_module.SCHEMAS, "diagnostics/schema/count"
+    monkeypatch.setattr(database_module, "SCHEMAS", schemas)
 
     def run(db, data="a.txt", texts=TEXTS, times=1, fail_at=None, model=tiny, **options):
         seen = []
@@ -81,6 +77,14 @@ def test_a_diagnosis_resumes_and_replaces_only_its_own_rows(count, tmp_path, cli
     assert count(db, texts=["edited"], overwrite=True)[1] == [0]
     assert (other.diagnosis, counts(other)) == ("score:b", [3])
     assert query(db, "SELECT DISTINCT state FROM diagnoses") == [("done",)]
+
+
+def test_a_users_copy_of_a_table_outlives_the_diagnosis(count, tmp_path):
+    count(db := tmp_path / "run.duckdb")
+    with duckdb.connect(db) as connection:
+        connection.execute("CREATE TABLE mine AS FROM counts")
+    count(db, times=2)
+    assert query(db, "SELECT sum(tokens) FROM mine") == [(19,)]
 
 
 def test_another_model_or_other_data_of_the_same_name_is_refused(count, tmp_path, cli):
