@@ -20,7 +20,7 @@ def summary(run: Run, diagnosis: str) -> Iterator[RenderableType]:
     effects = """
         SELECT
             coalesce(subset, 'all') AS subset, edit, eta, items, accuracy,
-            printf('%.2f to %.2f', low, high) AS "95% interval", repaired, broken,
+            printf('%.3f–%.3f', low, high) AS "95% interval", repaired, broken,
             margin_change AS margin, verb_change AS verb, other_change AS "other words"
         FROM interventions WHERE diagnosis = ?
         ORDER BY interventions.subset NULLS FIRST, interventions.rowid

@@ -21,7 +21,7 @@ def summary(run: Run, diagnosis: str) -> Iterator[RenderableType]:
     scores = """
         SELECT
             coalesce(subset, 'all') AS subset, layer, score,
-            printf('%.2f to %.2f', low, high) AS "95% interval", majority, untrained, control,
+            printf('%.3f–%.3f', low, high) AS "95% interval", majority, untrained, control,
             r2, mse, texts
         FROM probe_scores JOIN _state_layers USING (diagnosis, layer)
         WHERE diagnosis = ? AND target = ? ORDER BY probe_scores.subset NULLS FIRST, depth

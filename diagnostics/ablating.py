@@ -77,7 +77,7 @@ def ablate(
             "_ablated_conditions": conditions,
             "_ablations": ablations.append_column("ablation_id", [np.arange(len(rows))]),
         },
-        settings={},
+        settings={"limit": limit, "nonce": nonce, "seed": seed, "controls": controls},
         name=name,
         overwrite=overwrite,
         ray=ray,

@@ -97,7 +97,8 @@ def probe(
         data=source_of(data),
         items=tables | ({"_verbs": verbs_table(items)} if agreement else {}),
         settings=asdict(how)
-        | {"pool": pool, "untrained": untrained, "aligned": reading.aligned, "per_text": per_text},
+        | {"pool": pool, "untrained": untrained, "aligned": reading.aligned, "per_text": per_text}
+        | {"steps": steps and list(steps), "held_out": held_out, "limit": limit},
         name=name,
         overwrite=overwrite,
         ray=ray,

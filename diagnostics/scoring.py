@@ -53,7 +53,7 @@ def score(
         db,
         data=data,
         items={"test_items": items},
-        settings={},
+        settings={"limit": limit, "nonce": nonce, "seed": seed},
         name=name,
         overwrite=overwrite,
         ray=ray,

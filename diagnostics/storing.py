@@ -61,7 +61,7 @@ def states(
             "_sequences": sequences_table(items, windows),
             "_state_layers": layers_table(chosen),
         },
-        settings={"pool": pool},
+        settings={"pool": pool, "steps": steps and list(steps), "limit": limit},
         name=name,
         overwrite=overwrite,
         ray=ray,

@@ -21,7 +21,8 @@ MOST_LOGITS = 2**25  # in a batch
 
 def start_of(model: Model) -> list[int]:
     """The tokens before every sentence: a warm-up, or such as GPT-2's <|endoftext|>."""
-    return list(model.tokenizer.prefix or model.origin.get("start") or ())
+    framing = () if model.cell else model.tokenizer.prefix  # a recurrent graph adds none
+    return list(framing or model.origin.get("start") or ())
 
 
 def bits(log_probabilities: Floats) -> Bits:

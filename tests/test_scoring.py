@@ -5,12 +5,15 @@ import math
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers as hf
 from recurrent_models import WORDS, random_lm
 from scipy.stats import binomtest
 from suites import write_pairs, write_syntaxgym
 from test_export_transformers import COMMON, byte_pairs
+from tokenizers.models import WordLevel
+from tokenizers.processors import TemplateProcessing
 
 from support import query
 from unitgloss.diagnostics import score
@@ -67,6 +70,19 @@ def test_a_recurrent_model_gives_pytorchs_surprisals(cell, tmp_path, monkeypatch
     assert [row[name] for name in ("items", "accuracy", "low", "high")] == pytest.approx(
         [80, right / 80, *interval], abs=1e-4
     )
+
+
+def test_a_tokenizers_own_start_does_not_replace_the_warm_up(tmp_path):
+    words = tokenizers.Tokenizer(WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    words.post_processor = TemplateProcessing(single="<eos> $A", special_tokens=[("<eos>", 1)])
+    words.save(str(path := tmp_path / "tokenizer.json"))
+    model = export_model(random_lm(), tmp_path / "model", tokenizer=path)
+    result = score(
+        model, write_pairs(tmp_path / "a.csv", [("cat", "runs", "run")]), tmp_path / "db"
+    )
+    [(found,)] = query(result, "SELECT surprisal FROM surprisals WHERE variant = 'good'")
+    assert found == pytest.approx(ending_surprisal(random_lm(), "cat", "runs"), abs=1e-5)
 
 
 def test_swapping_the_labels_turns_accuracy_a_into_one_minus_a(lstm, tmp_path):
