@@ -26,8 +26,8 @@ LARGEST = """
 """
 
 
-def decompose(**options: Any) -> None:
-    result = diagnostics.decompose(**options)
+def decompose(data: list[str] | None = None, **options: Any) -> None:
+    result = diagnostics.decompose(data=data or None, **options)
     show(result.db, result.diagnosis)
 
 

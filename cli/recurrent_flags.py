@@ -45,10 +45,16 @@ def _calculator_training(add: AddArgument) -> None:
 
 
 def decompose(add: AddArgument) -> None:
-    flags.diagnosis(add, "a corpus; or with --pairs, test items as for `score`")
-    add("--pairs", action="store_true", help="split the right verb's lead over the wrong one")
+    flags.diagnosis(add, "files of texts, as for `explain`", nargs="*")
+    add("--text", action="append", help="a sentence, in place of DATA; repeatable")
+    add(
+        "--agreement",
+        action="store_true",
+        help="DATA is pairs, as for `score`; split the right verb's lead over the wrong one",
+    )
     add("--focus", metavar="PHRASE", action="append", help="also take it as a whole; repeatable")
     add("--text-column", metavar="C", action="append", help="a name, or a number from 1")
+    add("--format", choices=["text", "csv", "tsv", "jsonl", "parquet"], help="of DATA")
     add("--limit", metavar="N", type=int, help="the first N texts, or N pairs of each condition")
 
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from ..common import UserError
@@ -12,6 +11,7 @@ from ..common.errors import require_at_least
 from ..common.files import PathLike
 from ..common.progress import note
 from ..serving.backend import BackendOptions
+from ..serving.graphs.next_words import NO_WORD
 from ..serving.model import NEXT_WORD, Model, load_model
 from ..serving.network import Network
 from ..text.columns import Column, Columns
@@ -19,8 +19,11 @@ from ..text.corpus import IN_PYTHON, normalise, read_corpus
 from ..text.sentences import UNKNOWN
 from ..text.suites import read_suites
 from ..text.suites.item import PAIR
-from .contributions import NO_WORD, contributions
+from .contributions import contributions
 from .diagnosis import Data, Result, diagnose
+from .questions import require_language_model
+from .recording import token_spans
+from .verbs import choice_between
 
 SHARD = 2048  # foci
 
@@ -29,12 +32,14 @@ Record = dict[str, Any]
 
 def decompose(
     model: PathLike,
-    data: Data,
+    data: Data | None,
     db: PathLike,
     *,
-    pairs: bool = False,
+    text: str | Sequence[str] = (),
+    agreement: bool = False,
     focus: str | Sequence[str] = (),
     text_column: Column | Sequence[Column] | None = None,
+    format: str | None = None,
     limit: int | None = None,
     name: str | None = None,
     overwrite: bool = False,
@@ -43,30 +48,32 @@ def decompose(
 ) -> Result:
     """Split a recurrent network's predictions among the tokens before them, into `contributions`.
 
-    `data` is files or texts, or with `pairs` a test suite. Each phrase of `focus` is also taken as
-    a whole. `unitgloss decompose --help` describes the options.
+    `data` is files or texts, or with `agreement` minimal pairs. Each phrase of `focus` is also
+    taken as a whole. `unitgloss decompose --help` describes the options.
     """
     require_at_least(1, limit=limit)
-    loaded = load_model(model)
+    if (data is None) == (not text):
+        raise UserError("Give DATA, or else --text.")
+    if agreement and (text or format or text_column is not None):
+        raise UserError("--agreement reads test items, without --text, --text-column or --format.")
+    loaded, phrases = load_model(model), _normalised(focus)
     Network.of(loaded)
-    if pairs and NEXT_WORD not in loaded.task_outputs:
-        raise UserError(f"--pairs needs a language model, and {loaded.name} is none.")
-    if pairs and text_column is not None:
-        raise UserError("--text-column is for a corpus, and does not go with --pairs.")
-    phrases = [normalise(each) for each in ([focus] if isinstance(focus, str) else focus)]
-    if pairs:
+    if data is None:
+        data, items = "text", _usable(_text(loaded, each) for each in _normalised(text)[:limit])
+    elif agreement:
+        require_language_model(loaded)
         items = _usable(_pairs(loaded, data, limit))
     else:
-        rows = list(read_corpus(data, Columns.from_options(text_column, None), None, limit))
+        rows = list(read_corpus(data, Columns.from_options(text_column, None), format, limit))
         items = _usable(_text(loaded, row.text) for row in rows)
-        data = "texts" if rows[0].source == IN_PYTHON else data
+        data = "text" if rows[0].source == IN_PYTHON else data
     with diagnose(
         "decompose",
         loaded,
         db,
         data=data,
         items={"_decomposed": pa.Table.from_pylist(items), "_foci": _foci(loaded, items, phrases)},
-        settings={"pairs": pairs, "focus": phrases},
+        settings={"agreement": agreement, "focus": phrases, "limit": limit},
         name=name,
         overwrite=overwrite,
         ray=ray,
@@ -83,6 +90,10 @@ def decompose(
     return diagnosis.result
 
 
+def _normalised(texts: str | Sequence[str]) -> list[str]:
+    return list(map(normalise, [texts] if isinstance(texts, str) else texts))
+
+
 def _text(model: Model, text: str) -> Record | str:
     """A language model predicts each next token. Any other network has its one output."""
     item = _tokenized(model, text)
@@ -95,22 +106,19 @@ def _text(model: Model, text: str) -> Record | str:
 
 def _pairs(model: Model, data: Data, limit: int | None) -> Iterator[Record | str]:
     """The right verb is set against the wrong one, after every token of the prefix."""
-    for pair in read_suites(data, limit):
-        if pair.formula != PAIR or not pair.prefix:
-            yield "not a prefix with two endings"
+    items = list(read_suites(data, limit))
+    pairs = [item for item in items if item.formula == PAIR and item.prefix]
+    yield from ["not a prefix with two endings"] * (len(items) - len(pairs))
+    texts = [x.prefix for x in pairs], [x.good for x in pairs], [x.bad for x in pairs]
+    for pair, (good, bad) in zip(pairs, choice_between(model, *texts).forms.tolist(), strict=True):
+        if good == NO_WORD:
+            yield "with an ending that is not one known token"
             continue
         item = _tokenized(model, pair.prefix)
         length = len(item["ids"])
-        good, bad = (
-            _tokenized(model, f"{pair.prefix} {ending}")["ids"][length:]
-            for ending in (pair.good, pair.bad)
-        )
-        if len(good) != 1 or len(bad) != 1 or model.tokenizer.unknown in good + bad:
-            yield "with an ending that is not one known token"
-            continue
         item |= {"suite": pair.suite, "condition": pair.condition, "subject": pair.subject}
-        item |= {"word_ids": good * length, "words": [pair.good] * length}
-        yield item | {"rival_id": bad[0], "rival": pair.bad}
+        item |= {"word_ids": [good] * length, "words": [pair.good] * length}
+        yield item | {"rival_id": bad, "rival": pair.bad}
 
 
 def _tokenized(model: Model, text: str) -> Record:
@@ -143,12 +151,15 @@ def _usable(found: Iterable[Record | str]) -> list[Record]:
 def _foci(model: Model, items: list[Record], phrases: Sequence[str]) -> pa.Table:
     """Each covers the tokens from `first` to before `stop`."""
     wanted = {phrase: _tokenized(model, phrase)["ids"] for phrase in phrases}
+    if unknown := [phrase for phrase, ids in wanted.items() if model.tokenizer.unknown in ids]:
+        raise UserError(f'--focus "{unknown[0]}" has a word that {model.name} does not know.')
     unseen, rows = dict.fromkeys(phrases), []
     for item in items:
         steps = range(len(item["word_ids"]))
         foci = [("start", 0, 0), ("biases", 0, 0), *(("token", at, at + 1) for at in steps)]
         if item.get("subject") is not None:
-            foci.append(("subject", *_tokens_of_word(model, item["text"], item["subject"])))
+            first, last = token_spans(model, item["text"].split())[item["subject"]].tolist()
+            foci.append(("subject", first, last + 1))
         for phrase, ids in wanted.items():
             for at in (at for at in steps if ids and item["ids"][at : at + len(ids)] == ids):
                 foci.append(("phrase", at, at + len(ids)))
@@ -157,11 +168,3 @@ def _foci(model: Model, items: list[Record], phrases: Sequence[str]) -> pa.Table
     if unseen:
         raise UserError(f'--focus "{next(iter(unseen))}" comes before no prediction of any item.')
     return pa.table(list(zip(*rows, strict=True)), ["item_id", "focus_id", "kind", "first", "stop"])
-
-
-def _tokens_of_word(model: Model, text: str, index: int) -> tuple[int, int]:
-    words = text.split()
-    end = len(" ".join(words[: index + 1]))
-    token_ends = model.tokenizer.spans(text, model.max_length)[:, 1]
-    first, stop = np.searchsorted(token_ends, [end - len(words[index]), end], "right").tolist()
-    return first, stop

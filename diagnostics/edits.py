@@ -10,7 +10,7 @@ from ..serving.inference import Inference
 from ..serving.recurrent import Recurrent, Steps
 from ..text.suites import PLURAL
 from ..text.tokenizers import Integers, Tokens
-from .linear import Array
+from .linear import Array, sigmoid
 from .recording import lists_of, token_spans
 from .verbs import choice_of
 
@@ -54,7 +54,7 @@ class Sentences:
             if names and edits:
                 logits = self.logits(self.run(edits))
             for name in names:
-                plural = (1 + np.tanh(logits[name] / 2)) / 2
+                plural = sigmoid(logits[name])
                 edits[name] = eta * (labels - plural)[:, None] * self.probes[name][0]
                 before[name] = logits[name]
         return edits, before

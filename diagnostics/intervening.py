@@ -61,6 +61,8 @@ def intervene(
     chosen = _editable(loaded, layers)
 
     items = read_agreement(data, limit)
+    if step >= (farthest := max(verb_of(item) - item.anchor for item in items)):
+        raise UserError(f"--step must come before a verb, so here it is at most {farthest - 1}.")
     if train is None:
         splits, folds = [TEST] * len(items), shuffled_ranks(items, seed) % FOLDS
     else:
@@ -81,7 +83,8 @@ def intervene(
             "_verbs": verbs_table(items).append_column("fold", pa.array(folds)),
             "_state_layers": layers_table(chosen),
         },
-        settings={"eta": etas, "step": step, "penalty": float(penalty), "seed": seed},
+        settings={"eta": etas, "step": step, "penalty": float(penalty), "seed": seed}
+        | {"limit": limit},
         name=name,
         overwrite=overwrite,
         ray=ray,

@@ -85,6 +85,10 @@ class Design:
         return spectrum[real], axes[:, real]
 
 
+def sigmoid(x: Array) -> Array:
+    return np.asarray((1 + np.tanh(x / 2)) / 2)
+
+
 def score_of(targets: Array, predicted: Array) -> float | None:
     """Accuracy, or Pearson's r. Constant answers have an r of 0, and constant targets none."""
     if targets.dtype.kind != "f":

@@ -79,4 +79,4 @@ def balanced(splits: Sequence[str], classes: Sequence[object], seed: int) -> lis
 
 
 def _identity(item: Annotated) -> str:
-    return normalise(item.text).lower()
+    return " ".join(item.words[: item.telling]).lower()

@@ -6,7 +6,7 @@ published for LSTMs. SRNs and GRUs get the same rules for sums, activations and 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from ..serving.graphs.cells import CELLS
 from ..serving.network import EMBEDDING, WARM_STATE, LayerWeights, Network
 from ..text.tokenizers import Integers
+from .linear import Array, sigmoid
 
-Array = NDArray[Any]
 ZERO = np.zeros(1, np.float32)
 
 
@@ -100,24 +100,19 @@ def _linear(parts: Parts, weight: Array, bias: Array) -> Parts:
     return Parts(parts.beta @ weight.T, parts.gamma @ weight.T, bias)
 
 
-def _sigmoid(x: Array) -> Array:
-    result: Array = (1 + np.tanh(x / 2)) / 2
-    return result
-
-
 def _lstm(fed: Parts, recalled: Parts, before: list[Parts], with_biases: Array) -> list[Parts]:
     i, f, g, o = fed.plus(recalled).split(4)
-    written = product(shapley(_sigmoid, i), shapley(np.tanh, g), with_biases)
-    c = before[1].times(_sigmoid(f.whole)).plus(written)
-    return [shapley(np.tanh, c).times(_sigmoid(o.whole)), c]
+    written = product(shapley(sigmoid, i), shapley(np.tanh, g), with_biases)
+    c = before[1].times(sigmoid(f.whole)).plus(written)
+    return [shapley(np.tanh, c).times(sigmoid(o.whole)), c]
 
 
 def _gru(fed: Parts, recalled: Parts, before: list[Parts], with_biases: Array) -> list[Parts]:
     r, z, _ = fed.plus(recalled).split(3)
-    reset = product(shapley(_sigmoid, r), recalled.split(3)[2], with_biases)
+    reset = product(shapley(sigmoid, r), recalled.split(3)[2], with_biases)
     n = shapley(np.tanh, fed.split(3)[2].plus(reset))
-    written = product(shapley(_sigmoid, z.times(-1)), n, with_biases)
-    return [before[0].times(_sigmoid(z.whole)).plus(written)]
+    written = product(shapley(sigmoid, z.times(-1)), n, with_biases)
+    return [before[0].times(sigmoid(z.whole)).plus(written)]
 
 
 def _srn(

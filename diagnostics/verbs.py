@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..common import UserError
 from ..common.progress import note
+from ..serving.graphs.next_words import NO_WORD
 from ..serving.inference import Inference
 from ..serving.model import Model
 from ..text.annotated import Annotated, Annotations, paths_of
@@ -17,7 +18,6 @@ from ..text.tokenizers import Integers
 from .surprisal import Reader
 
 NUMBER, VERB, WRONG_VERB = "number", "verb", "wrong verb"  # among an item's values
-UNKNOWN = -1
 
 
 def read_agreement(data: Annotations, limit: int | None) -> list[Annotated]:
@@ -35,6 +35,7 @@ def read_agreement(data: Annotations, limit: int | None) -> list[Annotated]:
             item.subject,
             item.source,
             item.line or 0,
+            telling=len(item.prefix.split()),  # one prefix gives the same states with any verb
         )
         for item in items
         if item.number is not None and item.subject is not None and " " not in item.good
@@ -66,28 +67,32 @@ def verbs_table(items: Sequence[Annotated]) -> pa.Table:
 
 class Choice(NamedTuple):
     prefixes: list[str]
-    forms: (
-        Integers  # [items, 2]: the right and the wrong one; UNKNOWN unless each is one known token
-    )
+    forms: Integers  # [items, 2]: right and wrong; NO_WORD unless each is one known token
 
     @property
     def known(self) -> Integers:
-        return np.flatnonzero(self.forms[:, 0] != UNKNOWN)
+        return np.flatnonzero(self.forms[:, 0] != NO_WORD)
 
 
 def choice_of(model: Model, shard: pa.Table) -> Choice:
     """From the columns `words`, `verb` and `wrong_verb`."""
-    items = shard.select(["words", "verb", "wrong_verb"]).to_pylist()
+    items = shard.select(["words", "verb"]).to_pylist()
     prefixes = [" ".join(item["words"][: item["verb"]]) for item in items]
-    before = model.tokenizer.encode(prefixes, model.max_length).lengths
-    forms = np.full((len(items), 2), UNKNOWN)
     rights = [item["words"][item["verb"]] for item in items]
-    for column, verbs in enumerate((rights, [item["wrong_verb"] for item in items])):
+    return choice_between(model, prefixes, rights, shard["wrong_verb"].to_pylist())
+
+
+def choice_between(
+    model: Model, prefixes: list[str], rights: Sequence[str], wrongs: Sequence[str]
+) -> Choice:
+    before = model.tokenizer.encode(prefixes, model.max_length).lengths
+    forms = np.full((len(prefixes), 2), NO_WORD)
+    for column, verbs in enumerate((rights, wrongs)):
         texts = list(map(" ".join, zip(prefixes, verbs, strict=True)))
         tokens = model.tokenizer.encode(texts, model.max_length + 1)
         single = (tokens.lengths == before + 1) & (before > 0) & (before < model.max_length)
         forms[single, column] = tokens.ids[(tokens.starts + before)[single]]
-    forms[((forms == UNKNOWN) | (forms == model.tokenizer.unknown)).any(axis=1)] = UNKNOWN
+    forms[((forms == NO_WORD) | (forms == model.tokenizer.unknown)).any(axis=1)] = NO_WORD
     return Choice(prefixes, forms)
 
 
@@ -98,7 +103,7 @@ def judge_verbs(inference: Inference, shard: pa.Table) -> pa.Table:
     reader, correct = Reader(inference), np.zeros(len(forms), bool)
     for rows, ids in equal_length_batches(tokens, inference.backend.batch_tokens):
         read = np.insert(ids, [0] * len(reader.start), reader.start, axis=1)
-        words = np.full((*read.shape, 2), -1)
+        words = np.full((*read.shape, 2), NO_WORD)
         words[:, -1] = forms[rows]
         right, wrong = reader.log_probabilities(read, words)[:, -1].T
         correct[rows] = right > wrong

@@ -1,7 +1,9 @@
 """`ablate`, held to a planted unit and to PyTorch with a unit's outgoing weights zeroed."""
 
 import copy
+from functools import partial
 
+import numpy as np
 import pytest
 from planted_lstm import LOCK_UNIT, NUMBER_UNIT
 from recurrent_models import WORDS, random_lm
@@ -11,7 +13,7 @@ from test_scoring import ending_surprisal, random_pairs
 from servers import Triton
 from support import query
 from unitgloss.analysis import open_run
-from unitgloss.diagnostics import ablate, score
+from unitgloss.diagnostics import ablate, decompose, score
 from unitgloss.export import export_model
 from unitgloss.report.figures import behaviour, drawing
 
@@ -127,3 +129,7 @@ def test_triton_gives_the_same_scores_and_effects(planted_lstm, loopback_only, t
                     ablate(planted_lstm, data, tmp_path / db, **backend).table("ablation_effects"),
                 ]
             assert tables[:2] == tables[2:]
+        split = partial(decompose, planted_lstm, data, agreement=True)
+        results = split(tmp_path / "here"), split(tmp_path / "there", triton=server.address)
+    logits = "SELECT logit FROM contributions ORDER BY focus_id, position"
+    np.testing.assert_allclose(*(query(result, logits) for result in results), atol=1e-4)

@@ -54,7 +54,7 @@ def test_padding_and_company_never_change_a_prediction(study, tmp_path):
     drawn = expressions("L1", 2, "test") + expressions("L3", 2, "test")
     texts = [" ".join(each) for each in drawn]
     result = decompose(study.db.parent / "models" / "gru0", texts, tmp_path / "db")
-    assert result.diagnosis == "decompose:texts"
+    assert result.diagnosis == "decompose:text"
     last = "SELECT arg_max(logit, position) FROM contributions GROUP BY item_id ORDER BY item_id"
     padded = [predictions(study, "gru0", [each], padding=12 - len(each)) for each in drawn]
     np.testing.assert_allclose(query(result.db, last), padded, atol=1e-4)

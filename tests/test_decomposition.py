@@ -129,7 +129,9 @@ def test_both_parts_and_the_bias_give_the_logit_but_single_tokens_do_not(result)
 
 def test_a_planted_networks_verb_is_traced_to_its_subject(planted_lstm, tmp_path, cli):
     model, db = planted_lstm, tmp_path / "run.duckdb"
-    status, printed, _ = cli("decompose", model, "agreement", "--pairs", "--limit=3", "--db", db)
+    status, printed, _ = cli(
+        "decompose", model, "agreement", "--agreement", "--limit=3", "--db", db
+    )
     assert (status, "by subject" in printed) == (0, True)
     assert query(db, "SELECT DISTINCT items, accuracy, by_subject FROM decomposed_agreement") == [
         (3, 1, 1)
@@ -144,6 +146,13 @@ def test_a_planted_networks_verb_is_traced_to_its_subject(planted_lstm, tmp_path
             drawing.render(section.draw, run.sql(f"{section.query} LIMIT 6"), "")
 
 
+def test_a_sentence_can_be_given_as_it_is(result, lm, tmp_path, cli):
+    assert cli("decompose", lm, "--text", TEXT, "--db", tmp_path / "run.duckdb")[0] == 0
+    own = "SELECT contribution FROM contributions WHERE item_id = 0 AND kind = 'token'"
+    found, expected = (query(db, f"{own} ORDER BY 1") for db in (tmp_path / "run.duckdb", result))
+    assert_allclose(found, expected, atol=1e-5)
+
+
 def test_mistakes_are_refused_before_a_run_is_made(lm, tiny, tmp_path, cli):
     (texts := tmp_path / "texts.txt").write_text(TEXT)
     (short := tmp_path / "short.txt").write_text("cats")
@@ -151,7 +160,9 @@ def test_mistakes_are_refused_before_a_run_is_made(lm, tiny, tmp_path, cli):
         ([tiny, texts], "no gates"),
         ([lm, short], "1 too short"),
         ([lm, texts, "--focus", "the cat"], "comes before no prediction"),
-        ([lm, "agreement", "--pairs", "--limit=1"], "not one known token"),
+        ([lm, "--text", "the bird runs", "--focus", "fish"], "does not know"),
+        ([lm, texts, "--text", TEXT], "or else --text"),
+        ([lm, "agreement", "--agreement", "--limit=1"], "not one known token"),
     ):
         status, _, error = cli("decompose", *arguments, "--db", tmp_path / "run.duckdb")
         assert (status, message in error) == (2, True), error

@@ -11,7 +11,7 @@ from tokenizers.processors import RobertaProcessing
 from torch.nn import functional as F
 
 from support import small_corpus
-from unitgloss.diagnostics import states
+from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
 
 SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -66,6 +66,13 @@ def test_a_classifier_from_its_folder(tmp_path, cli):
     pieces = expected(torch.tensor(both)[None])["ffn1"][0, :, len(the) :]
     word = stored.table("state_vectors").sort_by("position")["state"][1].as_py()
     assert word == pytest.approx(pieces.mean(1).tolist(), abs=1e-4)
+    texts = small_corpus(60)
+    read = (torch.tensor(model.tokenizer.encode([text], 64).ids)[None] for text in texts)
+    planted = {"text": texts, "mean": [1e4 * expected(x)["ffn1"][0, 3].mean().item() for x in read]}
+    found = probe(out, planted, stored, targets="mean", layers="ffn1", penalty=0)
+    [scores] = found.table("probe_scores").to_pylist()
+    assert scores["r2"] > 0.999 > scores["untrained"]
+    assert found.table("probe_units")["unit"][0].as_py() == 3
     assert_explained(out)
 
     ids, neurons = torch.randint(300, (2, 9)), module.distilbert.transformer.layer[0].ffn.activation

@@ -1,5 +1,7 @@
 """`intervene`, on an LSTM with a planted number unit, and against PyTorch."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -123,11 +125,36 @@ def test_without_training_items_each_fold_has_its_own_probe(model, tmp_path, cli
         assert all(run.sql(each.query) for each in probes.INTERVENTIONS)
 
 
+@pytest.mark.parametrize("command", [partial(probe, agreement=True, untrained=False), intervene])
+def test_one_prefix_with_several_verbs_falls_on_one_side(model, tmp_path, command):
+    rows = [
+        f"The {noun}{plural},{verb}{right},{verb}{wrong},{number},1\n"
+        for noun in SOUND
+        for verb in VERBS[:3]
+        for plural, right, wrong, number in [("", "s", "", "S"), ("s", "", "s", "P")]
+    ]
+    (items := tmp_path / "items.csv").write_text(
+        "".join(["prefix,good,bad,number,subject\n", *rows])
+    )
+    found = command(model, items, tmp_path / "run.duckdb", layers="lstm1.c")
+    sides = """
+        SELECT count(DISTINCT words[2]), count(DISTINCT (words[2], split = 'test', fold))
+        FROM sequences JOIN _verbs USING (item_id)
+    """
+    assert query(found, sides) == [(20, 20)]
+
+
 def test_what_cannot_be_edited_is_refused(model, tiny, tmp_path):
     items, db = write_items(tmp_path / "items.tsv", SOUND), tmp_path / "run.duckdb"
     with pytest.raises(UserError, match="needs a recurrent language model"):
         intervene(tiny, items, db)
     with pytest.raises(UserError, match=r"lstm0\.f is not carried on"):
         intervene(model, items, db, layers="lstm0.f")
+    with pytest.raises(UserError, match="at most 3"):
+        intervene(model, items, db, step=4)
+    assert not db.exists()
+    unknown = write_items(
+        tmp_path / "x.tsv", [], "The king zigzags .\tDT NN VBZ .\tsing\t1\t2\t0\t0"
+    )
     with pytest.raises(UserError, match="No item can be edited"):
-        intervene(model, items, db, layers="lstm0.h", step=4)
+        intervene(model, unknown, db, train=items, layers="lstm0.h")

@@ -35,6 +35,7 @@ class Annotated(NamedTuple):
     anchor: int  # the word that is step 0
     source: str
     line: int
+    telling: int | None = None  # if only so many first words tell it from another text
 
 
 @dataclass(frozen=True)

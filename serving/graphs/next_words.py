@@ -6,9 +6,9 @@ from onnx import TensorProto, helper
 from ..model import NEXT_WORD
 from .rewriting import Rewriter
 
-# All are [batch, length, k]. Position p is for what follows token p. A word of -1 scores 0.
+# All are [batch, length, k]. Position p is for what follows token p. NO_WORD scores 0.
 # Special tokens that the graph puts before a text have positions too, which add to the length.
-WORDS = "words"
+WORDS, NO_WORD = "words", -1
 WORD_LOGITS, WORD_LOG_PROBABILITIES = "word_logits", "word_log_probabilities"
 WORD_SCORES = (WORD_LOGITS, WORD_LOG_PROBABILITIES)
 
