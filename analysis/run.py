@@ -162,7 +162,7 @@ class Run:
         """)
         concepts = rows(f"""
             SELECT
-                concept, kind, doa, auc, verdict, effect_size,
+                concept, kind, doa, auc, q_value, verdict, effect_size,
                 (SELECT count(*) FROM occurrences WHERE concept_id = alignments.concept_id) AS texts
             FROM alignments
             LEFT JOIN concept_evidence USING (layer, unit, concept_id)

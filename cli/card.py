@@ -51,6 +51,11 @@ def label(concept: Row) -> str:
     return ("[#]" if concept["kind"] == MORPHEME else "") + str(concept["concept"])
 
 
+def tested_auc(row: Row) -> float | None:
+    """On a handful of texts, a high AUC would only mislead."""
+    return None if row["q_value"] is None else float(row["auc"])
+
+
 def verdict(name: str | None) -> Text:
     styles = {"supported": "bold", "weak": ""}
     return cell(None) if name is None else plain(name, styles.get(name, "dim"))
@@ -97,7 +102,7 @@ def _concepts(concepts: list[Row], styles: list[str], counted: bool) -> Renderab
                 "kind": row["kind"],
                 "DoA": row["doa"],
                 "in texts": row["texts"] if counted else None,
-                "AUC": row["auc"],
+                "AUC": tested_auc(row),
                 "verdict": verdict(row["verdict"]),
                 **({"inserted (SD)": row["effect_size"]} if inserted else {}),
             }

@@ -11,7 +11,7 @@ from ..jobs.stage import DONE
 from ..jobs.stages import EXPLAIN
 from ..jobs.unfinished import swept_only, unfinished
 from . import diagnoses
-from .card import card, label, verdict
+from .card import card, label, tested_auc, verdict
 from .predictions import predictions
 from .tables import console, plain, table
 
@@ -79,7 +79,7 @@ def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
                     plain(label(c)) for c in row["concepts"] or []
                 ),
                 "verdict": verdict("dead" if row["dead"] else row["verdict"]),
-                "AUC": row["auc"],
+                "AUC": tested_auc(row),
                 "texts": row["support"],
                 "inclusion": row["inclusion"],
                 "max": row["max_activation"],
