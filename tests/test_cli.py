@@ -62,6 +62,14 @@ def test_a_layers_table_and_a_card_show_the_aligned_concepts(finished_run, cli):
     assert all(string in card for string in [*labels, *(text for (text,) in texts)])
 
 
+def test_a_label_too_rare_to_test_shows_no_auc(finished_run, cli):
+    rare = "SELECT layer, unit, auc FROM evidence WHERE q_value IS NULL AND auc IS NOT NULL LIMIT 1"
+    [(layer, unit, auc)] = query(finished_run, rare)
+    lines = cli("show", finished_run, layer)[1].splitlines()
+    [line] = (line for line in lines if line.split()[:1] == [str(unit)])
+    assert f"{auc:.3f}" not in line
+
+
 def test_a_concept_has_its_colour_in_the_texts(tiny, tmp_path, cli, monkeypatch):
     db = explain(tiny, ["İİ 🙂 Ox", "Ox ox"], tmp_path / "run.duckdb", parser="ngram", top_m=1)
     [(layer, unit), *_] = query(db, "SELECT layer, unit FROM alignments WHERE concept = 'ox'")
