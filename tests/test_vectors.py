@@ -8,7 +8,7 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from support import ROOT
@@ -88,6 +88,8 @@ def test_a_file_of_another_kind_is_refused(read, content, message):
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
 def test_any_vectors_survive_a_file(vectors, counted, encoding, tmp_path_factory):
+    # In Windows-1252, these three bytes are also UTF-8 for "頠", and no reader could tell.
+    assume(encoding != "cp1252" or not any("é\xa0\xa0" in word for word in vectors))
     lines = [f"{len(vectors)} 2"] * counted + [f"{w} {x} {y}" for w, (x, y) in vectors.items()]
     path = tmp_path_factory.getbasetemp() / "any.vec"
     path.write_bytes("\r\n".join(lines).encode(encoding))
