@@ -82,13 +82,15 @@ def _convolve(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, str]) -> s
     values = op("MatMul", DATA, op("Reshape", windows, [WINDOW, -1]))
     filters = np.tensordot(FILTER, weight, (1, 2)).transpose(0, 2, 1)
     products = _multiply(graph, op("Reshape", values, [-1, inputs]), filters)
-    result = op("MatMul", OUTPUT, op("Reshape", products, [WINDOW, -1]))
+    batch = op("Shape", data, start=1, end=2)
+    biases = op("Tile", bias, op("Mul", tiles, batch))  # in a Gemm, they cost no pass of their own
+    result = op("Gemm", OUTPUT, op("Reshape", products, [WINDOW, -1]), biases)
 
     # The rows are now every tile's first output, then every tile's second, and so on.
-    shape = op("Concat", [-1], op("Shape", data, start=1, end=2), [outputs], axis=0)
+    shape = op("Concat", [-1], batch, [outputs], axis=0)
     position = op("Range", 0, length, 1)
     rows = op("Add", op("Mul", op("Mod", position, TILE), tiles), op("Div", position, TILE))
-    return op("Add", op("Gather", op("Reshape", result, shape), rows), bias)
+    return op("Gather", op("Reshape", result, shape), rows)
 
 
 def _multiply(graph: Rewriter, values: str, filters: NDArray[np.float64]) -> str:
