@@ -1,6 +1,6 @@
 """Building and opening the report of a run with 15,360 units.
 
-python benchmarks/report.py --out /tmp/wide
+python benchmarks/report.py --out wide
 
 The run is a real `explain`, of a synthetic model and corpus: 15 layers of 1,024 random units, each
 one convolution over the characters, on texts spliced from the demo's. It is kept in --out, and

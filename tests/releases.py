@@ -141,7 +141,7 @@ def _language_run():
     diagnostics.ablate(model, "agreement", db, controls=3, **few)
     diagnostics.states(model, None, db, text=sentences[0])
     diagnostics.probe(model, "agreement", db, agreement=True, masking=True, **few)
-    diagnostics.decompose(model, "agreement", db, pairs=True, **few)
+    diagnostics.decompose(model, "agreement", db, agreement=True, **few)
     diagnostics.intervene(model, "agreement", db, **few)
 
 

@@ -21,7 +21,9 @@ def test_every_released_name_is_still_there_and_in_its_place(tmp_path):
     for name, parts in recorded.items():
         assert set(parts) <= set(now[name]), name
         by_position = [part for part in parts if part.startswith("<")]
-        assert [part for part in now[name] if part.startswith("<")][: len(by_position)] == by_position
+        assert [part for part in now[name] if part.startswith("<")][
+            : len(by_position)
+        ] == by_position
     assert now == recorded, "If the new names are meant to stay: python tests/releases.py names"
 
 
@@ -48,7 +50,9 @@ def test_a_stored_run_goes_on_with_its_stored_model_as_a_new_one_would(stored):
 
 def test_a_stored_checkpoint_is_the_model_that_was_exported_from_it(stored):
     again = export_model(stored / "checkpoint", stored / "again")
-    assert load_model(again).tokenizer.to_json() == load_model(stored / "language").tokenizer.to_json()
+    assert (
+        load_model(again).tokenizer.to_json() == load_model(stored / "language").tokenizer.to_json()
+    )
     weights = (load_module(model).state_dict() for model in (again, stored / "language"))
     torch.testing.assert_close(*weights)
     surprisals = "SELECT surprisal FROM surprisals WHERE diagnosis LIKE 'score:%' ORDER BY ALL"
