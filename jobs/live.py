@@ -11,7 +11,6 @@ import numpy as np
 from ..common import UserError
 from ..common.files import PathLike
 from ..common.threads import cores, map_ahead
-from ..concepts.replication import repeat
 from ..serving.backend import BackendOptions
 from ..serving.graphs import Graph, positions_of
 from ..serving.inference import Floats, Inference
@@ -21,6 +20,7 @@ from ..text.batching import equal_length_batches
 from ..text.corpus import Preprocess, Row, first_rows
 from ..text.tokenizers import Integers
 from .running import model_of
+from .tasks import replicas_of, replication_for
 
 __all__ = ["Floats", "Integers", "LiveModel", "Preprocess", "clean", "open_live"]
 
@@ -45,9 +45,8 @@ class LiveModel:
     def doa(self, concept: str) -> Floats:
         """Every unit's activation on the concept, replicated as the run's candidates were."""
         model, times = self.inference.model, int(self.settings.get("repeats", 0))
-        length = model.max_length if times else int(self.settings["mean_length"])
-        replica = repeat([model.tokenizer.fold(concept)], model.tokenizer, length, times)
-        tokens = self.inference.encode(replica, length)
+        replication = replication_for(model, int(self.settings["mean_length"]), times)
+        tokens = replicas_of(self.inference, [model.tokenizer.fold(concept)], replication)
         return np.asarray(self.inference.activations(tokens, self.layers)[0])
 
     def along(

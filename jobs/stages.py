@@ -12,8 +12,8 @@ JUDGING = ("evidence/near_duplicates", "evidence/scores", "evidence/verdicts")
 
 
 def _replication(job: Job) -> tasks.Replication:
-    times = job.settings.repeats
-    return (job.model.max_length if times else int(job.database.settings["mean_length"])), times
+    mean_length = int(job.database.settings["mean_length"])
+    return tasks.replication_for(job.model, mean_length, job.settings.repeats)
 
 
 def _sweep_to_file(job: Job) -> Task:

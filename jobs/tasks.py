@@ -17,7 +17,8 @@ from ..concepts.morphemes import FEW_WORD_TYPES, load_morphemes, train_morphemes
 from ..concepts.parsers import load_parser
 from ..concepts.replication import repeat, replicate
 from ..serving.inference import Inference, Texts
-from ..serving.model import Layer
+from ..serving.model import Layer, Model
+from ..text.tokenizers import Tokens
 
 Task = Callable[[Inference, pa.Table], pa.Table]
 """A pure function from a shard to its rows."""
@@ -26,6 +27,15 @@ Replication = tuple[int, int]
 """The length at which a replicated text is cut, and its number of copies, or 0 to fill that."""
 
 SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
+
+
+def replication_for(model: Model, mean_length: int, repeats: int) -> Replication:
+    return (model.max_length if repeats else mean_length), repeats
+
+
+def replicas_of(inference: Inference, concepts: Sequence[str], replication: Replication) -> Tokens:
+    texts = repeat(concepts, inference.model.tokenizer, *replication)
+    return inference.encode(texts, replication[0])
 
 
 def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
@@ -111,10 +121,7 @@ def concept_activations(
     texts = shard["concept"].to_pylist()
     if replication is None:
         return wanted_activations(inference, texts, shard, layers)
-    tokens = inference.encode(
-        repeat(texts, inference.model.tokenizer, *replication), replication[0]
-    )
-    return wanted_activations(inference, tokens, shard, layers)
+    return wanted_activations(inference, replicas_of(inference, texts, replication), shard, layers)
 
 
 def wanted_activations(
