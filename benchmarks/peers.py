@@ -14,8 +14,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from unitgloss.common.threads import cores
 from unitgloss.export import load_module
 from unitgloss.serving import load_model
-from unitgloss.text.columns import Columns
 from unitgloss.text.corpus import read_corpus
+from unitgloss.text.files.columns import Columns
 
 MODEL = "vdcnn_dbpedia"
 UNITS = 960

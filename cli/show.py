@@ -9,7 +9,7 @@ from ..analysis import Run, open_run
 from ..common.files import PathLike
 from ..jobs.stage import DONE
 from ..jobs.stages import EXPLAIN
-from ..jobs.unfinished import swept_only, unfinished
+from ..jobs.status import swept_only, unfinished
 from . import diagnoses
 from .card import card, label, tested_auc, verdict
 from .predictions import predictions

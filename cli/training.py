@@ -10,14 +10,14 @@ from ..common.progress import note
 
 def vdcnn(corpus: list[str], out: str, **options: Any) -> None:
     require_extra("torch", "Training")
-    from ..models.classifier import train_vdcnn
+    from ..models.vdcnn.training import train_vdcnn
 
     _report(train_vdcnn([Path(path) for path in corpus], out, **options), out)
 
 
 def bytenet(out: str, **options: Any) -> None:
     require_extra("torch", "Training")
-    from ..models.translator import train_bytenet
+    from ..models.bytenet.training import train_bytenet
 
     _report(train_bytenet(out=out, **options), out)
 

@@ -12,7 +12,7 @@ from .tables import console, table
 
 def translate(**options: Any) -> None:
     require_extra("torch", "Translating")
-    from ..models import translation
+    from ..models.bytenet import translating as translation
 
     result = translation.translate(**options)
     if result.scores:

@@ -23,8 +23,8 @@ from ..jobs.stage import DONE, RUNNING, Job, Settings, SqlStage, Stage
 from ..jobs.tasks import Task
 from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
-from ..text.compression import SUFFIX
 from ..text.corpus import normalise
+from ..text.files.compression import SUFFIX
 from .stages import ComputedStage, OwnShards, Tables, append, stage_name
 
 Data = PathLike | Sequence[PathLike]

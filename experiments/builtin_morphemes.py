@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from ..concepts.morphemes import train_morphemes
-from ..text.sources import find_files, read_lines
+from ..text.files.decoding import find_files, read_lines
 
 
 def main() -> None:

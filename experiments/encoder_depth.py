@@ -33,8 +33,8 @@ def compare_depths(
     `training` goes to `train_bytenet`. The same call again resumes, and may add depths.
     """
     require_extra("translation", "The depth study")
-    from ..models.translation import translate
-    from ..models.translator import train_bytenet
+    from ..models.bytenet.training import train_bytenet
+    from ..models.bytenet.translating import translate
     from ..report.figures.drawing import render
     from ..report.figures.encoder_depth import by_depth
 

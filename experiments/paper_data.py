@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ..common import UserError
 from ..common.files import atomic
-from ..models.classifier import train_vdcnn
-from ..models.translator import train_bytenet
+from ..models.bytenet.training import train_bytenet
+from ..models.vdcnn.training import train_vdcnn
 from ..text.parallel import read_parallel
 
 

@@ -13,24 +13,24 @@ from ..serving.graphs.rewriting import Rewriter
 from ..serving.model import INPUT, LOGITS, Layer, Model
 from .feeding import Feed
 from .heads import name_logits, settle_outputs
+from .inspecting import Inspector
 from .layouts import Layout, find_layouts
 from .parity import min_length
-from .probing import Probe
 from .source import Source
 
 
 def average_layers(source: Source, name: str) -> Model:
     feed = source.feed
-    probe = Probe(source.graph, chain(*source.layers.values()), feed)
-    probe.shapes(feed.max_length)  # a graph that does not run fails here, with the reason
-    shortest = min_length(source, probe, source.witnesses.values())
-    layouts = find_layouts(probe, shortest)
+    inspector = Inspector(source.graph, chain(*source.layers.values()), feed)
+    inspector.shapes(feed.max_length)  # a graph that does not run fails here, with the reason
+    shortest = min_length(source, inspector, source.witnesses.values())
+    layouts = find_layouts(inspector, shortest)
     ends = _ends(source, layouts)
     if feed.padded:
         note(f"The model takes only {feed.width:,} tokens. Means leave out the padding to that.")
     settle_outputs(source)
     head = [output.name for output in source.graph.graph.output]
-    head_length = min_length(source, Probe(source.graph, head, feed), head) if head else 1
+    head_length = min_length(source, Inspector(source.graph, head, feed), head) if head else 1
 
     stored = onnx.ModelProto()
     stored.CopyFrom(source.graph)

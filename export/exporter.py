@@ -14,7 +14,7 @@ from ..common.files import PathLike, atomic
 from ..serving.model import MANIFEST, Model, load_model
 from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
-from ..text.sources import read_names
+from ..text.files.decoding import read_names
 from .averaging import average_layers
 from .heads import name_classes
 from .loading import choose_tokenizer, load_source

@@ -22,7 +22,7 @@ from ..serving.session import RUNTIME_ERRORS, Arrays
 from ..text import Tokenizer
 from .feeding import ROLES, Feed, Input, one_hot_sizes, role_of
 from .finding import activate_before_pooling, feature_steps, find_layers, join_directions
-from .probing import BATCH, Part, Probe
+from .inspecting import BATCH, Inspector, Part
 from .source import DEFAULT_MAX_LENGTH, Source, matching, require_storable
 from .thawing import thaw
 
@@ -52,7 +52,7 @@ def onnx_source(
             f"{path} has no convolution or recurrent layer, and --layers names no other. "
             "--list-layers shows the choices."
         )
-    if not Probe(graph, chain(*layers.values()), feed).takes(feed.other_length):
+    if not Inspector(graph, chain(*layers.values()), feed).takes(feed.other_length):
         feed = replace(feed, width=declared or feed.width, padded=True)
         graph = feed.before(converted)
 

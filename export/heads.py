@@ -12,7 +12,7 @@ from ..serving.graphs.editing import rename_tensors
 from ..serving.graphs.origins import lineage
 from ..serving.graphs.rewriting import Rewriter
 from ..serving.model import LOGITS, NEXT_WORD, Model
-from .probing import BATCH, Probe
+from .inspecting import BATCH, Inspector
 from .source import Source
 
 
@@ -62,15 +62,15 @@ def name_classes(model: Model, names: Sequence[str]) -> Model:
 
 
 def _declare(source: Source, name: str) -> onnx.ValueInfoProto | None:
-    probe = Probe(source.graph, [name], source.feed)
+    inspector = Inspector(source.graph, [name], source.feed)
     lengths = (source.feed.max_length, source.feed.other_length)
-    if not all(map(probe.takes, lengths)) or not probe.takes(lengths[1], BATCH + 1):
+    if not all(map(inspector.takes, lengths)) or not inspector.takes(lengths[1], BATCH + 1):
         return None
-    shape, other = (probe.shapes(length).get(name, ()) for length in lengths)
+    shape, other = (inspector.shapes(length).get(name, ()) for length in lengths)
     if not shape[:1] == other[:1] == (BATCH,) or len(shape) != len(other):
         return None
     sizes = [size if size == same else None for size, same in zip(shape, other, strict=True)]
-    kind = helper.np_dtype_to_tensor_dtype(probe.dtypes[name])
+    kind = helper.np_dtype_to_tensor_dtype(inspector.dtypes[name])
     return helper.make_tensor_value_info(name, kind, ["batch", *sizes[1:]])
 
 

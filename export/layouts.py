@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..serving.model import INPUT
 from .feeding import Feed
-from .probing import BATCH, Probe, least
+from .inspecting import BATCH, Inspector, least
 
 CUTS = 9  # places from which a padded model's text is changed
 LEANING = 0.3  # how much more the far half of an axis responds: about 0.7 for a convolution's
@@ -29,57 +29,57 @@ class Layout:
         return self.shape[self.channel_axis]
 
 
-def find_layouts(probe: Probe, min_length: int) -> dict[str, Layout]:
-    """Of those of the probe's tensors that hold real numbers by text, channel and position."""
-    feed = probe.feed
-    shapes, larger = probe.shapes(min_length), probe.shapes(min_length, BATCH + 1)
-    responses = _responses(probe) if feed.padded else {}
+def find_layouts(inspector: Inspector, min_length: int) -> dict[str, Layout]:
+    """Of those of the inspector's tensors that hold real numbers by text, channel and position."""
+    feed = inspector.feed
+    shapes, larger = inspector.shapes(min_length), inspector.shapes(min_length, BATCH + 1)
+    responses = _responses(inspector) if feed.padded else {}
     layouts = {}
     for name, shape in shapes.items():
         batch = _differing(shape, larger[name])
         by_text = [shape[axis] for axis in batch] == [BATCH]
-        if not by_text or len(shape) < 3 or probe.dtypes[name].kind != "f":
+        if not by_text or len(shape) < 3 or inspector.dtypes[name].kind != "f":
             continue
         if feed.padded:
             found = _by_response(responses[name], batch[0], feed)
         else:
-            found = _by_growth(probe, name, min_length)
+            found = _by_growth(inspector, name, min_length)
         if found is not None:
             axis, stride, offset = found
             others = [other for other in range(len(shape)) if other not in (*batch, axis)]
             channels = max(others, key=lambda other: shape[other] > 1)
-            single = probe.dtypes[name] == np.float32
+            single = inspector.dtypes[name] == np.float32
             layouts[name] = Layout(shape, single, batch[0], channels, axis, stride, offset)
     return layouts
 
 
-def _by_growth(probe: Probe, name: str, shortest: int) -> tuple[int, int, int] | None:
+def _by_growth(inspector: Inspector, name: str, shortest: int) -> tuple[int, int, int] | None:
     """The position axis grows with the text, by one for each stride of tokens."""
-    longest = probe.feed.max_length
-    axes = _differing(probe.shapes(shortest)[name], probe.shapes(longest)[name])
+    longest = inspector.feed.max_length
+    axes = _differing(inspector.shapes(shortest)[name], inspector.shapes(longest)[name])
     if len(axes) != 1:
         return None
 
     def positions(length: int) -> int:
-        return probe.shapes(length)[name][axes[0]]
+        return inspector.shapes(length)[name][axes[0]]
 
     def next_growth(length: int) -> int:
         return least(length + 1, longest, lambda longer: positions(longer) > positions(length))
 
     length = next_growth(shortest)
     stride = next_growth(length) - length
-    return axes[0], stride, _offset(probe.feed, length, positions(length), stride)
+    return axes[0], stride, _offset(inspector.feed, length, positions(length), stride)
 
 
-def _responses(probe: Probe) -> dict[str, list[NDArray[np.float32]]]:
+def _responses(inspector: Inspector) -> dict[str, list[NDArray[np.float32]]]:
     """How much each value moves when the whole text changes, and then ever less of its end."""
-    inputs = probe.feed.sample(BATCH, probe.feed.max_length)
-    before, ids = probe(inputs), probe.feed.tokenizer.size
+    inputs = inspector.feed.sample(BATCH, inspector.feed.max_length)
+    before, ids = inspector(inputs), inspector.feed.tokenizer.size
     responses: dict[str, list[NDArray[np.float32]]] = {name: [] for name in before}
-    for cut in (0, *_cuts(probe.feed)):
+    for cut in (0, *_cuts(inspector.feed)):
         tokens = inputs[INPUT].copy()
         tokens[:, cut:] = (tokens[:, cut:] + ids // 2) % ids
-        for name, value in probe(inputs | {INPUT: tokens}).items():
+        for name, value in inspector(inputs | {INPUT: tokens}).items():
             responses[name].append(np.square(np.float32(value) - before[name], dtype=np.float32))
     return responses
 

@@ -57,7 +57,7 @@ def load_source(
         return _module(given, tokenizer, max_length, patterns)
     if name.startswith(HUB):
         require_extra("transformers", "Exporting a Hugging Face model")
-        from .from_transformers import load_pretrained
+        from .pytorch.from_transformers import load_pretrained
 
         return _module(load_pretrained(name.removeprefix(HUB)), tokenizer, max_length, patterns)
     path = Path(name)
@@ -74,7 +74,7 @@ def load_source(
 
 def _built(name: str, weights: PathLike | None) -> "Module":
     require_extra("torch", "Exporting a PyTorch module")
-    from .factories import build, load_weights
+    from .pytorch.factories import build, load_weights
 
     module = build(name)
     if weights is None:
@@ -88,13 +88,13 @@ def _module(
     module: Any, tokenizer: Tokenizer | None, max_length: int | None, patterns: Sequence[str]
 ) -> Source | RecurrentSource:
     require_extra("torch", "Exporting a PyTorch module")
-    from .from_recurrent import language_model_source
-    from .from_torch import module_source, plain
+    from .pytorch.from_recurrent import language_model_source
+    from .pytorch.from_torch import module_source, plain
 
     module = plain(module)
     transformers = sys.modules.get("transformers")
     if transformers and isinstance(module, transformers.PreTrainedModel):
-        from .from_transformers import load_tokenizer, transformer_source
+        from .pytorch.from_transformers import load_tokenizer, transformer_source
 
         if tokenizer is None and module.name_or_path:
             tokenizer = read_tokenizer(load_tokenizer(module.name_or_path))
@@ -115,6 +115,6 @@ def _checkpoint(
         raise UserError("A checkpoint has its own tokenizer. Give no other.")
     require_extra("torch", "Exporting a checkpoint")
     from ..models.checkpoint import Checkpoint
-    from .from_checkpoint import checkpoint_source
+    from .pytorch.from_checkpoint import checkpoint_source
 
     return checkpoint_source(Checkpoint.load(path), max_length, patterns)

@@ -10,7 +10,7 @@ from ..common import UserError
 from ..serving.graphs.tuning import TOLERANCE, scale_of
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
-from .probing import BATCH, Part, Probe, least
+from .inspecting import BATCH, Inspector, Part, least
 from .source import Source
 
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
@@ -27,12 +27,12 @@ def check_parity(model: Model, source: Source) -> None:
         _compare_alone(Part(stored, model.task_outputs), source, model.min_head_length)
 
 
-def min_length(source: Source, probe: Probe, tensors: Collection[str]) -> int:
-    """The fewest tokens that both the probe and the source's `tensors` take."""
+def min_length(source: Source, inspector: Inspector, tensors: Collection[str]) -> int:
+    """The fewest tokens that both the inspector and the source's `tensors` take."""
 
     def both_take(length: int) -> bool:
         inputs = source.feed.sample(BATCH, length)
-        return probe.takes(length) and source.reference(inputs, tensors).keys() >= set(tensors)
+        return inspector.takes(length) and source.reference(inputs, tensors).keys() >= set(tensors)
 
     return min(least(1, source.feed.max_length, both_take), source.feed.max_length)
 

@@ -14,7 +14,7 @@ from ..serving.model import INPUT, NEXT_WORD, Model
 from ..serving.network import WARM_STATE, Floats, Network
 from ..text.sentences import END
 from ..text.tokenizers import Integers, Tokenizer
-from .probing import Part
+from .inspecting import Part
 
 SENTENCE = "This is the end of the story ."
 BORDERS = (END, "</s>", "<s>", "<bos>")  # of sentences, in the order in which they would stand

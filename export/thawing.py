@@ -7,7 +7,7 @@ import onnx
 from ..serving.graphs.origins import RECURRENT
 from ..serving.graphs.rewriting import Rewriter
 from ..serving.session import Arrays
-from .probing import Part
+from .inspecting import Part
 
 
 def thaw(model: onnx.ModelProto, example: Arrays) -> None:

@@ -10,8 +10,8 @@ from ..common.files import PathLike
 from ..concepts.parsers import load_parser
 from ..serving import load_model
 from ..serving.backend import BackendOptions
-from ..text.columns import Column, Columns
 from ..text.corpus import Corpus, Preprocess, first_rows, read_corpus
+from ..text.files.columns import Column, Columns
 from ..text.targets import rows_with_targets
 from .loading import CorpusStream
 from .ray_cluster import require_lasting

@@ -14,9 +14,9 @@ from ..common import UserError
 from ..common.errors import first_line
 from ..common.files import PathLike, atomic, read_versioned_json, write_json
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
-from .bytenet import ByteNet
+from .bytenet.network import ByteNet
 from .recurrent.network import RecurrentNetwork
-from .vdcnn import VDCNN
+from .vdcnn.network import VDCNN
 
 FORMAT_VERSION = 1
 DESCRIPTION = "checkpoint.json"

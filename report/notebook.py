@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
-from ..jobs.unfinished import unfinished
+from ..jobs.status import unfinished
 from .cards import Cards
 from .encoding import to_script
 from .queries import id_of

@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 from ..analysis import Run
 from ..jobs.stage import DONE, RUNNING
 from ..jobs.stages import EXPLAIN
+from ..jobs.status import swept_only
 from ..jobs.studies.catalogue import CATALOGUE
-from ..jobs.unfinished import swept_only
 from .cards import Cards
 from .page import Page
 from .queries import done, query

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
-from ..jobs.unfinished import unfinished
+from ..jobs.status import unfinished
 from . import audit, overview, units
 from .cards import Cards
 from .encoding import to_script

@@ -15,7 +15,8 @@ from support import query
 from unitgloss.analysis import open_run
 from unitgloss.diagnostics import ablate, decompose, score
 from unitgloss.export import export_model
-from unitgloss.report.figures import behaviour, drawing
+from unitgloss.report.figures import drawing
+from unitgloss.report.figures.sections import behaviour
 
 PLANTED = f"lstm1:{NUMBER_UNIT}"
 
@@ -68,8 +69,8 @@ def test_a_groups_controls_have_as_many_units_of_each_layer(ablated):
 
 @pytest.mark.parametrize(("cell", "one_word"), [("lstm", True), ("lstm", False), ("gru", True)])
 def test_a_mask_equals_zeroing_the_units_outgoing_weights(cell, one_word, tmp_path, monkeypatch):
-    monkeypatch.setattr("unitgloss.diagnostics.ablating.SHARD", 3)
-    monkeypatch.setattr("unitgloss.diagnostics.ablating.BLOCK", 9)
+    monkeypatch.setattr("unitgloss.diagnostics.behaviour.ablating.SHARD", 3)
+    monkeypatch.setattr("unitgloss.diagnostics.behaviour.ablating.BLOCK", 9)
     module = random_lm(cell, layers=3, units=3)
     for weight in module.parameters():
         weight.data *= 4

@@ -10,7 +10,8 @@ from unitgloss.diagnostics import decompose
 from unitgloss.experiments.arithmetic import study_arithmetic
 from unitgloss.export import load_module
 from unitgloss.models.recurrent.arithmetic import IDS
-from unitgloss.report.figures import arithmetic, drawing
+from unitgloss.report.figures import drawing
+from unitgloss.report.figures.sections import arithmetic
 from unitgloss.text.arithmetic import expressions, recursive, value_of
 
 OPTIONS = {"seeds": 2, "examples": 60, "epochs": 1, "units": 4}

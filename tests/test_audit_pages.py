@@ -10,7 +10,7 @@ from unitgloss.analysis import open_run
 from unitgloss.jobs import shortcuts, why
 from unitgloss.report import report
 from unitgloss.report.explorer.exploring import explorer
-from unitgloss.report.figures.audit import SECTIONS
+from unitgloss.report.figures.sections.audit import SECTIONS
 
 NAME = "<img src=x onerror=alert(1)>"
 

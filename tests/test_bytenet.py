@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch.nn.functional import conv1d, layer_norm
 from torch.nn.utils.rnn import pad_sequence
 
-from unitgloss.models.bytenet import PRESETS, ByteNet
+from unitgloss.models.bytenet.network import PRESETS, ByteNet
 
 texts = st.lists(st.integers(1, 11), min_size=1, max_size=40).map(torch.tensor)
 

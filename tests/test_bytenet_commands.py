@@ -14,9 +14,9 @@ from support import assert_same_tables, query
 from unitgloss.export import export_model, load_module
 from unitgloss.jobs import sweep
 from unitgloss.models import fitting
+from unitgloss.models.bytenet.training import train_bytenet
+from unitgloss.models.bytenet.translating import score
 from unitgloss.models.checkpoint import Checkpoint
-from unitgloss.models.translation import score
-from unitgloss.models.translator import train_bytenet
 from unitgloss.serving.graphs import Graph
 from unitgloss.serving.model import load_model
 from unitgloss.serving.session import Session

@@ -18,9 +18,9 @@ from unitgloss.common import progress
 from unitgloss.common.spreadsheets import write_csv
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
-from unitgloss.models.classifier import train_vdcnn
-from unitgloss.models.translation import translate
-from unitgloss.models.translator import train_bytenet
+from unitgloss.models.bytenet.training import train_bytenet
+from unitgloss.models.bytenet.translating import translate
+from unitgloss.models.vdcnn.training import train_vdcnn
 from unitgloss.serving import serve
 
 HOSTILE = "[bold]x[/bold] \x1b]0;title\x07 :smile:"

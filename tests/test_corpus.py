@@ -21,9 +21,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from unitgloss.common import UserError
-from unitgloss.text.columns import Columns
 from unitgloss.text.corpus import read_corpus
-from unitgloss.text.sources import normalise
+from unitgloss.text.files.columns import Columns
+from unitgloss.text.files.decoding import normalise
 
 ROWS = [
     ("A café by the river, with “seats”.", "1"),

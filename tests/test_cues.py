@@ -17,8 +17,8 @@ from unitgloss.common import UserError
 from unitgloss.jobs.audit.cues import Cue
 from unitgloss.jobs.audit.edits import insertion, removal
 from unitgloss.jobs.audit.mining import mine
+from unitgloss.jobs.audit.ngrams import Pieces, tied_ngrams
 from unitgloss.jobs.audit.own_concepts import read_concepts
-from unitgloss.jobs.audit.runs import Pieces, tied_runs
 from unitgloss.serving import load_model
 from unitgloss.text.tokenizers.reading import read_tokenizer
 
@@ -40,7 +40,7 @@ def mined(model, addition):
     return {row["name"]: row for row in rows}
 
 
-def test_tied_runs_equal_a_naive_count():
+def test_tied_ngrams_equal_a_naive_count():
     rng = random.Random(0)
     classes = [rng.randrange(2) for _ in range(200)]
     texts = [" ".join(rng.choices("abcD", [4, 4, 1 + 4 * c, 1], k=7)) for c in classes]
@@ -59,7 +59,7 @@ def test_tied_runs_equal_a_naive_count():
     assert len(expected) > 3
     assert {
         (pieces.spell(run.starts, run.length).lower(), run.class_, run.texts): run.tie
-        for run in tied_runs(pieces, np.array(classes))
+        for run in tied_ngrams(pieces, np.array(classes))
     } == pytest.approx(expected)
 
 

@@ -11,9 +11,10 @@ from recurrent_models import WORDS, naive_components, random_lm, sigmoid
 from support import query
 from unitgloss.analysis import open_run
 from unitgloss.diagnostics import decompose
-from unitgloss.diagnostics.splitting import Foci, split_states
+from unitgloss.diagnostics.decomposition.splitting import Foci, split_states
 from unitgloss.export import export_model
-from unitgloss.report.figures import decomposition, drawing
+from unitgloss.report.figures import drawing
+from unitgloss.report.figures.sections import decomposition
 from unitgloss.serving import load_model
 from unitgloss.serving.network import Network
 

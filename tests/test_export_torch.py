@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from support import ALPHABET
 from unitgloss.common import UserError
-from unitgloss.export import export_model, factories, source
+from unitgloss.export import export_model, source
+from unitgloss.export.pytorch import factories
 
 SIZE = len(ALPHABET) + 2
 

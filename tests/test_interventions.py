@@ -12,7 +12,7 @@ from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.diagnostics import intervene, probe
 from unitgloss.export import export_model
-from unitgloss.report.figures import probes
+from unitgloss.report.figures.sections import probes
 
 CORRUPTED, SOUND = NOUNS[:2], NOUNS[2:12]
 NETWORK = PlantedLstm()

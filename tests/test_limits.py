@@ -14,11 +14,11 @@ import pytest
 from support import ROOT
 from unitgloss.common import UserError, limits
 from unitgloss.common.limits import DEEPEST_NESTING, LONGEST_LINE
-from unitgloss.text import documents
-from unitgloss.text.columns import Columns
 from unitgloss.text.corpus import read_corpus
+from unitgloss.text.files import documents
+from unitgloss.text.files.columns import Columns
+from unitgloss.text.files.decoding import read_names
 from unitgloss.text.parallel import read_sentences
-from unitgloss.text.sources import read_names
 from unitgloss.text.tokenizers.reading import read_tokenizer
 from unitgloss.text.vectors import read_vectors
 

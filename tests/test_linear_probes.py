@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from unitgloss.diagnostics.linear import Design
-from unitgloss.diagnostics.masking import importances, masking_curves
+from unitgloss.diagnostics.probes.linear import Design
+from unitgloss.diagnostics.probes.masking import importances, masking_curves
 
 
 def correlated(seed, samples=300, units=6):

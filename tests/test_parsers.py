@@ -20,7 +20,7 @@ from unitgloss.concepts.parsers.builtin import BUNDLED, BuiltinParser
 from unitgloss.concepts.parsers.chart import best_tree
 from unitgloss.concepts.words import split_sentences
 from unitgloss.experiments.builtin_parser import score
-from unitgloss.export.parser import export_parser
+from unitgloss.export.pytorch.parser import export_parser
 from unitgloss.models.parser.training import train_parser
 from unitgloss.models.parser.treebank import Example, read_treebank, unlabelled_f1
 

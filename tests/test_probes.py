@@ -17,7 +17,8 @@ from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
-from unitgloss.report.figures import drawing, probes
+from unitgloss.report.figures import drawing
+from unitgloss.report.figures.sections import probes
 from unitgloss.serving import load_model, trace
 from unitgloss.text.annotated import Wanted, read_annotated
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from support import query, small_corpus
-from unitgloss.models.bytenet import PRESETS
+from unitgloss.models.bytenet.network import PRESETS
 
 
 @pytest.fixture

@@ -52,8 +52,8 @@ def lstm(tmp_path_factory):
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
 def test_a_recurrent_model_gives_pytorchs_surprisals(cell, tmp_path, monkeypatch):
-    monkeypatch.setattr("unitgloss.diagnostics.surprisal.MOST_LOGITS", 40 * len(WORDS))
-    monkeypatch.setattr("unitgloss.diagnostics.scoring.SHARD", 50)
+    monkeypatch.setattr("unitgloss.diagnostics.behaviour.surprisal.MOST_LOGITS", 40 * len(WORDS))
+    monkeypatch.setattr("unitgloss.diagnostics.behaviour.scoring.SHARD", 50)
     module, pairs = random_lm(cell), random_pairs(80)
     model = export_model(module, tmp_path / "model", tokenizer=WORDS)
     result = score(model, write_pairs(tmp_path / "pairs.csv", pairs), tmp_path / "run.duckdb")
@@ -183,7 +183,7 @@ def test_a_causal_transformer_gives_the_surprisals_of_transformers(framed, tmp_p
 
 
 def test_a_read_out_that_is_not_linear_or_not_causal_is_left_out(capsys):
-    from unitgloss.export.causal import predicts_words
+    from unitgloss.export.pytorch.causal import predicts_words
 
     sizes = COMMON | {"intermediate_size": 8, "num_key_value_heads": 2, "head_dim": 4}
     capped = hf.Gemma2ForCausalLM(hf.Gemma2Config(**sizes, final_logit_softcapping=0.5))

@@ -9,14 +9,15 @@ from safetensors.torch import load_file
 from support import WORDS, sample_rows
 from unitgloss.common import UserError
 from unitgloss.export import load_module
-from unitgloss.models import classifier, fitting
+from unitgloss.models import fitting
 from unitgloss.models.checkpoint import Checkpoint
-from unitgloss.models.classifier import accuracy, train_vdcnn
-from unitgloss.models.labelled import Labelled
-from unitgloss.models.vdcnn import VDCNN
+from unitgloss.models.vdcnn import training as classifier
+from unitgloss.models.vdcnn.labelled import Labelled
+from unitgloss.models.vdcnn.network import VDCNN
+from unitgloss.models.vdcnn.training import accuracy, train_vdcnn
 from unitgloss.serving.model import BUNDLED, load_model
-from unitgloss.text.columns import Columns
 from unitgloss.text.corpus import read_corpus
+from unitgloss.text.files.columns import Columns
 
 
 def marked_corpus(path, count, seed=0):

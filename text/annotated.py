@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from ..common import UserError
 from ..common.files import PathLike
-from .columns import TEXT_NAMES, Column, Columns, choose_layout, plain_label
-from .conllu import read_conllu
 from .corpus import IN_PYTHON, normalise
-from .formats import open_table
-from .sources import find_files, read_lines
-from .table import Table, filled, peek
+from .files.columns import TEXT_NAMES, Column, Columns, choose_layout, plain_label
+from .files.conllu import read_conllu
+from .files.decoding import find_files, read_lines
+from .files.formats import open_table
+from .files.table import Table, filled, peek
 
 Annotations: TypeAlias = PathLike | Sequence[PathLike] | pa.Table
 """Files, or anything that `pyarrow.table` takes, such as a DataFrame or a dict of columns."""

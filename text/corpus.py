@@ -10,10 +10,10 @@ from ..common.errors import first_line
 from ..common.files import PathLike
 from ..common.importing import load_function
 from ..common.progress import note
-from .columns import Columns, choose_layout, plain_label
-from .formats import PLAIN_TEXT, format_by_name, open_table
-from .sources import STANDARD_INPUT, find_files, normalise
-from .table import filled, peek
+from .files.columns import Columns, choose_layout, plain_label
+from .files.decoding import STANDARD_INPUT, find_files, normalise
+from .files.formats import PLAIN_TEXT, format_by_name, open_table
+from .files.table import filled, peek
 
 Corpus = PathLike | Iterable[PathLike]
 """A file, a folder or "-" for standard input; a list of them; or an iterable of texts."""

@@ -2,7 +2,7 @@
 
 from ..common import UserError
 from ..common.files import PathLike
-from .sources import normalise, read_lines
+from .files.decoding import normalise, read_lines
 
 
 def read_sentences(path: PathLike) -> list[str]:

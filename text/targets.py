@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ..common import UserError
 from ..common.files import PathLike
 from .corpus import Corpus, Row
+from .files.decoding import normalise
 from .parallel import read_parallel
-from .sources import normalise
 
 
 def rows_with_targets(corpus: Corpus, targets: PathLike) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""From the runs that are tied to a class, to one entry for each thing."""
+"""From the n-grams that are tied to a class, to one entry for each thing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,9 +11,9 @@ import re2
 
 from ...serving.inference import Inference
 from ...text.tokenizers import Integers
-from .runs import LEAST_TIE, Pieces, Run, tie, tied_runs
+from .ngrams import LEAST_TIE, Ngram, Pieces, tie, tied_ngrams
 
-RUNS_PER_ENTRY = 50
+NGRAMS_PER_ENTRY = 50
 MOST_VARIANTS = 8
 NEARLY_ALL = 0.75
 SLOT_PIECES, SLOT_CHARACTERS = 10, 80  # what may vary between the parts of a template
@@ -21,41 +21,43 @@ SLOT_PIECES, SLOT_CHARACTERS = 10, 80  # what may vary between the parts of a te
 
 @dataclass
 class Entry:
-    """Runs that overlap. The first, with the strongest tie, leads."""
+    """N-grams that overlap. The first, with the strongest tie, leads."""
 
-    leader: Run
-    variants: list[Run] = field(default_factory=list)
+    leader: Ngram
+    variants: list[Ngram] = field(default_factory=list)
 
-    def is_whole(self, run: Run) -> bool:
-        return run.texts >= NEARLY_ALL * self.leader.texts
+    def is_whole(self, ngram: Ngram) -> bool:
+        return ngram.texts >= NEARLY_ALL * self.leader.texts
 
-    def takes(self, run: Run, has_own_word: bool) -> bool:
-        """Not a run of another class, nor one that says more about this class than the leader
+    def takes(self, ngram: Ngram, has_own_word: bool) -> bool:
+        """Not an n-gram of another class, nor one that says more about this class than the leader
         does, nor a set phrase that happens to contain the leader."""
-        says_more = tie(run.texts, run.share, self.leader.share) >= LEAST_TIE
-        apart = says_more or (has_own_word and not self.is_whole(run))
-        return run.class_ == self.leader.class_ and not apart
+        says_more = tie(ngram.texts, ngram.share, self.leader.share) >= LEAST_TIE
+        apart = says_more or (has_own_word and not self.is_whole(ngram))
+        return ngram.class_ == self.leader.class_ and not apart
 
-    def form(self, pieces: Pieces) -> Run:
-        """The longest run around the leader that nearly all of its texts have."""
+    def form(self, pieces: Pieces) -> Ngram:
+        """The longest n-gram around the leader that nearly all of its texts have."""
 
-        def spelled(run: Run) -> str:
-            return pieces.spell(run.starts, run.length).casefold()
+        def spelled(ngram: Ngram) -> str:
+            return pieces.spell(ngram.starts, ngram.length).casefold()
 
         core, whole = spelled(self.leader), filter(self.is_whole, (self.leader, *self.variants))
-        return max((run for run in whole if core in spelled(run)), key=lambda run: run.length)
+        return max(
+            (ngram for ngram in whole if core in spelled(ngram)), key=lambda ngram: ngram.length
+        )
 
 
 def mine(inference: Inference, shard: pa.Table, *, candidates: int) -> pa.Table:
     """The `candidates` entries with the strongest ties, as rows of `_cues`."""
     [corpus] = shard.to_pylist()
     pieces = Pieces(corpus["texts"], inference.model.tokenizer.fold)
-    runs = nsmallest(
-        RUNS_PER_ENTRY * candidates,
-        tied_runs(pieces, np.array(corpus["classes"])),
-        key=lambda run: (-run.tie, -run.length),
+    ngrams = nsmallest(
+        NGRAMS_PER_ENTRY * candidates,
+        tied_ngrams(pieces, np.array(corpus["classes"])),
+        key=lambda ngram: (-ngram.tie, -ngram.length),
     )
-    entries = merge(runs, pieces)
+    entries = merge(ngrams, pieces)
     forms = [entry.form(pieces) for entry in entries]
     rows = [
         {"cue_id": cue_id} | _cue([entries[i] for i in parts], [forms[i] for i in parts], pieces)
@@ -64,26 +66,26 @@ def mine(inference: Inference, shard: pa.Table, *, candidates: int) -> pa.Table:
     return pa.Table.from_pylist(rows) if rows else pa.table({"cue_id": pa.array([], pa.int32())})
 
 
-def merge(runs: Sequence[Run], pieces: Pieces) -> list[Entry]:
-    """A run joins the entry that at least half of its occurrences overlap, or starts its own."""
+def merge(ngrams: Sequence[Ngram], pieces: Pieces) -> list[Entry]:
+    """Each joins the entry that at least half of its occurrences overlap, or starts its own."""
     entries: list[Entry] = []
     owners = np.full(len(pieces.text), -1)
-    for run in runs:
-        owned, first = owners[run.places], run.places[0]
-        rare_elsewhere = len(run.starts) >= NEARLY_ALL * pieces.frequency[first]
+    for ngram in ngrams:
+        owned, first = owners[ngram.places], ngram.places[0]
+        rare_elsewhere = len(ngram.starts) >= NEARLY_ALL * pieces.frequency[first]
         has_own_word = (pieces.is_word[first] & rare_elsewhere & (owned < 0).all(axis=0)).any()
-        near = np.flatnonzero(2 * _rows_with_each(owned) >= len(run.starts))
-        index = next((i for i in near if entries[i].takes(run, has_own_word)), len(entries))
+        near = np.flatnonzero(2 * _rows_with_each(owned) >= len(ngram.starts))
+        index = next((i for i in near if entries[i].takes(ngram, has_own_word)), len(entries))
         if index == len(entries):
-            entries.append(Entry(run))
+            entries.append(Entry(ngram))
         else:
-            entries[index].variants.append(run)
-        if entries[index].is_whole(run):
-            owners[run.places] = index
+            entries[index].variants.append(ngram)
+        if entries[index].is_whole(ngram):
+            owners[ngram.places] = index
     return entries
 
 
-def templates(forms: Sequence[Run], pieces: Pieces) -> list[list[int]]:
+def templates(forms: Sequence[Ngram], pieces: Pieces) -> list[list[int]]:
     """Chains of forms, each nearly always just after the last: a link, a byline or a signature,
     with slots for what varies. Most chains are one form. The strongest come first."""
     starting = np.full(len(pieces.text) + SLOT_PIECES + 1, -1)
@@ -116,8 +118,8 @@ def _rows_with_each(numbers: Integers) -> Integers:
     return np.bincount(ordered[np.diff(ordered, axis=1, prepend=-1) != 0])
 
 
-def _cue(entries: Sequence[Entry], forms: Sequence[Run], pieces: Pieces) -> dict[str, Any]:
-    """Its variants are its leaders, and the strongest runs that add something."""
+def _cue(entries: Sequence[Entry], forms: Sequence[Ngram], pieces: Pieces) -> dict[str, Any]:
+    """Its variants are its leaders, and the strongest n-grams that add something."""
     parts = [pieces.spell(form.starts, form.length) for form in forms]
     name = " … ".join(parts)
     variants = [pieces.spell(entry.leader.starts, entry.leader.length) for entry in entries]

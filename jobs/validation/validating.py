@@ -10,8 +10,8 @@ from ...common.files import PathLike
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ...serving.graphs.ablating import ablatable
-from ...text.columns import Column, Columns
 from ...text.corpus import Corpus, Preprocess, read_corpus
+from ...text.files.columns import Column, Columns
 from ..predictions import PREDICTIONS, why_no_loss
 from ..running import reopen, run_stages
 from ..sampling import set_sample

@@ -15,8 +15,8 @@ from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashing import fingerprint
 from ...common.progress import note
-from ...text.columns import Column, Columns
 from ...text.corpus import Corpus, read_corpus
+from ...text.files.columns import Column, Columns
 from ...text.sentences import split_sentences
 from ...text.tokenizers import Integers
 from ...text.tokenizers.words import word_tokenizer

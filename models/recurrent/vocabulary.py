@@ -9,8 +9,8 @@ import numpy as np
 import regex
 
 from ...common.files import PathLike
+from ...text.files.decoding import find_files, normalise, read_lines
 from ...text.sentences import END, UNKNOWN
-from ...text.sources import find_files, normalise, read_lines
 from ...text.tokenizers import Integers
 from ...text.tokenizers.words import CLITICS, word_pattern
 

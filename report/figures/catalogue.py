@@ -1,6 +1,7 @@
 """Every section, under its heading, in the report's order."""
 
-from . import (
+from .section import Section
+from .sections import (
     arithmetic,
     audit,
     behaviour,
@@ -11,7 +12,6 @@ from . import (
     probes,
     selectivity,
 )
-from .section import Section
 
 GROUPS: dict[str, list[Section]] = {
     "How far the labels hold": checks.SECTIONS,

@@ -11,12 +11,12 @@ from typing import Any
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.progress import note
-from ..columns import Columns
-from ..compression import SUFFIX
-from ..documents import read_json
-from ..formats import format_by_name, open_table
-from ..sources import STANDARD_INPUT, find_files, normalise, open_bytes, read_lines
-from ..table import HEAD, Record, filled
+from ..files.columns import Columns
+from ..files.compression import SUFFIX
+from ..files.decoding import STANDARD_INPUT, find_files, normalise, open_bytes, read_lines
+from ..files.documents import read_json
+from ..files.formats import format_by_name, open_table
+from ..files.table import HEAD, Record, filled
 from . import agreement
 from .item import Item
 from .nonce import with_nonce_items

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...common import UserError
-from ..columns import plain_label
-from ..compression import SUFFIX
-from ..sources import normalise, read_lines
+from ..files.columns import plain_label
+from ..files.compression import SUFFIX
+from ..files.decoding import normalise, read_lines
 from .inflection import NUMBER_OF_TAG, other_form
 from .item import LETTERS, PLURAL, SINGULAR, Item, attractors_of, split_pair
 from .nonce import NONCE, ORIGINAL

@@ -10,8 +10,8 @@ import tokenizers
 
 from ...common import UserError
 from ...common.errors import first_line
-from ..documents import read_json
-from ..sources import read_lines
+from ..files.decoding import read_lines
+from ..files.documents import read_json
 from .subwords import SubwordTokenizer
 from .tokens import Tokenizer
 from .words import word_tokenizer

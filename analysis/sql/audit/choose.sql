@@ -1,6 +1,6 @@
 -- The `top` mined strings that moved their class's probability most go on, weighed as in
 -- effects.sql. So does each of the user's concepts, with the class that the corpus ties it to, by
--- the test of mining (jobs/audit/runs.py); or else with the class that inserting it raised most.
+-- the test of mining (jobs/audit/ngrams.py); or else with the class that inserting it raised most.
 
 INSERT INTO _chosen
 WITH moves AS (

@@ -1,0 +1,1 @@
+"""`score` and `ablate`: a language model on test items, whole and without some of its units."""

@@ -1,0 +1,83 @@
+"""Test items under many masks at once, in a recurrent network."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...serving.inference import Inference
+from ...serving.network import Floats
+from ...serving.recurrent import Recurrent
+from ...text.tokenizers import Integers
+from .questions import Questions
+from .surprisal import Bits, bits
+
+Block = tuple[Questions, Integers]  # and the index of each item's condition
+
+
+def count_correct(
+    inference: Inference, shard: pa.Table, *, blocks: Sequence[Block], conditions: int
+) -> pa.Table:
+    """For each ablation of the shard, the items of each condition that still hold."""
+    network = Recurrent(inference)
+    masks = np.ones((len(shard), network.size), np.float32)
+    for mask, columns in zip(masks, shard["columns"].to_pylist(), strict=True):
+        mask[columns] = 0
+    counts = np.zeros((conditions, len(shard)), np.int64)
+    for questions, condition in blocks:
+        np.add.at(counts, condition, questions.judge(_surprisals(network, questions, masks)).T)
+    return pa.table(
+        {
+            "ablation_id": np.tile(shard["ablation_id"].to_numpy(), conditions),
+            "condition_id": np.arange(conditions).repeat(len(shard)),
+            "correct": counts.ravel(),
+        }
+    )
+
+
+def _surprisals(network: Recurrent, questions: Questions, masks: Floats) -> Bits:
+    """[masks, nodes]. Where logits decide every item, they stand in for log-probabilities.
+
+    The tree is walked a level at a time from a state of zeros, so each distinct prefix is read once
+    for each mask, the warm-up included. Layers below the lowest mask are read once for all.
+    """
+    tree, wanted = questions.tree, questions.wanted
+    whole = [bool(masks[:, units].all()) for units in network.units.values()]
+    # Beside a softmax the lower layers cost little, and Triton has no graph that leaves them out.
+    first = 0 if all(whole) or questions.needs_softmax else whole.index(False)
+    result = np.zeros((len(masks), len(tree)))
+    states = np.zeros((len(masks), 1, network.width), np.float32)
+    intact, place = states[0], np.zeros(len(tree), np.int64)  # of each node in its level
+    read, ranks = tree.read, tree.ranks(wanted)
+    for depth in range(1, tree.depth.max()):
+        nodes = read[tree.depth[read] == depth]
+        parents, tokens = place[tree.parent[nodes]], tree.token[nodes, None]
+        place[nodes] = np.arange(len(nodes))
+        below = words = None
+        if first:
+            intact = network.run(tokens, state=intact[parents]).state
+            below = intact[:, None, network.columns[f"{network.layers[first - 1]}.h"]]
+        follow = tree.depth[wanted] == depth + 1
+        cells = place[tree.parent[wanted[follow]]], ranks[follow]
+        if follow.any():
+            words = np.full((len(nodes), 1, ranks[follow].max() + 1), -1)
+            words[cells[0], 0, cells[1]] = tree.token[wanted[follow]]
+        steps = network.run(
+            _for_each(masks, tokens),
+            state=states[:, parents].reshape(-1, network.width),
+            mask=masks.repeat(len(nodes), axis=0),
+            words=None if words is None else _for_each(masks, words),
+            normalise=questions.needs_softmax,
+            first_layer=first,
+            below=None if below is None else _for_each(masks, below),
+        )
+        states = steps.state.reshape(len(masks), len(nodes), -1)
+        scores = steps.scores.reshape(len(masks), len(nodes), steps.scores.shape[-1])
+        result[:, wanted[follow]] = bits(scores[:, *cells])
+    return result
+
+
+def _for_each(masks: Floats, rows: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([rows] * len(masks))

@@ -1,0 +1,83 @@
+"""The surprisal of a tree's nodes, in a recurrent or a transformer language model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...serving.graphs import Graph
+from ...serving.graphs.next_words import WORD_LOG_PROBABILITIES, WORDS
+from ...serving.inference import Inference
+from ...serving.model import INPUT, Model
+from ...serving.network import Floats
+from ...serving.recurrent import Recurrent
+from ...text.tokenizers import Integers
+from .prefixes import PrefixTree
+
+Bits = NDArray[np.float64]
+
+MOST_LOGITS = 2**25  # in a batch
+
+
+def start_of(model: Model) -> list[int]:
+    """The tokens before every sentence: a warm-up, or such as GPT-2's <|endoftext|>."""
+    framing = () if model.cell else model.tokenizer.prefix  # a recurrent graph adds none
+    return list(framing or model.origin.get("start") or ())
+
+
+def bits(log_probabilities: Floats) -> Bits:
+    return log_probabilities.astype(np.float64) / -np.log(2)
+
+
+class Reader:
+    """Reads sequences that begin with `start`. A recurrent model has the rest of its warm-up in
+    the state from which it begins."""
+
+    def __init__(self, inference: Inference) -> None:
+        self._inference, self.start = inference, start_of(inference.model)
+        self._recurrent = Recurrent(inference) if inference.model.cell else None
+        if self._recurrent is not None:
+            self._state = np.zeros((1, self._recurrent.width), np.float32)
+            if len(self.start) > 1:
+                warm_up, self.start = np.array([self.start[:-1]]), self.start[-1:]
+                self._state = self._recurrent.run(warm_up, state=self._state).state
+
+    def surprisals(self, tree: PrefixTree, wanted: Integers) -> Bits:
+        """By node, and 0 where not `wanted`.
+
+        A sequence that begins another is not read on its own, and each distinct prefix that a
+        wanted token follows has one softmax, however many sequences share it.
+        """
+        ends = np.setdiff1d(tree.read, tree.parent[tree.read])
+        ends = ends[np.argsort(-tree.depth[ends], kind="stable")]
+        paths, reader = tree.paths(ends), np.zeros(len(tree), np.int64)
+        reader[paths] = np.arange(len(ends))[:, None]
+        rows, positions = reader[tree.parent[wanted]], tree.depth[wanted] - 2
+        ranks, result = tree.ranks(wanted), np.zeros(len(tree))
+        for batch in self._batches(tree.depth[ends]):
+            tokens = tree.token[paths[batch, : tree.depth[ends[batch.start]]]]
+            here = (batch.start <= rows) & (rows < batch.stop)
+            cells = rows[here] - batch.start, positions[here], ranks[here]
+            words = np.full((*tokens.shape, ranks[here].max(initial=0) + 1), -1)
+            words[cells] = tree.token[wanted[here]]
+            result[wanted[here]] = bits(self.log_probabilities(tokens, words)[cells])
+        return result
+
+    def _batches(self, lengths: Integers) -> Iterator[slice]:
+        """Of falling lengths. Padding on the right changes nothing that a causal model has said."""
+        most = MOST_LOGITS // self._inference.model.tokenizer.size
+        budget, first = min(self._inference.backend.batch_tokens, most), 0
+        while first < len(lengths):
+            yield slice(first, first := first + max(budget // int(lengths[first]), 1))
+
+    def log_probabilities(self, tokens: Integers, words: Integers) -> Floats:
+        if self._recurrent is not None:
+            return self._recurrent.run(
+                tokens, state=self._state, words=words, normalise=True
+            ).scores
+        model = self._inference.model
+        framed = len(model.tokenizer.prefix)  # the graph adds these itself
+        missing = max(framed + model.min_head_length - tokens.shape[1], 0)
+        inputs = {INPUT: np.pad(tokens, ((0, 0), (0, missing)))[:, framed:].copy(), WORDS: words}
+        graph = Graph((WORD_LOG_PROBABILITIES,))
+        return self._inference.backend.run(graph, inputs)[WORD_LOG_PROBABILITIES]

@@ -1,0 +1,1 @@
+"""`decompose`: splitting a prediction among the tokens before it."""

@@ -1,0 +1,1 @@
+"""`intervene`: editing a state along what a probe reads."""

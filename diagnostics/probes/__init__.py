@@ -1,0 +1,1 @@
+"""`probe`: diagnostic classifiers, with their baselines, masking and generalisation."""

@@ -1,0 +1,45 @@
+"""The options with which `states` and `probe` read their data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from ...common import UserError
+from ...text.annotated import Annotated, Annotations, Wanted, paths_of, read_annotated
+from ..diagnosis import Data
+from .verbs import read_agreement
+
+
+@dataclass(frozen=True)
+class Reading:
+    wanted: Wanted
+    agreement: bool
+    format: str | None
+    limit: int | None
+
+    def __post_init__(self) -> None:
+        if self.agreement and (self.format or self.wanted not in (Wanted(), Wanted(targets=None))):
+            raise UserError("--agreement finds its own columns. Leave out the options for them.")
+
+    @property
+    def aligned(self) -> bool:
+        return self.agreement or self.wanted.anchor is not None
+
+    def read(self, data: Annotations) -> list[Annotated]:
+        if self.agreement:
+            return read_agreement(data, self.limit)
+        if not (items := list(islice(read_annotated(data, self.wanted, self.format), self.limit))):
+            raise UserError("The data holds no text. Is --text-column right?")
+        return items
+
+
+def source_of(data: Annotations) -> Data:
+    return paths_of(data) or "table"
+
+
+def check_steps(steps: Sequence[int] | None) -> tuple[int, int] | None:
+    if steps is None:
+        return None
+    if len(steps) != 2 or steps[0] > steps[1]:
+        raise UserError("--steps takes the first step and then the last, such as -1 6.")
+    return steps[0], steps[1]

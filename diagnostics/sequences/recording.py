@@ -1,0 +1,157 @@
+"""A model's states at each word, into the run and back."""
+
+import shutil
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from rich.filesize import decimal
+
+from ...common import UserError
+from ...common.progress import note
+from ...serving.graphs import Graph, positions_of
+from ...serving.inference import Floats, Inference
+from ...serving.model import INPUT, NEXT_WORD, Layer, Model
+from ...text.batching import equal_length_batches
+from ...text.tokenizers import Integers
+from ..diagnosis import Diagnosis
+from .items import WHOLE
+
+SHARD = 256  # texts
+
+
+def choose_layers(names: str | Sequence[str] | None, model: Model) -> tuple[Layer, ...]:
+    """By default, a recurrent model's gates are taken too."""
+    return model.select_layers("all" if names is None and model.cell else names)
+
+
+def choose_pool(pool: str | None, model: Model) -> str:
+    """A model that reads from left to right has seen a whole word only at its last token."""
+    if pool not in (None, "last", "mean"):
+        raise UserError(f'--pool is last or mean, not "{pool}".')
+    return pool or ("last" if model.cell or NEXT_WORD in model.task_outputs else "mean")
+
+
+def layers_table(layers: Sequence[Layer]) -> pa.Table:
+    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
+    return pa.Table.from_pylist(rows)
+
+
+def record(
+    diagnosis: Diagnosis, layers: Sequence[Layer], pool: str, untrained: bool = False
+) -> None:
+    step = "untrained states" if untrained else "states"
+    if diagnosis.has_done(step):
+        return
+    _check_disk(diagnosis, layers, untrained)
+    task = partial(word_states, layers=layers, pool=pool, untrained=untrained)
+    diagnosis.shards(
+        step, work="diagnostics/states", writes="_states", noun="texts", shard_size=SHARD, task=task
+    )
+    if not untrained and (lost := _missing(diagnosis, layers, untrained)):
+        limit = f"{diagnosis.model.max_length:,} tokens"
+        note(f"Words left out, as they have no token or lie past the model's {limit}: {lost:,}.")
+
+
+def stored_states(diagnosis: Diagnosis, layer: Layer, untrained: bool = False) -> Floats:
+    """[states, units], in order of item and position."""
+    rows = diagnosis.database.query(
+        "SELECT item_id, position, state FROM _states "
+        "WHERE diagnosis = ? AND layer = ? AND untrained = ?",
+        *(diagnosis.key, layer.name, untrained),
+    )
+    order = np.lexsort([rows["position"].to_numpy(), rows["item_id"].to_numpy()])
+    flat = pc.list_flatten(rows["state"]).to_numpy()
+    if not np.isfinite(flat).all():
+        model = "untrained twin" if untrained else "model"
+        raise UserError(f"The {model} gives NaN or infinity in {layer.name}. Give other --layers.")
+    return np.asarray(flat.reshape(-1, layer.units)[order])
+
+
+def word_states(
+    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], pool: str, untrained: bool
+) -> pa.Table:
+    """A row for each layer and wanted word: the state at its last position, or their mean."""
+    model, sentences = inference.model, shard["words"].to_pylist()
+    tokens = inference.encode([" ".join(words) for words in sentences])
+    parts = [np.empty((0, 4), np.int64)]
+    for row, wanted in enumerate(shard["wanted"].to_pylist()):
+        spans = token_spans(model, sentences[row])[wanted]
+        parts.append(np.column_stack([np.full(len(wanted), row), wanted, spans]))
+    samples = np.concatenate(parts)
+    text, position, first, last = samples[samples[:, 2] <= samples[:, 3]].T
+    states = [np.empty((len(text), layer.units), np.float32) for layer in layers]
+    graph = Graph(tuple(positions_of(layer.name) for layer in layers))
+
+    def run(batch: tuple[Integers, Integers]) -> None:
+        rows, ids = batch
+        here = np.flatnonzero(np.isin(text, rows))
+        place, outputs = (
+            np.searchsorted(rows, text[here]),
+            inference.backend.run(graph, {INPUT: ids}),
+        )
+        for layer, found in zip(layers, states, strict=True):
+            along = outputs[positions_of(layer.name)]
+            nearest = np.stack([first[here], last[here]]) - layer.offset + (layer.stride - 1) // 2
+            start, end = np.clip(nearest // layer.stride, 0, along.shape[1] - 1)
+            if pool == "last":
+                found[here] = along[place, end]
+            else:
+                sums = np.cumsum(along, axis=1, dtype=float)
+                total = sums[place, end] - sums[place, start] + along[place, start]
+                found[here] = total / (end - start + 1)[:, None]
+
+    budget, padding = inference.backend.batch_tokens, model.tokenizer.padding
+    list(inference.pool.map(run, equal_length_batches(tokens, budget, model.min_length, padding)))
+    keys = {"item_id": shard["item_id"].take(text), "position": position}
+    return pa.concat_tables(
+        pa.table(keys | {"state": lists_of(found)})
+        .append_column("layer", pa.repeat(layer.name, len(text)))
+        .append_column("untrained", pa.repeat(untrained, len(text)))
+        for layer, found in zip(layers, states, strict=True)
+    )
+
+
+def token_spans(model: Model, words: Sequence[str]) -> Integers:
+    """[words + 1, 2]: the first and last token of each word, and at WHOLE those of the text.
+
+    Where there is no token, the first comes after the last.
+    """
+    tokens = model.tokenizer.spans(" ".join(words), model.max_length)
+    sizes = np.array([len(word) for word in words], np.int64)
+    ends = np.cumsum(sizes + 1) - 1
+    spans = np.empty((len(words) + 1, 2), np.int64)
+    spans[:WHOLE, 0] = np.searchsorted(tokens[:, 1], ends - sizes, "right")
+    spans[:WHOLE, 1] = np.searchsorted(tokens[:, 0], ends, "left") - 1
+    spans[WHOLE] = 0, len(tokens) - 1
+    return spans
+
+
+def lists_of(matrix: Floats) -> pa.Array:
+    offsets = np.arange(len(matrix) + 1, dtype=np.int64) * matrix.shape[1]
+    return pa.LargeListArray.from_arrays(offsets, matrix.ravel())
+
+
+def _missing(diagnosis: Diagnosis, layers: Sequence[Layer], untrained: bool) -> int:
+    return int(
+        diagnosis.database.value(
+            """
+            SELECT coalesce(sum(len(wanted)), 0) - (
+                SELECT count(*) FROM _states WHERE diagnosis = $1 AND layer = $2 AND untrained = $3
+            )
+            FROM _sequences WHERE diagnosis = $1
+            """,
+            *(diagnosis.key, layers[0].name, untrained),
+        )
+    )
+
+
+def _check_disk(diagnosis: Diagnosis, layers: Sequence[Layer], untrained: bool) -> None:
+    needed = 4 * _missing(diagnosis, layers, untrained) * sum(layer.units for layer in layers)
+    if needed > (free := shutil.disk_usage(diagnosis.database.path.resolve().parent).free):
+        raise UserError(
+            f"These states need about {decimal(needed)} of disk, and {decimal(free)} is free. "
+            "Make room, or use --limit or --layers."
+        )

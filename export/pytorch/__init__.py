@@ -1,0 +1,1 @@
+"""The sources that need PyTorch. Nothing here is imported unless one of them is given."""

@@ -1,0 +1,132 @@
+"""Training ByteNet on line-aligned files."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...common import UserError
+from ...common.errors import require_at_least
+from ...common.files import PathLike
+from ...common.hashing import fingerprint
+from ...common.progress import note
+from ...text.parallel import read_parallel
+from ...text.tokenizers import CharacterTokenizer, Integers
+from ..checkpoint import Checkpoint, build_module
+from ..fitting import batches_of_like_length, fit
+from ..training import Padder, hold_out, require_trainable
+from .network import MAX_LENGTH, PRESETS
+
+
+def train_bytenet(
+    source: PathLike,
+    target: PathLike,
+    out: PathLike,
+    *,
+    preset: str = "small",
+    encoder_depth: int | None = None,
+    epochs: int = 5,
+    patience: int = 5,
+    batch_size: int = 16,
+    learning_rate: float = 5e-3,
+    validation: float = 0.02,
+    limit: int | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Train a ByteNet, write its checkpoint to `out`, and return the record of the training.
+
+    The same call again resumes. `unitgloss train bytenet --help` describes the options.
+    """
+    require_at_least(0, epochs=epochs, seed=seed)
+    require_at_least(1, encoder_depth=encoder_depth, patience=patience, batch_size=batch_size)
+    require_at_least(2, limit=limit)
+    require_trainable(out, validation, learning_rate, device)
+    if preset not in PRESETS:
+        raise UserError(f'There is no preset "{preset}". Choose {" or ".join(PRESETS)}.')
+
+    pairs = _usable(read_parallel(source, target), limit)
+    sides = tuple(zip(*pairs, strict=True))
+    reader, writer = (CharacterTokenizer(_alphabet(side)) for side in sides)
+    sources, targets = reader.encode(sides[0], MAX_LENGTH), writer.encode(sides[1], MAX_LENGTH)
+    training, held_out = hold_out(len(pairs), validation, seed)
+
+    arguments = {
+        **PRESETS[preset],
+        "encoder_depth": encoder_depth or PRESETS[preset]["encoder_depth"],
+        "vocabulary": reader.size,
+        "target_vocabulary": writer.size,
+        "stretch": math.ceil(100 * len(targets.ids) / len(sources.ids)),
+    }
+    origin: dict[str, Any] = {"architecture": "bytenet", "arguments": arguments}
+    torch.manual_seed(seed)
+    module = build_module(origin).to(device)
+    pad_sources, pad_targets = Padder(sources, device), Padder(targets, device)
+
+    def batches(chosen: Integers, rng: np.random.Generator) -> list[Integers]:
+        lengths = sources.lengths[chosen] + targets.lengths[chosen]
+        return [chosen[batch] for batch in batches_of_like_length(lengths, batch_size, rng)]
+
+    def losses(batch: Integers) -> torch.Tensor:
+        return module(pad_sources(batch), pad_targets(batch))
+
+    def validate() -> float:
+        """The probability given to the next character, as a geometric mean."""
+        plan = batches(held_out, np.random.default_rng(seed))
+        return math.exp(-torch.cat([losses(batch) for batch in plan]).mean())
+
+    recipe = {
+        "corpus": fingerprint(*chain.from_iterable(pairs)),
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+        "validation": validation,
+    }
+    scores = fit(
+        module,
+        torch.optim.Adam(module.parameters(), learning_rate, betas=(0.9, 0.98), fused=True),
+        batches=lambda rng: batches(training, rng),
+        loss=lambda batch: losses(batch).mean(),
+        validate=validate,
+        recipe=recipe | arguments,
+        directory=Path(out),
+        epochs=epochs,
+        patience=patience,
+        seed=seed,
+    )
+    record = {**recipe, "pairs": len(training), "epochs": len(scores), "seed": seed}
+    if scores:
+        record["validation_likelihood"] = max(scores)
+    origin["training"] = record
+    Checkpoint(module.cpu(), reader, MAX_LENGTH, [], origin, writer).save(Path(out))
+    return record
+
+
+def _usable(pairs: Iterable[tuple[str, str]], limit: int | None) -> list[tuple[str, str]]:
+    """The first `limit` distinct pairs that have two sides of a fit length."""
+    kept: dict[tuple[str, str], None] = {}
+    left_out: Counter[str] = Counter()
+    for pair in pairs:
+        if len(kept) == limit:
+            break
+        if not all(pair):
+            left_out["with a blank side"] += 1
+        elif max(map(len, pair)) > MAX_LENGTH:
+            left_out[f"over {MAX_LENGTH:,} characters"] += 1
+        elif pair in kept:
+            left_out["repeated"] += 1
+        else:
+            kept[pair] = None
+    if left_out:
+        note("Left out pairs: " + ", ".join(f"{n:,} {why}" for why, n in left_out.items()))
+    if len(kept) < 2:
+        raise UserError("Training needs two or more pairs. Give files with one sentence a line.")
+    return list(kept)
+
+
+def _alphabet(texts: Sequence[str]) -> str:
+    return "".join(sorted(set(chain.from_iterable(texts))))

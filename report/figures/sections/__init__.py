@@ -1,0 +1,1 @@
+"""What is drawn: each file declares the charts of one subject."""

@@ -1,0 +1,1 @@
+"""Users' files, however they were saved, as lines, JSON values and tables."""
