@@ -4,8 +4,8 @@ from collections import Counter
 
 import pyarrow as pa
 
-from .database import SQL
 from .run import Run
+from .scripts import script
 
 MOST_CLASSES = 15  # in a matrix
 
@@ -26,4 +26,4 @@ def confusion(run: Run, split: str | None) -> pa.Table:
 
 def best_units(run: Run, count: int) -> pa.Table:
     """The units that each of the user's concepts predicts best, overall and within its class."""
-    return run.sql((SQL / "audit" / "best_units.sql").read_text("utf-8"), count)
+    return run.sql(script("audit/best_units"), count)

@@ -1,6 +1,5 @@
 """The one writer of a run database."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -22,26 +21,8 @@ from .connection import (
     outside_cause,
     read_settings,
 )
+from .scripts import SCHEMAS, script
 from .shard_files import ShardFiles
-
-SQL = Path(__file__).parent / "sql"
-SCHEMAS = (  # a view comes after those that it reads
-    "schema",
-    "evidence/schema",
-    "validation/schema",
-    "audit/schema",
-    "studies/schema",
-    *sorted(f"studies/scores/{file.stem}" for file in SQL.glob("studies/scores/*.sql")),
-    "studies/scores",
-    *sorted(f"studies/views/{file.stem}" for file in SQL.glob("studies/views/*.sql")),
-    *sorted(f"diagnostics/schema/{file.stem}" for file in SQL.glob("diagnostics/schema/*.sql")),
-)
-
-
-def diagnostic_tables() -> list[str]:
-    """By their schemas, since a user's own copy of one has a column `diagnosis` too."""
-    scripts = (file.read_text("utf-8") for file in SQL.glob("diagnostics/schema/*.sql"))
-    return [name for script in scripts for name in re.findall(r"CREATE TABLE (\w+)", script)]
 
 
 class Database:
@@ -66,8 +47,8 @@ class Database:
                 if not replacing and path.exists() and path.stat().st_size:
                     raise busy  # it ended its draft just before this one began
                 with database.transaction():
-                    for script in SCHEMAS:
-                        database.run_script(script)
+                    for name in SCHEMAS:
+                        database.run_script(name)
                     database.record({"format_version": FORMAT_VERSION})
                     yield database
             _log_of(path).unlink(missing_ok=True)
@@ -168,7 +149,7 @@ class Database:
             self._connection.execute(f'SET VARIABLE "{name}" = ?', [value])
 
     def run_script(self, name: str) -> None:
-        self._execute_long((SQL / f"{name}.sql").read_text("utf-8"))
+        self._execute_long(script(name))
 
     def execute(self, sql: str, *parameters: object) -> None:
         self._connection.execute(sql, parameters)
@@ -182,9 +163,9 @@ class Database:
     def append(self, table: str, rows: pa.Table) -> None:
         self._with_rows(f"INSERT INTO {table} BY NAME FROM incoming", rows)
 
-    def list_work(self, stage: str) -> int:
-        """Fill the temporary table `work` from sql/work/STAGE.sql, and count its items."""
-        select = (SQL / "work" / f"{stage}.sql").read_text("utf-8")
+    def list_work(self, name: str) -> int:
+        """Fill the temporary table `work` from sql/work/NAME.sql, and count its items."""
+        select = script(f"work/{name}")
         self._execute_long(
             f"CREATE OR REPLACE TEMPORARY TABLE work AS FROM (\n{select}) ORDER BY item"
         )

@@ -21,7 +21,7 @@ from timing import in_turns, seconds
 from unitgloss.common.threads import cores
 from unitgloss.diagnostics import Result, ablate
 from unitgloss.export import load_module
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.text.suites import read_suites
 
 BATCH = 256  # sentences

@@ -15,7 +15,7 @@ from timing import in_turns, seconds
 from unitgloss.analysis import open_run
 from unitgloss.common.threads import cores
 from unitgloss.jobs import sweep
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.serving.triton.server import running_server
 
 MODEL = "vdcnn_dbpedia"

@@ -19,6 +19,7 @@ from peers import MODEL, PEERS, UNITS, hooks, read_texts
 from pipelines import K, M, good_pipeline, published_procedure
 from timing import in_turns, python_process, seconds
 from unitgloss.analysis import open_run
+from unitgloss.cli.terminal.card import card
 from unitgloss.common.threads import cores
 from unitgloss.concepts.parsers.builtin import BuiltinParser
 from unitgloss.concepts.words import split_sentences
@@ -155,7 +156,8 @@ def time_small_things(texts, db):
     print(f"built-in parser: {rate:.0f} sentences a second on one core")
     with open_run(db) as run:
         top = "SELECT text FROM top_texts JOIN texts USING (text_id) WHERE layer = ? AND unit = ?"
-        for name, query in {"top texts": partial(run.sql, top), "card": run.card}.items():
+        queries = {"top texts": partial(run.sql, top), "card": lambda *unit: [*card(run, *unit)]}
+        for name, query in queries.items():
             elapsed = median(seconds(query, "block3", unit) for unit in range(9))
             print(f"a unit's {name}: {1000 * elapsed:.0f} ms")
     elapsed = median(python_process(*UNITGLOSS, "--help")["seconds"] for _ in range(9))

@@ -13,7 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from unitgloss.common.threads import cores
 from unitgloss.export import load_module
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
 

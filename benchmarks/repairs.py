@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from unitgloss.analysis import open_run
+from unitgloss.jobs.audit.attribution import explain_predictions
 from unitgloss.jobs.audit.edits import cut, word_spans
-from unitgloss.jobs.audit.explaining import explain_predictions
-from unitgloss.jobs.audit.units import Units
 from unitgloss.jobs.live import open_live
 from unitgloss.jobs.predictions import log_probabilities
+from unitgloss.jobs.units import Units
 
 ERRORS = """
     SELECT text_id, left(text, seen) AS text, class

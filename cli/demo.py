@@ -9,9 +9,11 @@ from ..common.files import PathLike
 from ..jobs import explain
 from ..report import report
 from ..serving.model import BUNDLED
-from .card import card
-from .show import summary
-from .tables import console, plain
+from .terminal.card import card
+from .terminal.summary import summary
+from .terminal.tables import console, plain
+
+__all__ = ["demo"]
 
 SAMPLE = Path(__file__).parent / "sample"
 
@@ -23,7 +25,7 @@ CLEAREST_UNITS = """
 """
 
 
-def demo(out: PathLike = "unitgloss-demo", overwrite: bool = False) -> Path:
+def demo(out: PathLike = "unitgloss-demo", *, overwrite: bool = False) -> Path:
     """Explain the bundled model on the bundled sample, show some cards, write a report beside the
     run, and return the run."""
     db = Path(out, "run.duckdb")

@@ -17,11 +17,13 @@ from ..common.errors import EXTRAS, first_line, install_command, require_extra
 from ..common.files import PathLike
 from ..common.threads import cores
 from ..jobs import tasks
-from ..jobs.executor import open_executor
-from ..serving import Model, load_model
+from ..jobs.executors import open_executor
 from ..serving.backend import BackendOptions
+from ..serving.model import Model, load_model
 from ..serving.triton.binary import installed_binary
-from .tables import console, grid, plain
+from .terminal.tables import console, grid, plain
+
+__all__ = ["doctor"]
 
 
 class Check(NamedTuple):
@@ -31,16 +33,14 @@ class Check(NamedTuple):
 
 
 def doctor(
-    model: PathLike = "vdcnn_dbpedia", ray: str | None = None, **backend: Any
+    model: PathLike = "vdcnn_dbpedia", *, ray: str | None = None, **backend: Any
 ) -> list[Check]:
     """Print and return the checks. A server or a device that was named must work."""
     loaded, options = load_model(model), BackendOptions.from_flags(**backend)
     run = partial(_run_a_text, loaded)
     cpu = _check("CPU", partial(run, BackendOptions()))
     cuda = _check("CUDA", partial(run, BackendOptions("cuda", options.fp16)))
-    servers = list(
-        _servers(run, options, ray)
-    )  # before the extras: see `connected` on importing Ray
+    servers = list(_servers(run, options, ray))  # before Ray is imported: see `connected`
     extras = [_check(f"extra: {extra}", partial(_import, extra)) for extra in EXTRAS]
     checks = [cpu, cuda, *extras, _check("tritonserver", _find_server), *servers]
 

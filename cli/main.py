@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             getattr(import_module(f".{module}", __package__), function)(**arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
     except (KeyboardInterrupt, Exception) as error:
         # Libraries turn the handler's KeyboardInterrupt into errors of their own.
         if interruption.number or isinstance(error, KeyboardInterrupt):
@@ -33,5 +33,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not isinstance(error, UserError | OSError):
             raise
         print(printable(f"unitgloss: {error}"), file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:  # the disk that it goes to is full
+            _drop_output()
         return 2
     return 0
+
+
+def _drop_output() -> None:
+    """Python would try to write it once more as it exits, and print that failure too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

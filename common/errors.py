@@ -35,6 +35,11 @@ def require_at_least(minimum: int, **values: float | None) -> None:
             raise UserError(f"--{name.replace('_', '-')} must be at least {minimum}, not {value}.")
 
 
+def require_unit(layer: str, unit: int, units: int) -> None:
+    if not 0 <= unit < units:
+        raise UserError(f"{layer} has no unit {unit}. Its units are 0 to {units - 1}.")
+
+
 def require_format(found: object, supported: int, what: object) -> None:
     """Refuse a stored file whose format this release does not read."""
     if str(found) != str(supported):

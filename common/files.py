@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from rich.filesize import decimal
+
 from .errors import UserError, require_format
 
 PathLike = str | os.PathLike[str]
@@ -47,6 +49,15 @@ def full_disk(error: Exception, path: Path) -> UserError | None:
         f"The disk that holds {path.resolve().parent} is full, or a quota is used up. "
         "Make room, and repeat the command. A job will resume."
     )
+
+
+def require_room(folder: Path, needed: int, what: str) -> str:
+    """Refuse work whose results cannot fit, and else say what they will take."""
+    free = shutil.disk_usage(folder).free
+    message = f"{what} need about {decimal(needed)} of disk, and {decimal(free)} is free."
+    if needed > free:
+        raise UserError(f"{message} Make room, or use --limit or --layers.")
+    return message
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

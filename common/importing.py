@@ -9,6 +9,9 @@ from typing import Any
 
 from .errors import UserError, first_line
 
+Preprocess = str | Callable[[str], str]
+"""The user's own cleaning: a function, or its name as "module:function"."""
+
 
 def load_function(name: str, flag: str) -> Callable[..., Any]:
     """The module may be installed, or lie in the current folder."""

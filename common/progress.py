@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Self
 
@@ -15,6 +16,11 @@ SECONDS_BETWEEN_LINES = 10
 
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def note_left_out(things: str, reasons: Mapping[str, int]) -> None:
+    if reasons:
+        note(f"Left out {things}: {', '.join(f'{n:,} {why}' for why, n in reasons.items())}")
 
 
 class Progress:

@@ -8,7 +8,8 @@ import regex
 from ahocorasick_rs import AhoCorasick
 from numpy.typing import NDArray
 
-from ..text.tokenizers import Integers, code_points
+from ..common.arrays import Integers
+from ..text.tokenizers import code_points
 from .candidates import MORPHEME
 from .words import WORD_CHARACTER
 

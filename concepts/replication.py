@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..text import Tokenizer
+from ..text.tokenizers import Tokenizer
 
 
 def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int, times: int = 0) -> list[str]:

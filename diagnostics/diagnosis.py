@@ -1,7 +1,6 @@
 """What the diagnostics share: one command on one data set, as stages of a run."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,20 +10,23 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..analysis import open_run
-from ..analysis.database import Database, diagnostic_tables
+from ..analysis.database import Database
+from ..analysis.scripts import diagnostic_tables
+from ..analysis.stage_states import DONE, RUNNING, state_of
 from ..common import UserError
 from ..common.files import PathLike
 from ..common.hashing import fingerprint
+from ..common.options import listed
 from ..common.progress import note
-from ..jobs.executor import open_executor
-from ..jobs.ray_cluster import require_lasting
+from ..jobs.executors import open_executor
+from ..jobs.executors.ray_cluster import require_lasting
 from ..jobs.resuming import open_for_model
-from ..jobs.stage import DONE, RUNNING, Job, Settings, SqlStage, Stage
+from ..jobs.stage import Job, Settings, SqlStage, Stage
 from ..jobs.tasks import Task
 from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
-from ..text.corpus import normalise
 from ..text.files.compression import SUFFIX
+from ..text.normal import normalise
 from .stages import ComputedStage, OwnShards, Tables, append, stage_name
 
 Data = PathLike | Sequence[PathLike]
@@ -60,21 +62,30 @@ class Diagnosis:
     ) -> None:
         """Run `task` on the items of analysis/sql/work/WORK.sql, into the table `writes`."""
         name = stage_name(self.key, step)
-        self._run(OwnShards(name, (), (), (writes,), noun, shard_size, lambda _: task, work))
+        self._run(
+            OwnShards(
+                name,
+                writes=(writes,),
+                noun=noun,
+                shard_size=shard_size,
+                task=lambda _: task,
+                work=work,
+            )
+        )
 
     def sql(self, step: str, *scripts: str) -> None:
-        self._run(SqlStage(stage_name(self.key, step), (), (), (), scripts))
+        self._run(SqlStage(stage_name(self.key, step), scripts=scripts))
 
     def compute(self, step: str, tables: Callable[[], Tables]) -> None:
         """Store what a function gives, under the names of tables."""
-        self._run(ComputedStage(stage_name(self.key, step), (), (), (), tables))
+        self._run(ComputedStage(stage_name(self.key, step), tables=tables))
 
     def rows(self, table: str) -> pa.Table:
         own = f"SELECT * EXCLUDE (diagnosis) FROM {table} WHERE diagnosis = ?"
         return self.database.query(own, self.key)
 
     def has_done(self, step: str) -> bool:
-        return self.database.settings.get(f"stage.{stage_name(self.key, step)}.state") == DONE
+        return state_of(self.database.settings, stage_name(self.key, step)) == DONE
 
     @contextmanager
     def on(self, model: Model, backend: BackendOptions, ray: str | None) -> Iterator["Diagnosis"]:
@@ -107,7 +118,7 @@ def diagnose(
     SQL files read `diagnosis` and each of the `settings` with getvariable().
     """
     require_lasting(Path(db), "--db")
-    sources = [Path(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    sources = [Path(path) for path in listed(data)]
     name = _name_of(sources) if name is None else normalise(name)
     if not name or "/" in name:
         raise UserError(f'--name must not be empty or hold a "/", as "{name}" does.')

@@ -1,14 +1,12 @@
 """Stages that share their tables with other diagnoses, and touch only their own rows."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from ..analysis.database import Database
-from ..common.progress import note
-from ..jobs.stage import DONE, Job, ShardedStage, Stage
+from ..jobs.stage import DriverStage, Job, ShardedStage, Stage
 
 Tables = Mapping[str, pa.Table]  # by the name of the run's table
 
@@ -36,16 +34,11 @@ class OwnShards(ShardedStage):
         Stage.clear(replace(self, writes=()), database)
 
 
-@dataclass(frozen=True)
-class ComputedStage(Stage):
-    """Runs a function on the driver, and stores its tables in one transaction."""
+@dataclass(frozen=True, kw_only=True)
+class ComputedStage(DriverStage):
+    """Stores the tables that a function gives."""
 
     tables: Callable[[], Tables]
 
-    def run(self, job: Job) -> None:
-        started = time.monotonic()
-        tables = self.tables()
-        with job.database.transaction():
-            append(job.database, diagnosis_of(self), tables)
-            self._record(job, DONE, started)
-        note(f"{self.name}: {time.monotonic() - started:.1f} s")
+    def fill(self, job: Job) -> None:
+        append(job.database, diagnosis_of(self), self.tables())

@@ -11,10 +11,12 @@ import pyarrow as pa
 from ..common import UserError
 from ..common.errors import require_at_least, require_extra
 from ..common.files import PathLike
+from ..common.options import comma_listed
 from ..common.progress import note
 from ..diagnostics import Result, probe
 from ..diagnostics.diagnosis import diagnose
 from ..export import export_model
+from ..models import train_arithmetic
 from ..serving.backend import BackendOptions
 from ..serving.graphs import Graph
 from ..serving.model import INPUT, VALUE, Model, load_model
@@ -30,7 +32,7 @@ Languages = dict[str, list[list[str]]]
 def study_arithmetic(
     out: PathLike,
     *,
-    cells: Sequence[str] = CELLS,
+    cells: str | Sequence[str] = CELLS,
     seeds: int | Sequence[int] = 5,
     examples: int = 3000,
     **training: Any,
@@ -40,12 +42,12 @@ def study_arithmetic(
     `training` goes to `train_arithmetic`. The same call again resumes, and may add cells and seeds.
     """
     require_at_least(2 * PROBED_SHARE, examples=examples)
+    cells = comma_listed(cells)
     if not cells or sorted(cells) != sorted(set(cells) & set(CELLS)):
         raise UserError(f"--cells takes any of {', '.join(CELLS)}, each once.")
     if np.size(seeds) not in (1, len(cells)) or np.min(seeds) < 1:
         raise UserError("--seeds takes a number from 1, or one for each of --cells.")
     counts = np.broadcast_to(seeds, len(cells))
-    require_extra("torch", "The arithmetic study")
     require_extra("probes", "The arithmetic study")
     models = [
         _trained(Path(out), cell, seed, examples=examples, **training)
@@ -83,7 +85,6 @@ def study_arithmetic(
 
 
 def _trained(out: Path, cell: str, seed: int, **training: Any) -> Model:
-    from ..models.recurrent.arithmetic import train_arithmetic
 
     note(f"{cell.upper()}, seed {seed}")
     checkpoint, model = (out / folder / f"{cell}{seed}" for folder in ("checkpoints", "models"))

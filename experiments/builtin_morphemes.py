@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from ..concepts.morphemes import train_morphemes
-from ..text.files.decoding import find_files, read_lines
+from ..text.files.decoding import read_lines
+from ..text.files.finding import find_files
 
 
 def main() -> None:

@@ -13,11 +13,12 @@ from ..analysis import open_run
 from ..common import UserError
 from ..common.errors import require_at_least
 from ..common.files import PathLike, atomic
+from ..common.options import comma_listed
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
 from ..export import export_model
 from ..jobs import explain, study, validate
-from ..serving import load_model
+from ..serving.model import load_model
 from .paper_data import SETS, DataSet
 
 FINDINGS = Path(__file__).with_name("findings.sql")
@@ -29,7 +30,7 @@ def reproduce(
     data: PathLike,
     out: PathLike,
     *,
-    sets: Sequence[str] | None = None,
+    sets: str | Sequence[str] | None = None,
     vectors: PathLike | None = None,
     causes: bool = False,
     epochs: int | None = None,
@@ -41,7 +42,7 @@ def reproduce(
     The same call again resumes. `unitgloss reproduce --help` describes the options.
     """
     require_at_least(1, epochs=epochs, limit=limit)
-    data, out, names = Path(data), Path(out), sets or list(SETS)
+    data, out, names = Path(data), Path(out), comma_listed(sets or SETS)
     if unknown := [name for name in names if name not in SETS]:
         raise UserError(f'There is no set "{unknown[0]}". The sets are {", ".join(SETS)}.')
     if vectors is not None and not Path(vectors).is_file():

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from ..common import UserError
 from ..common.files import atomic
-from ..models.bytenet.training import train_bytenet
-from ..models.vdcnn.training import train_vdcnn
+from ..models import train_bytenet, train_vdcnn
 from ..text.parallel import read_parallel
 
 

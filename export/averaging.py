@@ -37,8 +37,7 @@ def average_layers(source: Source, name: str) -> Model:
     freed = {layer: f"{layer}.source" for layer in ends}
     rename_tensors(stored.graph, freed)
     graph = Rewriter(stored, "mean")
-    for node in graph.old:
-        graph.keep(node)
+    graph.keep(*graph.old)
     layers = [
         _add_mean(graph, layer, freed.get(end, end), layouts[end], feed)
         for layer, end in ends.items()

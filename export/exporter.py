@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common import UserError
-from ..common.errors import first_line, require_at_least, require_extra
+from ..common.errors import first_line, require_at_least
 from ..common.files import PathLike, atomic
+from ..common.options import comma_listed
 from ..serving.model import MANIFEST, Model, load_model
 from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
@@ -52,7 +53,7 @@ def export_model(
     require_at_least(2, max_length=max_length)
     _require_free(directory, overwrite)
     reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
-    patterns = [each.strip() for each in layers.split(",")] if isinstance(layers, str) else layers
+    patterns = comma_listed(layers)
     if isinstance(class_names, str | os.PathLike):
         class_names = read_names(class_names)
     with _running():
@@ -89,7 +90,6 @@ def list_layers(
 
 def load_module(model: PathLike) -> "torch.nn.Module":
     """The PyTorch module of a model that `unitgloss train` made, rebuilt from its stored graph."""
-    require_extra("torch", "Loading a model into PyTorch")
     from ..models.checkpoint import ARCHITECTURES, module_from_graph
 
     loaded = load_model(model)

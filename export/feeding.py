@@ -12,7 +12,7 @@ from ..serving.graphs.editing import rename_tensors
 from ..serving.graphs.rewriting import Rewriter
 from ..serving.model import INPUT, IR_VERSION, OPSET, TARGET
 from ..serving.session import Arrays, Session
-from ..text import Tokenizer
+from ..text.tokenizers import Tokenizer
 
 ROLES = {
     **dict.fromkeys(("attention_mask", "input_mask", "mask"), "mask"),
@@ -105,8 +105,7 @@ class Feed:
                 column = graph.op("Unsqueeze", value, [axis])
                 value = graph.op("Equal", column, rows[:, None] if axis == 1 else rows)
             graph.op("Cast", value, to=each.dtype, output=names[each.name])
-        for node in graph.old:
-            graph.keep(node)
+        graph.keep(*graph.old)
         return fed
 
     def _values(self, graph: Rewriter) -> dict[str, str]:

@@ -19,9 +19,10 @@ from ..common.progress import note
 from ..serving.graphs.editing import rename_tensors
 from ..serving.model import INPUT, IR_VERSION, OPSET
 from ..serving.session import RUNTIME_ERRORS, Arrays
-from ..text import Tokenizer
+from ..text.tokenizers import Tokenizer
+from .exposing import activate_before_pooling, join_directions
 from .feeding import ROLES, Feed, Input, one_hot_sizes, role_of
-from .finding import activate_before_pooling, feature_steps, find_layers, join_directions
+from .finding import feature_steps, find_layers
 from .inspecting import BATCH, Inspector, Part
 from .source import DEFAULT_MAX_LENGTH, Source, matching, require_storable
 from .thawing import thaw

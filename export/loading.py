@@ -10,7 +10,7 @@ from ..common import UserError
 from ..common.errors import require_extra
 from ..common.files import PathLike
 from ..common.progress import note
-from ..text import ByteTokenizer, CharacterTokenizer, Tokenizer
+from ..text.tokenizers import ByteTokenizer, CharacterTokenizer, Tokenizer
 from ..text.tokenizers.reading import read_tokenizer
 from .from_onnx import onnx_source
 from .recurrent import RecurrentSource

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import UserError
-from ..serving.graphs.tuning import TOLERANCE, scale_of
+from ..serving.graphs.checking import TOLERANCE, scale_of
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
 from .inspecting import BATCH, Inspector, Part, least

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..common import UserError
+from ..common.arrays import Floats, Integers
+from ..serving.graphs.checking import TOLERANCE, scale_of
 from ..serving.graphs.editing import keep_outputs
 from ..serving.graphs.recurrence import LAST_STATE, layers_of, recurrent_graph
-from ..serving.graphs.tuning import TOLERANCE, scale_of
 from ..serving.model import INPUT, NEXT_WORD, Model
-from ..serving.network import WARM_STATE, Floats, Network
+from ..serving.network import WARM_STATE, Network
 from ..text.sentences import END
-from ..text.tokenizers import Integers, Tokenizer
+from ..text.tokenizers import Tokenizer
 from .inspecting import Part
 
 SENTENCE = "This is the end of the story ."

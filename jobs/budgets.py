@@ -1,13 +1,10 @@
 """The disk and memory that a run takes."""
 
-import shutil
 from collections.abc import Sequence
-
-from rich.filesize import decimal
 
 from ..analysis.connection import MEGABYTES_PER_CORE
 from ..analysis.database import Database
-from ..common import UserError
+from ..common.files import require_room
 from ..common.progress import note
 from ..serving.model import Layer
 from .stage import Stage
@@ -32,10 +29,5 @@ def check_disk(database: Database, top_k: int) -> None:
     left = texts * units - database.value("SELECT count(*) FROM _activations")
     needed = round(left * BYTES_PER_ACTIVATION + units * min(top_k, texts) * BYTES_PER_TOP_TEXT)
     files = database.shard_files
-    free = shutil.disk_usage(files.folder if files else database.path.resolve().parent).free
-    message = f"{texts:,} texts by {units:,} units need about {decimal(needed)} of disk"
-    if needed > free:
-        raise UserError(
-            f"{message}, and {decimal(free)} is free. Make room, or use --limit or --layers."
-        )
-    note(f"{message} ({decimal(free)} is free).")
+    folder = files.folder if files else database.path.resolve().parent
+    note(require_room(folder, needed, f"{texts:,} texts by {units:,} units"))

@@ -7,14 +7,14 @@ from typing import Any
 from ..common import UserError
 from ..common.errors import require_at_least
 from ..common.files import PathLike
+from ..common.importing import Preprocess
 from ..concepts.parsers import load_parser
-from ..serving import load_model
 from ..serving.backend import BackendOptions
-from ..text.corpus import Corpus, Preprocess, first_rows, read_corpus
+from ..serving.model import load_model
+from ..text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
 from ..text.files.columns import Column, Columns
-from ..text.targets import rows_with_targets
+from .executors.ray_cluster import require_lasting
 from .loading import CorpusStream
-from .ray_cluster import require_lasting
 from .resuming import Subject
 from .running import run_job
 from .stage import Settings

@@ -1,28 +1,23 @@
 """A run's model, open for questions whose answers are not stored."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..common import UserError
+from ..common.arrays import Floats, Integers
 from ..common.files import PathLike
-from ..common.threads import cores, map_ahead
+from ..common.importing import Preprocess
 from ..serving.backend import BackendOptions
-from ..serving.graphs import Graph, positions_of
-from ..serving.inference import Floats, Inference
-from ..serving.model import INPUT, Layer
+from ..serving.inference import Inference, open_inference
+from ..serving.model import Layer
 from ..serving.per_position import character_spans
-from ..text.batching import equal_length_batches
-from ..text.corpus import Preprocess, Row, first_rows
-from ..text.tokenizers import Integers
-from .running import model_of
+from ..text.corpus import clean_text
+from .reopening import model_of
 from .tasks import replicas_of, replication_for
-
-__all__ = ["Floats", "Integers", "LiveModel", "Preprocess", "clean", "open_live"]
 
 
 @dataclass(frozen=True)
@@ -31,12 +26,10 @@ class LiveModel:
     layers: tuple[Layer, ...]  # the run's
     settings: dict[str, str]
 
-    def seen(self, text: str) -> str:
-        """As much of the text as the model reads."""
-        tokens = self.inference.encode([text])
-        if not tokens.lengths[0]:
-            raise UserError("That text gives the model no token.")
-        return text[: tokens.seen[0]]
+    def read(self, typed: str, preprocess: Preprocess | None = None) -> tuple[str, str]:
+        """The text as a corpus would hold it, and as much of that as the model reads."""
+        text = clean_text(typed, preprocess)
+        return text, self.inference.model.seen(text)
 
     def activations(self, text: str) -> Floats:
         """Every unit's, with the layers side by side."""
@@ -57,30 +50,22 @@ class LiveModel:
         A text runs once, however many units want it.
         """
         text, depth, unit = wanted
-        model, backend = self.inference.model, self.inference.backend
-        graph = Graph(tuple(positions_of(layer.name) for layer in self.layers))
+        model = self.inference.model
         order = np.argsort(text, kind="stable")
         entries = np.split(order, np.searchsorted(text[order], np.arange(1, len(texts))))
         found: dict[int, Floats] = {}
 
-        def run(batch: tuple[Integers, Integers]) -> None:
-            outputs = backend.run(graph, {INPUT: batch[1]})
-            for row, index in enumerate(batch[0].tolist()):
+        def visit(rows: Integers, outputs: list[Floats]) -> None:
+            for row, index in enumerate(rows.tolist()):
                 tokens = model.tokenizer.spans(texts[index], model.max_length)
                 for each in set(depth[entries[index]].tolist()):
                     here = entries[index][depth[entries[index]] == each]
-                    values = outputs[graph.outputs[each]][row].T[unit[here]]
+                    values = outputs[each][row].T[unit[here]]
                     spans = character_spans(self.layers[each], tokens, values.shape[1])
                     spread = _under_characters(values, spans, len(texts[index]))
                     found.update(zip(here.tolist(), spread, strict=True))
 
-        batches = equal_length_batches(
-            self.inference.encode(texts),
-            backend.batch_tokens,
-            model.min_length,
-            model.tokenizer.padding,
-        )
-        list(map_ahead(run, batches, backend.concurrency))
+        self.inference.visit_positions(texts, self.layers, visit)
         return [found[entry] for entry in range(len(text))]
 
 
@@ -92,15 +77,8 @@ def open_live(
     options = BackendOptions.from_flags(**backend)
     loaded = model_of(file, settings, model)
     layers = loaded.select_layers(settings["layers"])
-    with closing(Inference(loaded, options.open(loaded, cores()))) as inference:
-        inference.backend.check(layers)
+    with open_inference(loaded, layers, options) as inference:
         yield LiveModel(inference, layers, settings)
-
-
-def clean(text: str, preprocess: Preprocess | None) -> str:
-    """The text as a corpus would hold it."""
-    [row] = first_rows([Row(text, None, None, "The text", 1)], None, preprocess)
-    return row.text
 
 
 def _under_characters(values: Floats, spans: Integers, length: int) -> Floats:

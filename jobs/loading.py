@@ -12,7 +12,7 @@ from ..analysis.connection import VECTOR
 from ..analysis.database import Database
 from ..common import UserError
 from ..common.progress import Progress, note
-from ..serving import Model
+from ..serving.model import Model
 from ..text.corpus import Row
 from ..text.tokenizers.tokens import lengths_of
 

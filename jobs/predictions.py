@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..common import UserError
+from ..common.arrays import Floats, as_lists, finite_or_null
 from ..common.progress import note
-from ..serving.inference import Ablation, Floats, Inference, Texts
+from ..serving.inference import Ablation, Inference, Texts
 from ..serving.model import LOGITS, LOSS, Model
-from .executor import Executor
+from .executors import Executor
 from .stage import Job, ShardedStage
-from .tasks import Task, finite_or_null
+from .tasks import Task
 
 Query = Callable[[str], pa.Table]
 
@@ -56,12 +57,6 @@ def outcomes(
     logs = log_probabilities(inference, texts, ablation)
     classes = shard["class"].fill_null(-1).to_numpy()
     return -logs[np.arange(len(logs)), np.where(classes < 0, logs.argmax(axis=1), classes)], logs
-
-
-def as_lists(values: Floats) -> pa.Array:
-    """[rows, n] as a list in each row."""
-    offsets = pa.array(np.arange(len(values) + 1) * values.shape[1], pa.int32())
-    return pa.ListArray.from_arrays(offsets, finite_or_null(values.ravel()))
 
 
 def predict(inference: Inference, shard: pa.Table, *, classes: dict[str, int]) -> pa.Table:
@@ -133,8 +128,6 @@ def _predict(job: Job) -> Task:
 
 PREDICTIONS = ShardedStage(
     "predictions",
-    reads=(),
-    settings=(),
     writes=("_predictions",),
     noun="texts",
     shard_size=512,

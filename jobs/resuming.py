@@ -15,16 +15,11 @@ import pyarrow as pa
 from ..analysis.connection import connect_to_run
 from ..analysis.database import Database
 from ..analysis.shard_files import ShardFiles
+from ..analysis.stage_states import DONE, PENDING, progress_entries
 from ..common import UserError
-from ..common.progress import note
 from ..serving.model import Layer, Model
 from .loading import CorpusStream, load_texts
-from .stage import DONE, PENDING, Settings, Stage, progress_entries
 from .stages import EXPLAIN
-from .studies.stages import STUDIES
-from .validation.stages import VALIDATION
-
-MAY_CHANGE = {"top_k", "top_m", "parser", "score", "repeats"}
 
 
 class Occupied(UserError):
@@ -70,7 +65,7 @@ def open_database(
         if files := database.shard_files:
             database.use_shard_files(replace(files, folder=shards.resolve()) if shards else files)
         elif shards is not None:
-            raise _refusal(path, "its activations inside it, and not in --shards")
+            raise holds_other(path, "its activations inside it, and not in --shards")
         yield database
 
 
@@ -83,34 +78,6 @@ def open_for_model(path: Path, model: Model) -> Iterator[Database]:
     with Database(path) as database:
         _require_model(database, model)
         yield database
-
-
-def clear_outdated(database: Database, stages: Sequence[Stage], settings: Settings) -> None:
-    """Clear each of `stages` whose settings have changed, and every stage that depends on it."""
-    stored = database.settings
-    wanted = {name: str(getattr(settings, name)) for stage in stages for name in stage.settings}
-    changed = [name for name, value in wanted.items() if stored.get(name, value) != value]
-    was = {name: f"--{name.replace('_', '-')} {stored[name]}" for name in changed}
-    if refused := [was[name] for name in changed if name not in MAY_CHANGE]:
-        raise _refusal(database.path, " and ".join(refused))
-
-    outdated: dict[str, Stage] = {}
-    for stage in (*EXPLAIN, *VALIDATION, *STUDIES):
-        if set(stage.settings) & set(changed) or set(stage.reads) & set(outdated):
-            outdated[stage.name] = stage
-    redone = {stage.name for stage in stages}
-    begun = [stage for stage in outdated.values() if stage.state(database) != PENDING]
-    if any(stage in EXPLAIN and stage.name not in redone for stage in begun):
-        raise UserError(
-            f"{database.path} holds concepts found with {' and '.join(was.values())}, which this "
-            "sweep would discard. Give that again, or use `explain` to redo them."
-        )
-    if outdated:
-        names = ", ".join(stage.name for stage in begun)
-        note(f"This run had {' and '.join(was.values())}. Clearing {names}.")
-        with database.transaction():
-            for stage in outdated.values():
-                stage.clear(database)
 
 
 def _holds_a_run(path: Path) -> bool:
@@ -160,19 +127,17 @@ def _require_same(database: Database, subject: Subject) -> None:
     }
     for key, value in subject.entries.items():
         if stored[key] != value:
-            raise _refusal(database.path, differences[key])
+            raise holds_other(database.path, differences[key])
     if stored["corpus_hash"] != subject.corpus.hash():
-        raise _refusal(database.path, "another corpus, or other columns or another --limit of it")
+        raise holds_other(
+            database.path, "another corpus, or other columns or another --limit of it"
+        )
 
 
 def _start(database: Database, subject: Subject) -> None:
     started, model = time.monotonic(), subject.model
     load_texts(database, subject.corpus, model)
-    rows = [
-        {"layer": layer.name, "depth": depth, "units": layer.units}
-        for depth, layer in enumerate(subject.layers)
-    ]
-    database.append("layers", pa.Table.from_pylist(rows))
+    database.append("layers", layers_table(subject.layers))
     entries = progress_entries("texts", DONE, time.monotonic() - started)
     for stage in EXPLAIN:
         entries |= progress_entries(stage.name, PENDING, 0)
@@ -192,5 +157,10 @@ def _identity(model: Model) -> dict[str, str]:
     }
 
 
-def _refusal(path: Path, what: str) -> UserError:
+def holds_other(path: Path, what: str) -> UserError:
     return Occupied(f"{path} holds a run with {what}.", "Give another --db, or --overwrite.")
+
+
+def layers_table(layers: Sequence[Layer]) -> pa.Table:
+    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
+    return pa.Table.from_pylist(rows)

@@ -2,19 +2,27 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass
 from typing import Self, get_type_hints
 
 import pyarrow as pa
 
 from ..analysis.database import Database
+from ..analysis.stage_states import (
+    DONE,
+    PENDING,
+    RUNNING,
+    key_of,
+    progress_entries,
+    seconds_of,
+    state_of,
+)
 from ..common.progress import Progress, note
 from ..serving.model import Layer, Model
-from .executor import Executor
+from .executors import Executor
 from .tasks import Task
-
-PENDING, RUNNING, DONE = "pending", "running", "done"
 
 
 @dataclass(frozen=True)
@@ -48,11 +56,12 @@ class Stage(ABC):
     """What must be redone after a change follows from these declarations."""
 
     name: str
-    reads: tuple[str, ...]  # other stages
-    settings: tuple[str, ...]
-    writes: tuple[str, ...]  # tables
-    streams: bool = field(default=False, kw_only=True)  # so it needs little memory
-    rows: str = field(default="true", kw_only=True)  # its own, of tables that it shares
+    _: KW_ONLY
+    reads: tuple[str, ...] = ()  # other stages
+    settings: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()  # tables
+    rows: str = "true"  # its own, of tables that it shares
+    streams: bool = False  # so it needs little memory
 
     @abstractmethod
     def run(self, job: Job) -> None:
@@ -62,7 +71,7 @@ class Stage(ABC):
         return self.state_in(database.settings)
 
     def state_in(self, stored: Mapping[str, str]) -> str:
-        return stored.get(f"stage.{self.name}.state", PENDING)
+        return state_of(stored, self.name)
 
     def clear(self, database: Database) -> None:
         for table in self.writes:
@@ -71,34 +80,57 @@ class Stage(ABC):
         database.execute("DELETE FROM run WHERE list_contains(?, key)", list(self.settings))
         database.record(progress_entries(self.name, PENDING, 0))
 
-    def _record(self, job: Job, state: str, started: float) -> None:
-        settings = {name: getattr(job.settings, name) for name in self.settings}
-        job.database.record(settings | progress_entries(self.name, state, _seconds_since(started)))
+    def _record_settings(self, job: Job) -> None:
+        if self.settings:
+            job.database.record({name: getattr(job.settings, name) for name in self.settings})
+
+    def _record_state(self, database: Database, state: str, started: float) -> None:
+        database.record(progress_entries(self.name, state, time.monotonic() - started))
 
 
-@dataclass(frozen=True)
-class SqlStage(Stage):
-    """Runs analysis/sql/NAME.sql, or the named `scripts`, in one transaction."""
+@dataclass(frozen=True, kw_only=True)
+class DriverStage(Stage):
+    """Runs on the driver, in one transaction."""
 
-    scripts: tuple[str, ...] = ()
+    @abstractmethod
+    def fill(self, job: Job) -> None:
+        """Write all of its rows."""
 
     def run(self, job: Job) -> None:
+        self._record_state(job.database, RUNNING, time.monotonic())
+        with self.committing(job.database):
+            self.fill(job)
+            self._record_settings(job)
+
+    @contextmanager
+    def committing(self, database: Database) -> Iterator[None]:
+        """What the block writes is committed together with the stage's being done."""
         started = time.monotonic()
-        with job.database.transaction():
-            for script in self.scripts or (self.name,):
-                job.database.run_script(script)
-            self._record(job, DONE, started)
+        with database.transaction():
+            yield
+            self._record_state(database, DONE, started)
         note(f"{self.name}: {time.monotonic() - started:.1f} s")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class SqlStage(DriverStage):
+    """Runs analysis/sql/NAME.sql, or the named `scripts`."""
+
+    scripts: tuple[str, ...] = ()
+
+    def fill(self, job: Job) -> None:
+        for script in self.scripts or (self.name,):
+            job.database.run_script(script)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ShardedStage(Stage):
     """Cuts the items of analysis/sql/work/NAME.sql into shards, and runs a task on each."""
 
     noun: str  # what an item is
     shard_size: int
     task: Callable[[Job], Task]
-    work: str = ""  # another stage's name, if the items are that one's
+    work: str = ""  # the query of its items, if that has another name
 
     def run(self, job: Job) -> None:
         database, size = job.database, self.shard_size
@@ -106,12 +138,14 @@ class ShardedStage(Stage):
         if database.value(other_size, self.name, size):  # begun by a release with other shards
             with database.transaction():
                 self.clear(database)
-        earlier_seconds = float(database.settings.get(f"stage.{self.name}.seconds", 0))
-        started = time.monotonic() - earlier_seconds
+        started = time.monotonic() - seconds_of(database.settings, self.name)
+        with database.transaction():
+            self._record_settings(job)
+            self._record_state(database, RUNNING, started)
         if total := database.list_work(self.work or self.name):
             self._run_shards(job, total, started)
         database.execute("DROP TABLE work")
-        self._record(job, DONE, started)
+        self._record_state(database, DONE, started)
 
     def store(self, database: Database, rows: pa.Table) -> None:
         [table] = self.writes
@@ -128,19 +162,11 @@ class ShardedStage(Stage):
         }
         items = "SELECT * EXCLUDE (item) FROM work WHERE item >= ? AND item < ? ORDER BY item"
         shards = (database.query(items, shard * size, (shard + 1) * size) for shard in left)
-        self._record(job, RUNNING, started)
         with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:
             for shard, rows in zip(left, job.executor.map(self.task(job), shards), strict=True):
                 with database.transaction():
                     self.store(database, rows)
                     database.execute("INSERT INTO _shards VALUES (?, ?, ?)", self.name, shard, size)
-                    database.update(f"stage.{self.name}.seconds", _seconds_since(started))
+                    seconds = round(time.monotonic() - started, 2)
+                    database.update(key_of(self.name, "seconds"), seconds)
                 progress.advance(left[shard])
-
-
-def _seconds_since(started: float) -> float:
-    return round(time.monotonic() - started, 2)
-
-
-def progress_entries(stage: str, state: str, seconds: float) -> dict[str, object]:
-    return {f"stage.{stage}.state": state, f"stage.{stage}.seconds": round(seconds, 2)}

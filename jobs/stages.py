@@ -42,8 +42,6 @@ def match_concepts(table: str, job: Job) -> Task:
 # Every unit's activation on every text: into the database, or with --shards into files.
 _SWEEP = ShardedStage(
     "sweep",
-    reads=(),
-    settings=(),
     writes=("_activations",),
     noun="texts",
     shard_size=tasks.SWEEP_SHARD,
@@ -69,7 +67,6 @@ EXPLAIN: tuple[Stage, ...] = (
     # Their morphemes, words and phrases are the unit's candidates.
     ShardedStage(
         "morphemes",
-        reads=(),
         settings=("morphemes",),
         writes=("_segmentations",),
         noun="model",
@@ -85,15 +82,12 @@ EXPLAIN: tuple[Stage, ...] = (
         shard_size=64,
         task=_parse,
     ),
-    SqlStage(
-        "candidates", reads=("top_texts", "parse"), settings=(), writes=("_concepts", "_candidates")
-    ),
-    SqlStage("draws", reads=(), settings=("seed",), writes=("_draws",)),
+    SqlStage("candidates", reads=("top_texts", "parse"), writes=("_concepts", "_candidates")),
+    SqlStage("draws", settings=("seed",), writes=("_draws",)),
     # A candidate's degree of alignment is the unit's activation on it, replicated.
     ShardedStage(
         "replicate",
         reads=("candidates",),
-        settings=(),
         writes=("_replicated",),
         noun="candidates",
         shard_size=512,
@@ -111,7 +105,7 @@ EXPLAIN: tuple[Stage, ...] = (
         shard_size=2048,
         task=partial(match_concepts, "_shortlists"),
     ),
-    SqlStage("grounded", reads=("sweep", "shortlist"), settings=(), writes=("_grounded",)),
+    SqlStage("grounded", reads=("sweep", "shortlist"), writes=("_grounded",)),
     # The M best candidates are the unit's concepts.
     SqlStage(
         "alignments", reads=("replicate", "grounded"), settings=("top_m",), writes=("alignments",)
@@ -120,7 +114,6 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "one_instance",
         reads=("alignments",),
-        settings=(),
         writes=("_alone",),
         noun="concepts",
         shard_size=512,
@@ -129,7 +122,6 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "match",
         reads=("alignments",),
-        settings=(),
         writes=("occurrences",),
         noun="texts",
         shard_size=2048,
@@ -138,21 +130,18 @@ EXPLAIN: tuple[Stage, ...] = (
     SqlStage(
         "selectivity",
         reads=("sweep", "alignments", "one_instance", "match", "draws"),
-        settings=(),
         writes=("selectivity",),
     ),
     # Evidence asks whether the concepts predict the unit on texts that did not choose them.
     SqlStage(
         "evidence",
         reads=("sweep", "alignments", "match", "draws"),
-        settings=(),
         writes=("_evidence",),
         scripts=("evidence/own_corpus", *JUDGING, "evidence/store"),
     ),
     SqlStage(
         "examples",
         reads=("top_texts", "draws"),
-        settings=(),
         writes=("bottom_texts", "quantile_texts", "_spreads"),
     ),
 )

@@ -6,10 +6,10 @@ from hashlib import blake2b
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ..analysis.shard_files import ShardFiles
 from ..common import UserError
+from ..common.arrays import finite_or_null
 from ..common.progress import note
 from ..concepts.candidates import find_candidates
 from ..concepts.matching import Matcher
@@ -148,9 +148,3 @@ def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Ta
     return pa.table(
         {"concept_id": concepts["concept_id"].take(concept), "text_id": shard["text_id"].take(text)}
     )
-
-
-def finite_or_null(values: NDArray[np.float32]) -> pa.Array:
-    """In DuckDB, NaN sorts above every number and would take rank 1."""
-    finite = np.isfinite(values)
-    return pa.array(values, mask=None if finite.all() else ~finite)

@@ -1,4 +1,4 @@
-"""What training a classifier and a translator share, around the loop in `fitting`."""
+"""What the training of every architecture shares, around the loop in `fitting`."""
 
 from pathlib import Path
 
@@ -6,9 +6,10 @@ import numpy as np
 import torch
 
 from ..common import UserError
+from ..common.arrays import Integers
 from ..common.errors import first_line
 from ..common.files import PathLike
-from ..text.tokenizers import PADDING, Integers, Tokens
+from ..text.tokenizers import PADDING, Tokens
 from .checkpoint import WEIGHTS
 from .fitting import STATE_FILE
 

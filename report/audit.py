@@ -7,20 +7,19 @@ from dataclasses import asdict
 from ..analysis import Run
 from ..analysis.audit import best_units, confusion
 from ..analysis.run import Row
-from ..jobs.audit.why import stored_explanations
+from ..jobs.audit.explanation import stored_explanations
 from .page import Page
-from .queries import done
 
 BEST_UNITS = 5  # for each of the user's concepts
 
 
 def pages(run: Run) -> Iterator[Page]:
     classes = json.loads(run.settings.get("classes", "[]"))
-    if not classes or not done(run, "examples"):
+    if not classes or not run.done("examples"):
         return
-    if done(run, "effects") or done(run, "own_effects"):
+    if run.done("effects") or run.done("own_effects"):
         yield _shortcuts(run)
-    if done(run, "predictions") and (splits := run.sql("FROM accuracy").to_pylist()):
+    if run.done("predictions") and (splits := run.sql("FROM accuracy").to_pylist()):
         yield _errors(run, splits)
     scripts = ("asking", "explanation", "why")
     yield Page("why", "Why", {"classes": classes}, scripts, ("audit",), live=True)
@@ -28,8 +27,8 @@ def pages(run: Run) -> Iterator[Page]:
 
 def _shortcuts(run: Run) -> Page:
     found = {
-        "mined": run.sql("FROM shortcuts") if done(run, "effects") else None,
-        "own": run.sql("FROM own_concepts") if done(run, "own_effects") else None,
+        "mined": run.sql("FROM shortcuts") if run.done("effects") else None,
+        "own": run.sql("FROM own_concepts") if run.done("own_effects") else None,
         "best": best_units(run, BEST_UNITS),
     }
     context = {"by_labels": run.settings["classes_from"] == "labels"}

@@ -14,11 +14,12 @@ from ..common.files import PathLike
 from ..common.progress import Progress, note
 from ..concepts.matching import Matcher
 from ..jobs.live import LiveModel, open_live
-from ..jobs.running import ModelNotFound
-from .queries import corpus_size, done, layers_of, query
+from ..jobs.reopening import ModelNotFound
+from .queries import layers_of, query
 from .sample import SIMILARITY_TEXTS, Sample
 from .shading import shade
 
+TOP_TEXTS = 20  # on a card, at most
 UNITS_A_FILE = 128
 TEXTS_A_FILE, MOST_TEXT_FILES = 256, 256
 
@@ -39,15 +40,14 @@ class Cards:
     shading: str = ""  # why some of it, or all, was left out
 
     @classmethod
-    def read(cls, run: Run, ids: range | None = None) -> Self:
+    def read(cls, run: Run, ids: range | None = None, top: int = TOP_TEXTS) -> Self:
         layers = layers_of(run)
         ids = range(sum(layers["units"].to_pylist())) if ids is None else ids
         names = ("figures", "second", "ablation", "classes")
         tables = {name: query(run, f"card/{name}", ids.start, ids.stop) for name in names}
-        tables["concepts"] = query(run, "card/concepts", ids.start, ids.stop, done(run, "match"))
-        tables["examples"], texts = read_examples(run, ids)
-        fold = str.lower if run.settings["lowercase"] == "true" else str
-        return cls(ids, layers, tables, texts, corpus_size(run), fold)
+        tables["concepts"] = query(run, "card/concepts", ids.start, ids.stop, run.done("match"))
+        tables["examples"], texts = read_examples(run, ids, top)
+        return cls(ids, layers, tables, texts, run.corpus_size, run.fold)
 
     def shade_from(
         self, run: Run, seconds: float, model: PathLike | None, backend: dict[str, Any]
@@ -115,9 +115,9 @@ class Cards:
             yield f"cards/{first // UNITS_A_FILE}", tables | (sample.tables(ids) if sample else {})
 
 
-def read_examples(run: Run, ids: range) -> tuple[pa.Table, pa.Table]:
+def read_examples(run: Run, ids: range, top: int = TOP_TEXTS) -> tuple[pa.Table, pa.Table]:
     """The units' examples, and their texts. An example's `text` is a row of the second."""
-    examples = query(run, "card/examples", ids.start, ids.stop)
+    examples = query(run, "card/examples", ids.start, ids.stop, top)
     text_ids, text = np.unique(examples["text_id"].to_numpy(), return_inverse=True)
     return examples.append_column("text", pa.array(text)), run.sql(TEXTS, text_ids.tolist())
 

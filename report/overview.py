@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from ..analysis import Run
-from ..jobs.stage import DONE, RUNNING
+from ..analysis.scripts import script
+from ..analysis.stage_states import PENDING, seconds_of, stages_in, state_of
 from ..jobs.stages import EXPLAIN
-from ..jobs.status import swept_only
+from ..jobs.status import options_of, swept_only
 from ..jobs.studies.catalogue import CATALOGUE
 from .cards import Cards
 from .page import Page
-from .queries import done, query
+from .queries import query
 
 CLEAREST = 12  # units
 CHECKS = {
@@ -38,18 +39,18 @@ def page(run: Run, cards: Cards | None) -> Page:
         "diagnoses": [row | {"data": _names(row["data"])} for row in run.diagnoses()],
     }
     if run.has_corpus:
-        layers = run.verdicts().to_pylist()
+        layers = run.sql(script("summaries/verdicts")).to_pylist()
         context |= {
             "corpus": _names(settings["corpus"]),
             **run.sql(TEXTS).to_pylist()[0],
             "mean_length": int(settings["mean_length"]),
             "skipped": run.sql(SKIPPED).to_pylist(),
             "layers": layers,
-            "judged": done(run, "evidence"),
+            "judged": run.done("evidence"),
             "swept_only": swept_only(run),
-            "options": dict(_options(settings)),
+            "options": {flag: _without_folders(value) for flag, value in options_of(run).items()},
             "stages": list(_stages(settings)),
-            "checks": {check: done(run, stage) for stage, check in CHECKS.items()},
+            "checks": {check: run.done(stage) for stage, check in CHECKS.items()},
             "studies_left": _studies_left(run),
             "shading": cards.shading if cards else "",
             "clearest": query(run, "clearest", CLEAREST).to_pylist(),
@@ -60,25 +61,22 @@ def page(run: Run, cards: Cards | None) -> Page:
 
 def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:
     """The name, state and seconds of each that was begun, less the steps of diagnoses."""
-    keys = (key for key in settings if key.startswith("stage.") and key.endswith(".state"))
-    found = [key.removeprefix("stage.").removesuffix(".state") for key in keys if ":" not in key]
+    found = (name for name in stages_in(settings) if ":" not in name)
     for name in dict.fromkeys(["texts", *(stage.name for stage in EXPLAIN), *found]):
-        if (state := settings.get(f"stage.{name}.state")) in (DONE, RUNNING):
-            yield name, state, float(settings[f"stage.{name}.seconds"])
+        if (state := state_of(settings, name)) != PENDING:
+            yield name, state, seconds_of(settings, name)
 
 
-def _options(settings: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for name in (name for stage in EXPLAIN for name in stage.settings):
-        if (value := settings.get(name, "0")) != "0":
-            kind, colon, path = value.partition(":")  # as in benepar:PATH
-            yield f"--{name.replace('_', '-')}", kind + colon + PureWindowsPath(path).name
+def _without_folders(option: str) -> str:
+    kind, colon, path = option.partition(":")  # as in benepar:PATH
+    return kind + colon + PureWindowsPath(path).name
 
 
 def _studies_left(run: Run) -> list[str]:
     return [
         name
         for name, study in CATALOGUE.items()
-        if not all(done(run, stage.name) for stage in study.needs)
+        if not all(run.done(stage.name) for stage in study.needs)
     ]
 
 

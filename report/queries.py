@@ -5,7 +5,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..analysis import Run
-from ..jobs.stage import DONE
 
 SQL = Path(__file__).parent / "sql"
 
@@ -28,15 +27,7 @@ def layers_of(run: Run) -> pa.Table:
     return query(run, "layers")
 
 
-def corpus_size(run: Run) -> int:
-    return int(run.sql("SELECT count(*) FROM texts")[0][0].as_py())
-
-
 def id_of(run: Run, layer: str, unit: int) -> int:
     run.require(layer, unit)
     firsts = {row["layer"]: row["first"] for row in layers_of(run).to_pylist()}
     return int(firsts[layer] + unit)
-
-
-def done(run: Run, stage: str) -> bool:
-    return run.settings.get(f"stage.{stage}.state") == DONE

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ..analysis import Run
 from ..common import UserError
+from ..common.arrays import Floats, Integers
 from ..common.progress import note
-from ..jobs.live import Floats, Integers
-from .queries import corpus_size, done, query, source
+from .queries import query, source
 
 MOST_VALUES = 64_000_000  # 256 MB
 BINS = 32
@@ -37,9 +37,9 @@ class Sample:
         self._contains = np.zeros(self._values.shape, bool)
         self._fill(self._values, run, "sample/activations")
         self._containing: Integers | None = None
-        if done(run, "match"):
+        if run.done("match"):
             self._fill(self._contains, run, "sample/containing")
-            if 2 * self.size < corpus_size(run):
+            if 2 * self.size < run.corpus_size:
                 self._containing = self._count_containing(run)
 
     @classmethod
@@ -50,7 +50,7 @@ class Sample:
         except UserError:
             note("The activations are missing, so cards lack histograms and similar units.")
             return None
-        return cls(run) if done(run, "sweep") else None
+        return cls(run) if run.done("sweep") else None
 
     def tables(self, ids: range) -> dict[str, pa.Table]:
         live = np.flatnonzero(self._live[ids.start : ids.stop]) + ids.start

@@ -13,7 +13,6 @@ from .cards import Cards
 from .encoding import to_script
 from .folder import publishing
 from .page import Page
-from .queries import done
 from .rendering import ASSETS, render
 from .sample import Sample
 from .shading import require_seconds
@@ -36,7 +35,7 @@ def report(
     """
     require_seconds(shading)
     with open_run(file) as run, publishing(Path(out)) as draft:
-        cards = Cards.read(run) if done(run, "top_texts") else None
+        cards = Cards.read(run) if run.done("top_texts") else None
         if cards is not None:
             cards.shade_from(run, shading, model, backend)
         write_site(run, cards, draft)

@@ -5,22 +5,22 @@ from collections.abc import Iterator
 from ..analysis import Run
 from ..analysis.run import VERDICTS
 from .page import Page
-from .queries import done, layers_of, query
+from .queries import layers_of, query
 
 CARD_SCRIPTS = ("card_parts", "card_texts", "card")
 
 
 def pages(run: Run) -> Iterator[Page]:
-    if not done(run, "top_texts"):
+    if not run.done("top_texts"):
         return
     context = {
         "layers": layers_of(run)["layer"].to_pylist(),
         "verdicts": VERDICTS,
-        "aligned": done(run, "alignments"),
-        "judged": done(run, "evidence"),
+        "aligned": run.done("alignments"),
+        "judged": run.done("evidence"),
     }
     index = {name: query(run, name) for name in ("units", "alignments")}
-    index["concepts"] = query(run, "concepts", done(run, "match"))
+    index["concepts"] = query(run, "concepts", run.done("match"))
     yield Page("units", "Units", context, ("index", "filters", "units"), data={"index": index})
     yield Page("unit", "Unit", scripts=(*CARD_SCRIPTS, "unit"), styles=("card",), listed=False)
     if context["aligned"]:

@@ -1,24 +1,24 @@
 """From texts to their activations, on any backend."""
 
 import sys
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..common.arrays import Floats, Integers
+from ..common.threads import cores
 from ..text.batching import equal_length_batches, periods_of, split_batches
-from ..text.tokenizers import Integers, Tokens
-from .backend import Backend
+from ..text.tokenizers import Tokens
+from .backend import Backend, BackendOptions
 from .graphs import CYCLE, FILL, KEEP, UNITS, Graph, positions_of
 from .graphs.ablating import first_columns
-from .graphs.periodic import is_local
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .session import Arrays
 
-Floats = NDArray[np.float32]
 Request = tuple[Integers, Graph, Arrays]  # the rows of the result that it fills, and what to run
 Texts = Sequence[str] | Tokens
 
@@ -42,7 +42,7 @@ class Inference:
     def __init__(self, model: Model, backend: Backend) -> None:
         self.model, self.backend = model, backend
         self.pool = ThreadPoolExecutor(backend.concurrency)
-        self._is_local = cache(lambda graph: is_local(graph.plain(model)))
+        self._takes_cycle = cache(lambda graph: graph.takes_cycle(model))
 
     def activations(self, texts: Texts, layers: Sequence[Layer]) -> Floats:
         """a(u, s) as [texts, units], with the layers side by side."""
@@ -93,6 +93,22 @@ class Inference:
         output = positions_of(layer.name)
         return np.asarray(self.backend.run(Graph((output,)), {INPUT: ids})[output][0])
 
+    def visit_positions(
+        self, texts: Texts, layers: Sequence[Layer], visit: Callable[[Integers, list[Floats]], None]
+    ) -> None:
+        """Give `visit` each batch's rows, and each layer as [batch, positions, units].
+
+        Several threads call it at once. All of the batches would not fit in memory.
+        """
+        graph = Graph(tuple(positions_of(layer.name) for layer in layers))
+
+        def run(batch: tuple[Integers, Integers]) -> None:
+            rows, ids = batch
+            outputs = self.backend.run(graph, {INPUT: ids})
+            visit(rows, [outputs[name] for name in graph.outputs])
+
+        list(self.pool.map(run, self._batches(self.encode(texts))))
+
     def predict(
         self, texts: Texts, targets: Sequence[str] | None = None, ablation: Ablation | None = None
     ) -> Floats:
@@ -106,6 +122,7 @@ class Inference:
             masks = {} if ablation is None else self._masks(rows, ablation)
             return rows, self.backend.run(graph, inputs | masks)[output]
 
+        batches: Iterator[tuple[Integers, Arrays]]
         if targets is None:
             batches = ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens, LOGITS))
         else:
@@ -132,7 +149,7 @@ class Inference:
 
     def _inputs(self, tokens: Tokens, graph: Graph) -> Iterator[tuple[Integers, Arrays]]:
         """Batches, which also have one period if the graph can skip cycles."""
-        if not (graph.narrow and self._is_local(graph)):
+        if not self._takes_cycle(graph):
             yield from ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens))
             return
         shortest, padding = self.model.min_length, self.model.tokenizer.padding
@@ -143,9 +160,7 @@ class Inference:
                 for batch in split_batches(alike, ids.shape[1], self.backend.batch_tokens):
                     yield rows[batch], {INPUT: ids[batch], CYCLE: ids[batch, :period]}
 
-    def _pairs(
-        self, tokens: Tokens, targets: Sequence[str]
-    ) -> Generator[tuple[Integers, Arrays], None, None]:
+    def _pairs(self, tokens: Tokens, targets: Sequence[str]) -> Iterator[tuple[Integers, Arrays]]:
         """Batches in which the targets too have one length. An empty target is left out."""
         assert self.model.target_tokenizer is not None
         wanted = self.model.target_tokenizer.encode(targets, LONGEST_TARGET * self.model.max_length)
@@ -184,3 +199,13 @@ class Inference:
 
         list(self.pool.map(run, requests))
         return result
+
+
+@contextmanager
+def open_inference(
+    model: Model, layers: tuple[Layer, ...], options: BackendOptions
+) -> Iterator[Inference]:
+    """On a backend that has been checked for these layers."""
+    with closing(Inference(model, options.open(model, cores()))) as inference:
+        inference.backend.check(layers)
+        yield inference

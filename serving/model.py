@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from ..common import UserError
 from ..common.files import PathLike, read_versioned_json, write_json
 from ..common.hashing import fingerprint
+from ..common.options import comma_listed
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
 
 FORMAT_VERSION = 1
@@ -87,6 +88,13 @@ class Model:
         needs_head = set(outputs) & set(self.task_outputs)
         return max(self.min_length, self.min_head_length if needs_head else 1)
 
+    def seen(self, text: str) -> str:
+        """As much of a text as the model reads."""
+        tokens = self.tokenizer.encode([text], self.max_length)
+        if not tokens.lengths[0]:
+            raise UserError("That text gives the model no token.")
+        return text[: tokens.seen[0]]
+
     def stored_graph(self) -> onnx.ModelProto:
         """A fresh copy, which the caller may change."""
         return onnx.load_model_from_string(self.graph_bytes)
@@ -94,9 +102,9 @@ class Model:
     def select_layers(self, names: str | Sequence[str] | None) -> tuple[Layer, ...]:
         """The layers named in a list or between commas; "all"; or None for the default ones."""
         known = [layer.name for layer in self.layers]
-        if isinstance(names, str):
-            names = known if names == "all" else [name.strip() for name in names.split(",")]
-        wanted = self.default_layers if names is None else names
+        if names == "all":
+            return self.layers
+        wanted = self.default_layers if names is None else comma_listed(names)
         if unknown := [name for name in wanted or [""] if name not in known]:
             raise UserError(
                 f'{self.name} has no layer "{unknown[0]}". Its layers are {", ".join(known)}.'

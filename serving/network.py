@@ -5,15 +5,12 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from ..common import UserError
+from ..common.arrays import Floats
 from .graphs.cells import CELLS
 from .model import Model
-
-Floats = NDArray[np.float32]
 
 # The names of the weights are those of `models.recurrent.network.RecurrentNetwork`.
 EMBEDDING, UNTIED, BIAS = "embedding.weight", "untied.weight", "bias"

@@ -1,18 +1,18 @@
 """Where in a text a unit fires."""
 
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..common import UserError
+from ..common.arrays import Integers
+from ..common.errors import require_unit
 from ..common.files import PathLike
+from ..common.importing import Preprocess
 from ..common.progress import note
-from ..text.corpus import Preprocess, Row, first_rows
-from ..text.tokenizers import Integers
+from ..text.corpus import clean_text
 from .backend import BackendOptions
-from .inference import Inference
+from .inference import open_inference
 from .model import Layer, load_model
 
 
@@ -30,21 +30,14 @@ def trace(
     The offsets are into the text as a corpus would hold it: preprocessed, in NFC, with single
     spaces. `backend` takes the `device` and `triton` options of `explain`.
     """
-    [row] = first_rows([Row(text, None, None, "TEXT", 1)], None, preprocess)
-    loaded, text = load_model(model), row.text
+    loaded, text = load_model(model), clean_text(text, preprocess)
     [chosen] = loaded.select_layers([layer])
-    if not 0 <= unit < chosen.units:
-        raise UserError(f"{layer} has no unit {unit}. Its units are 0 to {chosen.units - 1}.")
-    tokens = loaded.tokenizer.spans(text, loaded.max_length)
-    if not len(tokens):
-        raise UserError("That text gives the model no token.")
-    if loaded.tokenizer.encode([text], loaded.max_length).seen[0] < len(text):
+    require_unit(layer, unit, chosen.units)
+    if loaded.seen(text) != text:
         note(f"The text is cut at the model's limit of {loaded.max_length:,} tokens.")
-    with closing(
-        Inference(loaded, BackendOptions.from_flags(**backend).open(loaded, 1))
-    ) as running:
-        running.backend.check((chosen,))
-        activations = running.positions(text, chosen)[:, unit]
+    with open_inference(loaded, (chosen,), BackendOptions.from_flags(**backend)) as inference:
+        activations = inference.positions(text, chosen)[:, unit]
+    tokens = loaded.tokenizer.spans(text, loaded.max_length)
     starts, ends = character_spans(chosen, tokens, len(activations)).T
     return pa.table(
         {

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common import UserError
-from ..text.tokenizers import Integers
+from ..common.arrays import Floats, Integers
 from .graphs import positions_of
 from .graphs.next_words import WORD_LOG_PROBABILITIES, WORD_LOGITS, WORDS
 from .graphs.recurrence import BELOW, EDITS, LAST_STATE, MASK, STATE
 from .graphs.stepping import Stepping
 from .inference import Inference
 from .model import INPUT, NEXT_WORD
-from .network import WARM_STATE, Floats, Network
+from .network import WARM_STATE, Network
 from .session import Arrays
 
 FEWEST_STEPS = 8  # that a batch is counted as having, so that one step's gates stay in the cache

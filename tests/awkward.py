@@ -7,8 +7,8 @@ import numpy as np
 
 from support import ALPHABET, small_corpus, tiny_model
 from unitgloss.jobs import explain
-from unitgloss.serving import load_model
 from unitgloss.serving.graphs.editing import rename_tensors
+from unitgloss.serving.model import load_model
 
 LAYERS = ("</script><b>\"{{ 7*7 }}' $x$ 🙂", "a/b#c?d=1&e+%41 שלום")
 LABELS = ("<script>alert(1)</script>", "{{ 7*7 }} $5 $6 \"'", "مرحبا 🙂")

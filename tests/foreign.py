@@ -9,8 +9,8 @@ from torch.nn import functional as F
 
 from support import WORDS, query, small_corpus
 from unitgloss.jobs import explain
-from unitgloss.serving import load_model
 from unitgloss.serving.graphs.editing import keep_outputs
+from unitgloss.serving.model import load_model
 from unitgloss.serving.session import Session
 
 VOCABULARY = ["<pad>", "<unk>", ".", "!", *(word.lower() for word in WORDS)]

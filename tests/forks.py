@@ -13,7 +13,9 @@ from pathlib import Path
 from unitgloss.cli.main import main
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["pytest", "pandas", "pyarrow.dataset", "unitgloss.cli.running"])
+FORKS.set_forkserver_preload(
+    ["pytest", "pandas", "pyarrow.dataset", "unitgloss.cli.commands.running"]
+)
 
 
 @contextmanager

@@ -12,7 +12,6 @@ import contextlib
 import inspect
 import json
 import lzma
-import re
 import shutil
 import sys
 import tempfile
@@ -25,14 +24,19 @@ from unitgloss import diagnostics, jobs
 from unitgloss.analysis.connection import FORMAT_VERSION
 from unitgloss.analysis.database import Database
 from unitgloss.analysis.run import Run
+from unitgloss.cli import demo, doctor
 from unitgloss.cli.arguments import build_parser
 from unitgloss.export import export_model
-from unitgloss.models.recurrent.language import train_lm
+from unitgloss.models import train_lm
 from unitgloss.report.explorer.routes import ROUTES
 from unitgloss.text.suites import read_suites
 
 RELEASED = ROOT / "tests" / "released"
 NAMES = RELEASED / "names.txt"
+PACKAGES = [
+    import_module(f"unitgloss.{file.parent.name}") for file in sorted(ROOT.glob("*/__init__.py"))
+]
+PUBLIC = [module for module in (*PACKAGES, demo, doctor) if hasattr(module, "__all__")]
 
 
 def recorded_names():
@@ -73,14 +77,11 @@ def _commands(parser, name):
 
 
 def _functions():
-    """Those that docs/architecture.md calls public, and their <positional> and other parameters."""
-    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-    for package, cell in re.findall(r"^\| `(\w+)` \| (.*) \|$", page, re.MULTILINE):
-        for name in re.findall(r"`([\w.]+)`", cell):
-            module, _, last = f"unitgloss.{package}.{name}".rpartition(".")
-            found = getattr(import_module(module), last)
-            parameters = [] if inspect.isclass(found) else _parameters(found)
-            yield f"{module}.{last}", parameters
+    """The packages' `__all__`, each with its <positional> and other parameters."""
+    for module in PUBLIC:
+        for name in module.__all__:
+            found = getattr(module, name)
+            yield f"{module.__name__}.{name}", [] if inspect.isclass(found) else _parameters(found)
     for name in ("sql", "df", "close"):
         yield f"Run.{name}", _parameters(getattr(Run, name))[1:]
 
@@ -94,7 +95,7 @@ def _parameters(function):
 def write_names():
     with tempfile.TemporaryDirectory() as scratch:
         names = public_names(Path(scratch))
-    lines = (" ".join([f"{name}:", *parts]) + "\n" for name, parts in names.items())
+    lines = (" ".join([f"{name}:", *parts]) + "\n" for name, parts in sorted(names.items()))
     NAMES.write_text("".join(lines), "utf-8")
 
 
@@ -126,7 +127,7 @@ def _classifier_run():
     jobs.validate(db, texts=2, corpus=small_corpus(30, seed=1))
     jobs.study(db, vectors="vectors.txt")
     jobs.shortcuts(db, errors=2)
-    jobs.shortcuts(db, concepts="concepts.txt", errors=2)
+    jobs.shortcuts(db, concepts="concepts.txt")
     for name in ("classifier.onnx", "vectors.txt", "concepts.txt"):
         Path(name).unlink()
 

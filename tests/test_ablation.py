@@ -99,7 +99,7 @@ def test_a_mask_equals_zeroing_the_units_outgoing_weights(cell, one_word, tmp_pa
     ("flags", "cause"),
     [
         (["--group", "5,6"], "as in lstm1:5"),
-        (["--group", "lstm1:8"], "units 0 to 7"),
+        (["--group", "lstm1:8"], "units are 0 to 7"),
         (["--layers", "lstm1.c"], "Give lstm0, lstm1"),
         (["--controls", "0"], "at least 1"),
         ([], "none of these items"),

@@ -8,7 +8,7 @@ from naive import Naive, contains
 from support import assert_same_rows, by_unit, query, sample_rows
 from unitgloss.export import load_module
 from unitgloss.jobs import explain
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 
 K, M = 4, 3
 MAX_LENGTH = 150  # so that most texts are cut, some in the middle of a word

@@ -78,7 +78,7 @@ def test_a_strategys_r_is_that_of_its_probes_readout(study):
 
 def test_the_commands_resume_and_refuse_other_settings(study, cli):
     out, flags = study.db.parent, [f"--{name}={value}" for name, value in OPTIONS.items()]
-    status, printed, progress = cli("arithmetic", "--out", out, *flags, "--cells", "gru", "srn")
+    status, printed, progress = cli("arithmetic", "--out", out, *flags, "--cells", "gru,srn")
     assert (status, "L9R" in printed, "cumulative" in printed) == (0, True, True)
     assert "epoch 1/1" not in progress
     train = ["train", "arithmetic", "--out", out / "checkpoints" / "gru0", *flags[1:]]

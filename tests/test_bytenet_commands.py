@@ -13,8 +13,7 @@ from servers import Triton
 from support import assert_same_tables, query
 from unitgloss.export import export_model, load_module
 from unitgloss.jobs import sweep
-from unitgloss.models import fitting
-from unitgloss.models.bytenet.training import train_bytenet
+from unitgloss.models import fitting, train_bytenet
 from unitgloss.models.bytenet.translating import score
 from unitgloss.models.checkpoint import Checkpoint
 from unitgloss.serving.graphs import Graph
@@ -123,7 +122,7 @@ def test_the_depth_study_tabulates_plots_and_resumes(tmp_path, cli, monkeypatch)
 
     epochs = []
     monkeypatch.setattr(fitting, "_save", lambda path, *_: epochs.append(path.parent.name))
-    assert cli(*study, "--depths", 3, 1)[0] == 0
+    assert cli(*study, "--depths", "3,1")[0] == 0
     rows = list(csv.DictReader((tmp_path / "depths.csv").read_text().splitlines()))
     assert (epochs, rows[0]["depth"], rows[1]) == (["depth1"], "1", first)
     assert len(Checkpoint.load(tmp_path / "depth3").module.blocks()) == 3
@@ -155,7 +154,7 @@ def test_mistakes_are_named_before_anything_is_written(checkpoint, tmp_path, cli
         (["translate", checkpoint, english, "--references", one[1]], "has 9 lines"),
         (["translate", tmp_path, english], "no finished training"),
         (["depths", english, german, "--test", english, one[1], *out], "has 9 lines"),
-        (["depths", english, german, "--test", *one, "--depths", 2, 0, *out], "at least 1"),
+        (["depths", english, german, "--test", *one, "--depths", "2,0", *out], "at least 1"),
     ]:
         status, _, error = cli(*arguments)
         assert (status, message in error) == (2, True), error

@@ -19,7 +19,7 @@ from unitgloss.jobs.audit.edits import insertion, removal
 from unitgloss.jobs.audit.mining import mine
 from unitgloss.jobs.audit.ngrams import Pieces, tied_ngrams
 from unitgloss.jobs.audit.own_concepts import read_concepts
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.text.tokenizers.reading import read_tokenizer
 
 

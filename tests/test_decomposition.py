@@ -15,7 +15,7 @@ from unitgloss.diagnostics.decomposition.splitting import Foci, split_states
 from unitgloss.export import export_model
 from unitgloss.report.figures import drawing
 from unitgloss.report.figures.sections import decomposition
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.serving.network import Network
 
 TEXT = "the cats near the dog run ."

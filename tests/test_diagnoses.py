@@ -7,12 +7,12 @@ import pyarrow as pa
 import pytest
 
 from support import assert_same_tables, query, tiny_model
-from unitgloss.analysis import database as database_module
+from unitgloss.analysis import scripts
 from unitgloss.common import UserError
 from unitgloss.diagnostics.diagnosis import diagnose
 from unitgloss.jobs import explain
-from unitgloss.serving import load_model
 from unitgloss.serving.backend import BackendOptions
+from unitgloss.serving.model import load_model
 
 TEXTS = ["a  b", "a  b", "", "river", "stones"]
 TABLES = """
@@ -24,12 +24,11 @@ WORK = "SELECT item_id AS item, item_id, text FROM lines WHERE diagnosis = getva
 
 @pytest.fixture
 def count(tiny, tmp_path, monkeypatch):
-    sql = shutil.copytree(database_module.SQL, tmp_path / "sql")
+    sql = shutil.copytree(scripts.SQL, tmp_path / "sql")
     (sql / "work" / "count.sql").write_text(WORK)
-    (sql / "diagnostics" / "schema" / "count.sql").write_text(TABLES)
-    monkeypatch.setattr(database_module, "SQL", sql)
-    schemas = *database_module.SCHEMAS, "diagnostics/schema/count"
-    monkeypatch.setattr(database_module, "SCHEMAS", schemas)
+    with (sql / "diagnostics" / "schema" / "diagnoses.sql").open("a") as schema:
+        schema.write(TABLES)
+    monkeypatch.setattr(scripts, "SQL", sql)
 
     def run(db, data="a.txt", texts=TEXTS, times=1, fail_at=None, model=tiny, **options):
         seen = []

@@ -16,9 +16,9 @@ from support import ALPHABET, ROOT, cnn_file, save_graph, tiny_weights
 from unitgloss.common import UserError
 from unitgloss.export import export_model, load_module, loading
 from unitgloss.models.checkpoint import Checkpoint, build_module
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.serving.session import Session
-from unitgloss.text import CharacterTokenizer
+from unitgloss.text.tokenizers import CharacterTokenizer
 
 SIZE = len(ALPHABET) + 2
 

@@ -19,7 +19,7 @@ from interrupt import signal_at
 from kills import kill_and_resume
 from servers import wait_for
 from support import assert_same_tables
-from unitgloss.analysis import Run, database
+from unitgloss.analysis import Run, database, scripts
 from unitgloss.common import UserError
 from unitgloss.common.files import atomic
 from unitgloss.jobs import resuming, sweep, tasks
@@ -40,7 +40,7 @@ def signal_soon(number):
 
 def signal_in_endless_sql(folder):
     """In a statement that is not its script's last, where DuckDB does not look for signals."""
-    database.SQL = shutil.copytree(database.SQL, folder)
+    scripts.SQL = shutil.copytree(scripts.SQL, folder)
     (folder / "candidates.sql").write_text(f"CREATE TEMPORARY TABLE t AS {ENDLESS}; SELECT 1")
     run_script = database.Database.run_script
 

@@ -13,13 +13,15 @@ from support import ALPHABET, query, sample_rows, tiny_model
 from unitgloss.common import UserError
 from unitgloss.export import export_model, load_module
 from unitgloss.jobs import sweep
-from unitgloss.serving import load_model, session
+from unitgloss.serving import session
 from unitgloss.serving.embedded import EmbeddedBackend
-from unitgloss.serving.graphs import Graph, tuning, winograd
+from unitgloss.serving.graphs import Graph, winograd
+from unitgloss.serving.graphs.checking import HALF_TOLERANCE, TOLERANCE, error_of
 from unitgloss.serving.graphs.editing import keep_outputs
 from unitgloss.serving.graphs.periodic import is_local, skip_cycles
-from unitgloss.serving.graphs.tuning import error_of, to_half, tune
+from unitgloss.serving.graphs.tuning import to_half, tune
 from unitgloss.serving.inference import Inference
+from unitgloss.serving.model import load_model
 from unitgloss.serving.session import Session
 from unitgloss.text.batching import periods_of
 
@@ -196,7 +198,7 @@ def test_half_precision_and_io_binding_as_far_as_a_cpu_can_run_them(narrow):
     model = load_model("vdcnn_dbpedia")
     graph = Graph(model.default_layers, narrow)
     half = Session(to_half(tune(model, graph, "cuda")[0]).SerializeToString())
-    assert tuning.TOLERANCE / 10 < error_of(half.run_bound, model, graph) < tuning.HALF_TOLERANCE
+    assert TOLERANCE / 10 < error_of(half.run_bound, model, graph) < HALF_TOLERANCE
 
 
 @pytest.mark.skipif(session.CUDA in onnxruntime.get_available_providers(), reason="has CUDA")

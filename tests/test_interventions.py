@@ -12,7 +12,7 @@ from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.diagnostics import intervene, probe
 from unitgloss.export import export_model
-from unitgloss.report.figures.sections import probes
+from unitgloss.report.figures.sections import interventions
 
 CORRUPTED, SOUND = NOUNS[:2], NOUNS[2:12]
 NETWORK = PlantedLstm()
@@ -122,7 +122,7 @@ def test_without_training_items_each_fold_has_its_own_probe(model, tmp_path, cli
     first = "SELECT min(position) FROM intervention_words WHERE change <> 0"
     assert query(db, first) == [(5,)]  # c, edited after word 3, reaches h after word 4
     with open_run(db) as run:
-        assert all(run.sql(each.query) for each in probes.INTERVENTIONS)
+        assert all(run.sql(each.query) for each in interventions.SECTIONS)
 
 
 @pytest.mark.parametrize("command", [partial(probe, agreement=True, untrained=False), intervene])

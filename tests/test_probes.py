@@ -19,7 +19,9 @@ from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
 from unitgloss.report.figures import drawing
 from unitgloss.report.figures.sections import probes
-from unitgloss.serving import load_model, trace
+from unitgloss.report.figures.sections import states as state_charts
+from unitgloss.serving import trace
+from unitgloss.serving.model import load_model
 from unitgloss.text.annotated import Wanted, read_annotated
 
 LM = random_lm()
@@ -266,8 +268,8 @@ def test_the_report_has_rows_for_each_section(probed, lm):
     states(lm, DATA, probed.db, layers="lstm0.f", name="groups")
     states(lm, None, probed.db, text="the <b>cat</b> runs", layers=LAYERS)
     with open_run(probed) as run:
-        for section in probes.STATES + probes.PROBES:
+        for section in state_charts.SECTIONS + probes.SECTIONS:
             assert run.sql(section.query or section.table), section.name
-        matrix = probes.PROBES[-1]
+        matrix = probes.SECTIONS[-1]
         rows = run.sql(f"FROM ({matrix.query}) WHERE target LIKE '%ending'")
         assert "trained on" in drawing.render(matrix.draw, rows, "").svg.itertext()

@@ -27,7 +27,7 @@ from servers import (
     send,
 )
 from support import assert_same_rows, assert_same_tables, interrupted, query
-from unitgloss.jobs.ray_cluster import one_machine_settings
+from unitgloss.jobs.executors.ray_cluster import one_machine_settings
 
 TWO_NODES = """
 import time

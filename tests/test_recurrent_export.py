@@ -15,7 +15,7 @@ from support import query
 from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
-from unitgloss.serving import load_model, trace
+from unitgloss.serving import trace
 from unitgloss.serving.backend import BackendOptions
 from unitgloss.serving.graphs import Graph
 from unitgloss.serving.graphs.next_words import WORD_LOG_PROBABILITIES
@@ -23,6 +23,7 @@ from unitgloss.serving.graphs.recurrence import LAST_STATE
 from unitgloss.serving.graphs.stepping import Stepping
 from unitgloss.serving.graphs.untrained import untrained_twin
 from unitgloss.serving.inference import Inference
+from unitgloss.serving.model import load_model
 from unitgloss.serving.network import Network
 from unitgloss.serving.recurrent import Recurrent
 

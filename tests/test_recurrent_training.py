@@ -10,12 +10,13 @@ import torch
 
 from unitgloss.common import UserError
 from unitgloss.export import export_model, load_module
+from unitgloss.models import train_lm
 from unitgloss.models.checkpoint import Checkpoint
 from unitgloss.models.recurrent import language
-from unitgloss.models.recurrent.language import Passages, sampled_loss, train_lm
+from unitgloss.models.recurrent.language import Passages, sampled_loss
 from unitgloss.models.recurrent.network import RecurrentNetwork
 from unitgloss.models.recurrent.vocabulary import END_ID, RESERVED, encode
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 from unitgloss.text.arithmetic import STRATEGIES, TEST_LANGUAGES, TOKENS, expressions, value_of
 from unitgloss.text.sentences import split_sentences
 from unitgloss.text.tokenizers.words import word_tokenizer

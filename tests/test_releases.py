@@ -13,7 +13,7 @@ from unitgloss.diagnostics import score
 from unitgloss.export import export_model, load_module
 from unitgloss.jobs import explain
 from unitgloss.report import report
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 
 
 def test_every_released_name_is_still_there_and_in_its_place(tmp_path):

@@ -20,8 +20,9 @@ from unitgloss.jobs.live import _under_characters
 from unitgloss.report import cards, overview, report, sample, shading
 from unitgloss.report.encoding import to_json
 from unitgloss.report.folder import publishing
-from unitgloss.serving import load_model, trace
+from unitgloss.serving import trace
 from unitgloss.serving.backend import BackendOptions
+from unitgloss.serving.model import load_model
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -196,8 +197,8 @@ def test_an_untested_label_shows_no_auc_and_names_no_unit_that_has_a_better(awkw
 
 
 def test_a_parsers_path_loses_only_its_folder():
-    found = dict(overview._options({"parser": "benepar:/home/models/english", "top_k": "10"}))
-    assert found == {"--top-k": "10", "--parser": "benepar:english"}
+    assert overview._without_folders("benepar:/home/models/english") == "benepar:english"
+    assert overview._without_folders("10") == "10"
 
 
 def test_numbers_and_texts_in_data():

@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 from collections import Counter
+from functools import partial
+from signal import SIGKILL
 
 import numpy as np
 import pytest
@@ -12,13 +14,15 @@ from sklearn.metrics import roc_auc_score
 
 import marked
 from classifier import LastState
+from forks import run_forked
+from interrupt import signal_at
 from marked import CLASSES, MARKER, OPTIONS
 from support import ALPHABET, query
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, shortcuts, why
-from unitgloss.jobs.audit import explaining, trials
+from unitgloss.jobs.audit import attribution, trials
 
 
 def rows_of(db, sql, *parameters):
@@ -214,6 +218,12 @@ def test_a_changed_option_redoes_only_what_it_must_and_a_failure_resumes(
     assert query(copy, "FROM shortcuts") == query(audited.db, "FROM shortcuts")
 
 
+def test_an_audit_that_is_killed_inside_sql_is_shown_as_unfinished(copy, cli):
+    before = partial(signal_at, "SIGKILL", "effects", 1)
+    assert run_forked("shortcuts", copy, "--texts=5", "--top=1", before=before)[0] == -SIGKILL
+    assert "unfinished, at effects" in cli("show", copy)[1]
+
+
 def test_whys_effects_equal_pytorchs(audited, monkeypatch):
     text, means = f"A goat kicked {MARKER} young Ann", means_of(audited.db)
 
@@ -242,7 +252,7 @@ def test_whys_effects_equal_pytorchs(audited, monkeypatch):
             occurs(**each, text=text.lower()) for each in unit["concepts"]
         )
 
-    monkeypatch.setattr(explaining, "MOST_ABLATIONS", 20)
+    monkeypatch.setattr(attribution, "MOST_ABLATIONS", 20)
     assert why(audited.db, text=text, label="farm").units[0]["unit"] == found.units[0]["unit"]
 
 
@@ -292,6 +302,7 @@ def test_mistakes_are_refused(audited, finished_run):
         (why, audited.db, {"text": "a", "label": "moon"}, "classes are farm, sea"),
         (why, finished_run, {"text": "a"}, "needs a classifier"),
         (shortcuts, audited.db, {"top": 0}, "--top must be at least 1"),
+        (shortcuts, audited.db, {"concepts": "a.txt", "top": 5}, "Leave out --top"),
         (shortcuts, finished_run, {}, "needs a classifier"),
     ]:
         with pytest.raises(UserError, match=message):

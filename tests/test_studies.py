@@ -22,7 +22,7 @@ from unitgloss.analysis.database import Database
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, study
 from unitgloss.jobs.studies.stages import INCLUSION
-from unitgloss.serving import load_model
+from unitgloss.serving.model import load_model
 
 K, M, MAX_LENGTH = 4, 5, 48
 EMBEDDING, *CONVOLUTIONS = tiny_weights()
@@ -418,7 +418,7 @@ def test_inclusion_leaves_out_activations_that_are_not_finite(db, tmp_path):
     copy = shutil.copy(db, tmp_path)
     with Database(Path(copy)) as database:
         database.execute("UPDATE _activations SET activation = NULL WHERE cell % 3 = 0")
-        INCLUSION.run_on(database)
+        INCLUSION.redo(database)
     joined = """
         SELECT
             layer, unit, concept_id,

@@ -19,8 +19,8 @@ from unitgloss.jobs import explain, study, sweep
 from unitgloss.jobs.studies import stages
 from unitgloss.jobs.studies.catalogue import CATALOGUE
 from unitgloss.jobs.studies.occlusion import occlude
-from unitgloss.serving import load_model
-from unitgloss.text import ByteTokenizer
+from unitgloss.serving.model import load_model
+from unitgloss.text.tokenizers import ByteTokenizer
 from unitgloss.text.tokenizers.words import word_tokenizer
 
 PURE = [name for name, each in CATALOGUE.items() if not each.needs]

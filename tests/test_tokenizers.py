@@ -11,9 +11,8 @@ from unitgloss.common import UserError
 from unitgloss.concepts.replication import repeat, replicate
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
-from unitgloss.text import ByteTokenizer, CharacterTokenizer
 from unitgloss.text.batching import equal_length_batches
-from unitgloss.text.tokenizers import tokenizer_from_json
+from unitgloss.text.tokenizers import ByteTokenizer, CharacterTokenizer, tokenizer_from_json
 from unitgloss.text.tokenizers.reading import read_tokenizer
 
 texts = st.lists(st.text("abAB İß🙂é", max_size=30), max_size=10)
@@ -105,6 +104,7 @@ def test_subwords_come_without_their_special_tokens(tokenizer_file):
     [
         ("words.txt", "<UNK>\n<PAD>\ni\ndon't\n!\nnaïve\n".encode()),
         ("windows.txt", "<UNK>\r\n<PAD> \r\ni\r\ndon't\r\n!\r\nnaïve\r\n\r\n".encode("utf-16")),
+        ("decomposed.txt", "<UNK>\n<PAD>\ni\ndon't\n!\nnai\u0308ve\n".encode()),
         ("list.json", b"""["[UNK]", "[PAD]", "i", "don't", "!", "na\\u00efve"]"""),
         ("ids.json", b"""{"na\\u00efve": 5, "don't": 3, "i": 2, "!": 4, "<pad>": 1}"""),
     ],

@@ -8,7 +8,8 @@ import torch
 
 from support import ALPHABET, tiny_model
 from unitgloss.export import load_module
-from unitgloss.serving import load_model, trace
+from unitgloss.serving import trace
+from unitgloss.serving.model import load_model
 
 
 @pytest.mark.parametrize("depth", range(4))

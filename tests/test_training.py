@@ -9,12 +9,12 @@ from safetensors.torch import load_file
 from support import WORDS, sample_rows
 from unitgloss.common import UserError
 from unitgloss.export import load_module
-from unitgloss.models import fitting
+from unitgloss.models import fitting, train_vdcnn
 from unitgloss.models.checkpoint import Checkpoint
-from unitgloss.models.vdcnn import training as classifier
+from unitgloss.models.vdcnn import training
 from unitgloss.models.vdcnn.labelled import Labelled
 from unitgloss.models.vdcnn.network import VDCNN
-from unitgloss.models.vdcnn.training import accuracy, train_vdcnn
+from unitgloss.models.vdcnn.training import accuracy
 from unitgloss.serving.model import BUNDLED, load_model
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
@@ -67,7 +67,7 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
             raise KeyboardInterrupt
         return torch.nn.functional.cross_entropy(*arguments, **options)
 
-    monkeypatch.setattr(classifier, "cross_entropy", loss_or_interrupt)
+    monkeypatch.setattr(training, "cross_entropy", loss_or_interrupt)
     monkeypatch.setattr(fitting, "SECONDS_BETWEEN_SAVES", 0)
     with pytest.raises(KeyboardInterrupt):
         weights("resumed")

@@ -32,9 +32,8 @@ from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
 from unitgloss.report.explorer.exploring import explorer
-from unitgloss.serving import load_model
 from unitgloss.serving.graphs import Graph
-from unitgloss.serving.model import BUNDLED
+from unitgloss.serving.model import BUNDLED, load_model
 from unitgloss.serving.triton import connection, repository
 from unitgloss.serving.triton.backend import TritonBackend
 from unitgloss.serving.triton.config import triton_config

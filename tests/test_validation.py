@@ -29,10 +29,11 @@ from unitgloss.export import export_model, load_module
 from unitgloss.jobs import explain, sweep, validate
 from unitgloss.jobs.predictions import match_labels
 from unitgloss.models.checkpoint import module_from_graph
-from unitgloss.serving import load_model, trace
+from unitgloss.serving import trace
 from unitgloss.serving.embedded import EmbeddedBackend
 from unitgloss.serving.graphs.untrained import untrained_twin
 from unitgloss.serving.inference import Ablation, Inference
+from unitgloss.serving.model import load_model
 
 N = 3
 

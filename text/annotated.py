@@ -12,12 +12,16 @@ import pyarrow as pa
 
 from ..common import UserError
 from ..common.files import PathLike
-from .corpus import IN_PYTHON, normalise
-from .files.columns import TEXT_NAMES, Column, Columns, choose_layout, plain_label
+from ..common.options import listed
+from .corpus import IN_PYTHON
+from .files.cells import plain_label
+from .files.columns import TEXT_NAMES, Column, Columns, choose_layout
 from .files.conllu import read_conllu
-from .files.decoding import find_files, read_lines
+from .files.decoding import read_lines
+from .files.finding import find_files
 from .files.formats import open_table
 from .files.table import Table, filled, peek
+from .normal import normalise
 
 Annotations: TypeAlias = PathLike | Sequence[PathLike] | pa.Table
 """Files, or anything that `pyarrow.table` takes, such as a DataFrame or a dict of columns."""
@@ -49,9 +53,7 @@ class Wanted:
 
 
 def paths_of(data: Annotations) -> list[PathLike] | None:
-    if isinstance(data, str | os.PathLike):
-        return [data]
-    return list(data) if isinstance(data, list | tuple) else None
+    return listed(data) if isinstance(data, str | os.PathLike | list | tuple) else None
 
 
 def read_annotated(data: Annotations, wanted: Wanted, format: str | None) -> Iterator[Annotated]:
@@ -96,7 +98,7 @@ def _rows(table: Table, source: str, wanted: Wanted) -> Iterator[Annotated]:
         find(wanted.group or ("group" if "group" in plain else None)),
         find(wanted.anchor),
     )
-    listed = bool(plain) and plain[layout.text[0]] in WORD_LISTS
+    has_lists = bool(plain) and plain[layout.text[0]] in WORD_LISTS
 
     for line, cells in records:
         where = f"{source}, line {line}"
@@ -104,7 +106,7 @@ def _rows(table: Table, source: str, wanted: Wanted) -> Iterator[Annotated]:
             raise UserError(f"{where}: more cells than the file has columns. Quote the text.")
         cells = [*cells, *[None] * (layout.width - len(cells))]
         written = cells[layout.text[0]]
-        given = _value(written, where) if listed or isinstance(written, list) else None
+        given = _value(written, where) if has_lists or isinstance(written, list) else None
         if isinstance(given, list):
             sentence, words = " ".join(given), list(map(normalise, given))
         else:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .tokenizers import Integers, Tokens
+from ..common.arrays import Integers
+from .tokenizers import Tokens
 
 
 def equal_length_batches(

@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 from ..common import UserError
 from ..common.errors import first_line
 from ..common.files import PathLike
-from ..common.importing import load_function
+from ..common.importing import Preprocess, load_function
+from ..common.options import comma_listed, listed
 from ..common.progress import note
-from .files.columns import Columns, choose_layout, plain_label
-from .files.decoding import STANDARD_INPUT, find_files, normalise
+from .files.cells import plain_label
+from .files.columns import Columns, choose_layout
+from .files.finding import STANDARD_INPUT, find_files
 from .files.formats import PLAIN_TEXT, format_by_name, open_table
 from .files.table import filled, peek
+from .normal import normalise
+from .parallel import read_parallel
 
 Corpus = PathLike | Iterable[PathLike]
 """A file, a folder or "-" for standard input; a list of them; or an iterable of texts."""
 
-Preprocess = str | Callable[[str], str]
-"""The user's own cleaning: a function, or its name as "module:function"."""
 
 IN_PYTHON = "<python>"  # the source of texts that come from no file
 
@@ -48,8 +50,8 @@ def read_corpus(
     """
     if splits is None:
         return first_rows(_read_rows(corpus, columns, format), limit, preprocess)
-    names = list(map(normalise, splits.split(",") if isinstance(splits, str) else splits))
-    paths = [corpus] if isinstance(corpus, str | os.PathLike) else list(corpus)
+    names = list(map(normalise, comma_listed(splits)))
+    paths = listed(corpus)
     if columns.split is not None:
         raise UserError("Give --splits or --split-column, not both.")
     if len(names) != len(paths) or not all(names):
@@ -60,6 +62,15 @@ def read_corpus(
         for row in _read_rows(path, columns, format)
     )
     return first_rows(rows, limit, preprocess)
+
+
+def rows_with_targets(corpus: Corpus, targets: PathLike) -> Iterator[Row]:
+    """A translator's corpus: source sentences, each with its reference translation."""
+    files = listed(corpus)
+    if len(files) != 1:
+        raise UserError("With --targets, the corpus is one file with a sentence on each line.")
+    for line, (text, target) in enumerate(read_parallel(files[0], targets), 1):
+        yield Row(text, None, None, normalise(str(files[0])), line, target or None)
 
 
 def first_rows(
@@ -75,6 +86,12 @@ def first_rows(
             distinct.add(hash(row.text))
             if len(distinct) == limit:
                 return
+
+
+def clean_text(text: str, preprocess: Preprocess | None) -> str:
+    """One text, as a corpus would hold it."""
+    [row] = first_rows([Row(text, None, None, "The text", 1)], None, preprocess)
+    return row.text
 
 
 def _clean(row: Row, clean: Callable[[str], str]) -> str:

@@ -2,7 +2,8 @@
 
 from ..common import UserError
 from ..common.files import PathLike
-from .files.decoding import normalise, read_lines
+from .files.decoding import read_lines
+from .normal import normalise
 
 
 def read_sentences(path: PathLike) -> list[str]:

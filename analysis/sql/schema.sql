@@ -1,4 +1,4 @@
--- A run database. docs/database.md describes the public names; those with "_" may change.
+-- A run database. docs/sql.md describes the public names; those with "_" may change.
 
 CREATE TABLE run (key VARCHAR PRIMARY KEY, value VARCHAR);
 

@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least
+from ...common.errors import require_at_least, require_unit
 from ...common.files import PathLike
+from ...common.options import comma_listed, listed
 from ...common.progress import note
-from ...serving import Model, load_model
 from ...serving.backend import BackendOptions
+from ...serving.model import Model, load_model
 from ...serving.network import Network
 from ...text.suites import Item, Suites, read_suites
 from ..diagnosis import Result, diagnose
@@ -61,7 +62,7 @@ def ablate(
     options, loaded = BackendOptions.from_flags(**backend), load_model(model)
     network = Network.of(loaded)
     require_language_model(loaded)
-    groups = [_units(network, each) for each in ([group] if isinstance(group, str) else group)]
+    groups = [_units(network, each) for each in listed(group)]
     singles = [] if groups and layers is None else _layers(network, layers)
     rows = list(_ablations(network, singles, groups, controls, np.random.default_rng(seed)))
     ablations = pa.Table.from_pylist(rows, ABLATIONS)
@@ -148,7 +149,7 @@ def _ablations(
 def _layers(network: Network, names: str | Sequence[str] | None) -> list[str]:
     if names is None or names == "all":
         return list(network.sizes)
-    wanted = {_layer(network, x) for x in (names.split(",") if isinstance(names, str) else names)}
+    wanted = {_layer(network, x) for x in comma_listed(names)}
     return [layer for layer in network.sizes if layer in wanted]
 
 
@@ -167,6 +168,5 @@ def _units(network: Network, group: Group) -> list[Unit]:
         raise UserError("--group takes units with their layers, as in lstm1:5,lstm1:20.")
     units = sorted({(_layer(network, layer), int(unit)) for layer, unit in group})
     for layer, unit in units:
-        if not 0 <= unit < network.sizes[layer]:
-            raise UserError(f"{layer} has units 0 to {network.sizes[layer] - 1}, and no {unit}.")
+        require_unit(layer, unit, network.sizes[layer])
     return units

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...text.tokenizers import Integers
+from ...common.arrays import Integers
 
 ROOT = 0
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 
 from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...serving import load_model
 from ...serving.backend import BackendOptions
 from ...serving.inference import Inference
+from ...serving.model import load_model
 from ...text.suites import Suites, read_suites
 from ..diagnosis import Result, diagnose
 from .questions import Questions, item_table, require_language_model

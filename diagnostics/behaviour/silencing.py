@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...common.arrays import Floats, Integers
 from ...serving.inference import Inference
-from ...serving.network import Floats
 from ...serving.recurrent import Recurrent
-from ...text.tokenizers import Integers
 from .questions import Questions
 from .surprisal import Bits, bits
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.arrays import Floats, Integers
 from ...serving.graphs import Graph
 from ...serving.graphs.next_words import WORD_LOG_PROBABILITIES, WORDS
 from ...serving.inference import Inference
 from ...serving.model import INPUT, Model
-from ...serving.network import Floats
 from ...serving.recurrent import Recurrent
-from ...text.tokenizers import Integers
 from .prefixes import PrefixTree
 
 Bits = NDArray[np.float64]

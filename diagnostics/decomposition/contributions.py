@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...common.arrays import Integers
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.network import BIAS
 from ...serving.recurrent import Recurrent
-from ...text.tokenizers import Integers
 from .splitting import Foci, split_states
 
 BATCH = 128  # foci, so that a step's parts stay in the cache

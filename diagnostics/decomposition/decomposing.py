@@ -9,13 +9,15 @@ import pyarrow as pa
 from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.progress import note
+from ...common.options import listed
+from ...common.progress import note_left_out
 from ...serving.backend import BackendOptions
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.model import NEXT_WORD, Model, load_model
 from ...serving.network import Network
-from ...text.corpus import IN_PYTHON, normalise, read_corpus
+from ...text.corpus import IN_PYTHON, read_corpus
 from ...text.files.columns import Column, Columns
+from ...text.normal import normalise
 from ...text.sentences import UNKNOWN
 from ...text.suites import read_suites
 from ...text.suites.item import PAIR
@@ -91,7 +93,7 @@ def decompose(
 
 
 def _normalised(texts: str | Sequence[str]) -> list[str]:
-    return list(map(normalise, [texts] if isinstance(texts, str) else texts))
+    return list(map(normalise, listed(texts)))
 
 
 def _text(model: Model, text: str) -> Record | str:
@@ -140,11 +142,9 @@ def _usable(found: Iterable[Record | str]) -> list[Record]:
             left_out[item] += 1
         else:
             items.append({"item_id": len(items), **item})
-    reasons = ", ".join(f"{count:,} {why}" for why, count in left_out.items())
+    note_left_out("items", left_out)
     if not items:
-        raise UserError(f"There is nothing to decompose. Items: {reasons or 'none'}.")
-    if left_out:
-        note(f"Left out items: {reasons}")
+        raise UserError("There is nothing to decompose.")
     return items
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.arrays import Integers
 from ...serving.graphs.cells import CELLS
 from ...serving.network import EMBEDDING, WARM_STATE, LayerWeights, Network
-from ...text.tokenizers import Integers
 from ..probes.linear import Array, sigmoid
 
 ZERO = np.zeros(1, np.float32)

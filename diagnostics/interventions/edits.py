@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from ...common.arrays import Integers, as_lists
 from ...serving.inference import Inference
 from ...serving.recurrent import Recurrent, Steps
 from ...text.suites import PLURAL
-from ...text.tokenizers import Integers, Tokens
+from ...text.tokenizers import Tokens
 from ..probes.linear import Array, sigmoid
-from ..sequences.recording import lists_of, token_spans
+from ..sequences.recording import token_spans
 from ..sequences.verbs import choice_of
 
 Probes = Mapping[str, tuple[Array, Array]]  # by state: weights [folds, units] and biases [folds]
@@ -103,8 +104,8 @@ def edit_and_score(
             "margin": bits[rows, choosing, 1] - bits[rows, choosing, 0],
             "surprisals": _by_word(bits[:, :, 0], spans),
             "layers": pa.repeat(pa.scalar(list(own)), len(rows)),
-            "logits_before": lists_of(np.column_stack([before[name] for name in own])),
-            "logits_after": lists_of(np.column_stack([after[name] for name in own])),
+            "logits_before": as_lists(np.column_stack([before[name] for name in own])),
+            "logits_after": as_lists(np.column_stack([after[name] for name in own])),
         }
         parts.append(pa.table(columns))
     return pa.concat_tables(parts)

@@ -11,16 +11,17 @@ import pyarrow as pa
 from ...common import UserError
 from ...common.errors import require_at_least, require_extra
 from ...common.files import PathLike
+from ...common.options import listed
 from ...common.progress import note
-from ...serving import load_model
+from ...jobs.resuming import layers_table
 from ...serving.backend import BackendOptions
-from ...serving.model import NEXT_WORD, Layer, Model
+from ...serving.model import NEXT_WORD, Layer, Model, load_model
 from ...serving.network import Network
 from ...text.suites import PLURAL, Suites
 from ..diagnosis import Diagnosis, Result, diagnose
 from ..probes.linear import Design
 from ..sequences.items import TEST, TRAIN, apart_from, sequences_table, shuffled_ranks
-from ..sequences.recording import layers_table, record, stored_states
+from ..sequences.recording import record, stored_states
 from ..sequences.verbs import read_agreement, verb_of, verbs_table
 from ..stages import Tables
 from .edits import Probes, edit_and_score
@@ -52,7 +53,7 @@ def intervene(
     `.table("interventions")`. `unitgloss intervene --help` describes the options.
     """
     require_extra("probes", "intervene")
-    etas = sorted(set(map(float, [eta] if isinstance(eta, int | float) else eta)))
+    etas = sorted(set(map(float, listed(eta))))
     if not etas or not all(map(math.isfinite, [*etas, penalty])):
         raise UserError("--eta and --penalty take finite numbers.")
     require_at_least(1, limit=limit)
@@ -83,8 +84,13 @@ def intervene(
             "_verbs": verbs_table(items).append_column("fold", pa.array(folds)),
             "_state_layers": layers_table(chosen),
         },
-        settings={"eta": etas, "step": step, "penalty": float(penalty), "seed": seed}
-        | {"limit": limit},
+        settings={
+            "eta": etas,
+            "step": step,
+            "penalty": float(penalty),
+            "seed": seed,
+            "limit": limit,
+        },
         name=name,
         overwrite=overwrite,
         ray=ray,

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...common.arrays import as_lists
 from ..sequences.items import WHOLE
-from ..sequences.recording import lists_of
 from ..stages import Tables
 from .linear import Array, Design, Probe
 from .masking import importances, masking_curves
@@ -86,7 +86,7 @@ def _predictions(samples: Samples, probe: str, values: Array, predicted: Array) 
 def _weights(samples: Samples, step: int | None, probe: Probe) -> pa.Table:
     rows = {
         "step": pa.array([step] * len(probe.bias), pa.int32()),
-        "weights": lists_of(probe.weights.T),
+        "weights": as_lists(probe.weights.T),
         "bias": probe.bias,
     }
     classes = {} if samples.classes is None else {"class": samples.classes.take(probe.classes)}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...common.arrays import Integers
 from ...common.progress import note
-from ...text.tokenizers import Integers
 
 Array = NDArray[Any]  # as targets, integers are classes and floats are numbers
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ...text.tokenizers import Integers
+from ...common.arrays import Integers
 from .linear import Array, Design, Probe, score_of
 
 RANDOM_ORDERS = 3

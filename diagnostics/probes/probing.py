@@ -11,31 +11,23 @@ import pyarrow as pa
 from ...common import UserError
 from ...common.errors import require_at_least, require_extra
 from ...common.files import PathLike
-from ...serving import load_model
+from ...common.options import comma_listed
+from ...jobs.resuming import layers_table
 from ...serving.backend import BackendOptions
-from ...serving.graphs.untrained import untrained_twin
-from ...serving.model import NEXT_WORD, Layer
+from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
+from ...serving.model import NEXT_WORD, Layer, load_model
 from ...text.annotated import Annotated, Annotations, Wanted
 from ...text.files.columns import Column
 from ..diagnosis import Diagnosis, Result, diagnose
 from ..sequences.items import TRAIN, UNUSED, apart_from, balanced, hold_out, sequences_table, within
 from ..sequences.reading import Reading, check_steps, source_of
-from ..sequences.recording import (
-    SHARD,
-    choose_layers,
-    choose_pool,
-    layers_table,
-    record,
-    stored_states,
-)
+from ..sequences.recording import SHARD, choose_layers, choose_pool, record, stored_states
 from ..sequences.verbs import NUMBER, judge_verbs, verb_of, verbs_table
 from ..stages import Tables
 from .fitting import Fitting, fit_probes
 from .generalisation import generalise
 from .samples import Samples
 from .targets import KINDS, Target, read_target
-
-FITTING_TEXTS = 256  # for the twin's batch normalisation
 
 
 def probe(
@@ -78,7 +70,7 @@ def probe(
         raise UserError(f'--kind is classes or numbers, not "{kind}".')
     loaded, options = load_model(model), BackendOptions.from_flags(**backend)
     chosen, pool = choose_layers(layers, loaded), choose_pool(pool, loaded)
-    named = (targets,) if isinstance(targets, str | int) else tuple(targets or ()) or None
+    named = tuple(comma_listed(targets)) or None
     wanted = Wanted(text_column, named, group_column, align_column)
     reading = Reading(wanted, agreement, format, limit)
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...common import UserError
-from ...text.tokenizers import Integers
+from ...common.arrays import Integers
 from ..diagnosis import Diagnosis
 from .linear import Array
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 from ...common import UserError
 from ...common.progress import note
 from ...text.annotated import Annotated
-from ...text.corpus import normalise
-from ...text.files.columns import LABEL_NAMES, is_numeric, plain_label
+from ...text.files.cells import is_numeric, plain_label
+from ...text.files.columns import LABEL_NAMES
+from ...text.normal import normalise
 from ..sequences.items import WHOLE
 
 KINDS = ("classes", "numbers")

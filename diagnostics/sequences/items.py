@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
+from ...common.arrays import Integers
 from ...common.progress import note
 from ...text.annotated import Annotated
-from ...text.corpus import normalise
-from ...text.tokenizers import Integers
+from ...text.normal import normalise
 
 TRAIN, TEST, UNUSED = "train", "test", "unused"
 WHOLE = -1  # as a position: the whole text

@@ -1,21 +1,18 @@
 """A model's states at each word, into the run and back."""
 
-import shutil
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from rich.filesize import decimal
 
 from ...common import UserError
+from ...common.arrays import Floats, Integers, as_lists
+from ...common.files import require_room
 from ...common.progress import note
-from ...serving.graphs import Graph, positions_of
-from ...serving.inference import Floats, Inference
-from ...serving.model import INPUT, NEXT_WORD, Layer, Model
-from ...text.batching import equal_length_batches
-from ...text.tokenizers import Integers
+from ...serving.inference import Inference
+from ...serving.model import NEXT_WORD, Layer, Model
 from ..diagnosis import Diagnosis
 from .items import WHOLE
 
@@ -32,11 +29,6 @@ def choose_pool(pool: str | None, model: Model) -> str:
     if pool not in (None, "last", "mean"):
         raise UserError(f'--pool is last or mean, not "{pool}".')
     return pool or ("last" if model.cell or NEXT_WORD in model.task_outputs else "mean")
-
-
-def layers_table(layers: Sequence[Layer]) -> pa.Table:
-    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
-    return pa.Table.from_pylist(rows)
 
 
 def record(
@@ -83,17 +75,11 @@ def word_states(
     samples = np.concatenate(parts)
     text, position, first, last = samples[samples[:, 2] <= samples[:, 3]].T
     states = [np.empty((len(text), layer.units), np.float32) for layer in layers]
-    graph = Graph(tuple(positions_of(layer.name) for layer in layers))
 
-    def run(batch: tuple[Integers, Integers]) -> None:
-        rows, ids = batch
+    def visit(rows: Integers, outputs: list[Floats]) -> None:
         here = np.flatnonzero(np.isin(text, rows))
-        place, outputs = (
-            np.searchsorted(rows, text[here]),
-            inference.backend.run(graph, {INPUT: ids}),
-        )
-        for layer, found in zip(layers, states, strict=True):
-            along = outputs[positions_of(layer.name)]
+        place = np.searchsorted(rows, text[here])
+        for layer, found, along in zip(layers, states, outputs, strict=True):
             nearest = np.stack([first[here], last[here]]) - layer.offset + (layer.stride - 1) // 2
             start, end = np.clip(nearest // layer.stride, 0, along.shape[1] - 1)
             if pool == "last":
@@ -103,11 +89,10 @@ def word_states(
                 total = sums[place, end] - sums[place, start] + along[place, start]
                 found[here] = total / (end - start + 1)[:, None]
 
-    budget, padding = inference.backend.batch_tokens, model.tokenizer.padding
-    list(inference.pool.map(run, equal_length_batches(tokens, budget, model.min_length, padding)))
+    inference.visit_positions(tokens, layers, visit)
     keys = {"item_id": shard["item_id"].take(text), "position": position}
     return pa.concat_tables(
-        pa.table(keys | {"state": lists_of(found)})
+        pa.table(keys | {"state": as_lists(found)})
         .append_column("layer", pa.repeat(layer.name, len(text)))
         .append_column("untrained", pa.repeat(untrained, len(text)))
         for layer, found in zip(layers, states, strict=True)
@@ -129,11 +114,6 @@ def token_spans(model: Model, words: Sequence[str]) -> Integers:
     return spans
 
 
-def lists_of(matrix: Floats) -> pa.Array:
-    offsets = np.arange(len(matrix) + 1, dtype=np.int64) * matrix.shape[1]
-    return pa.LargeListArray.from_arrays(offsets, matrix.ravel())
-
-
 def _missing(diagnosis: Diagnosis, layers: Sequence[Layer], untrained: bool) -> int:
     return int(
         diagnosis.database.value(
@@ -150,8 +130,4 @@ def _missing(diagnosis: Diagnosis, layers: Sequence[Layer], untrained: bool) -> 
 
 def _check_disk(diagnosis: Diagnosis, layers: Sequence[Layer], untrained: bool) -> None:
     needed = 4 * _missing(diagnosis, layers, untrained) * sum(layer.units for layer in layers)
-    if needed > (free := shutil.disk_usage(diagnosis.database.path.resolve().parent).free):
-        raise UserError(
-            f"These states need about {decimal(needed)} of disk, and {decimal(free)} is free. "
-            "Make room, or use --limit or --layers."
-        )
+    require_room(diagnosis.database.path.resolve().parent, needed, "These states")

@@ -6,14 +6,16 @@ from typing import Any
 from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...serving import load_model
+from ...common.options import listed
+from ...jobs.resuming import layers_table
 from ...serving.backend import BackendOptions
+from ...serving.model import load_model
 from ...text.annotated import Annotations, Wanted
 from ...text.files.columns import Column
 from ..diagnosis import Result, diagnose
 from .items import sequences_table, within
 from .reading import Reading, check_steps, source_of
-from .recording import choose_layers, choose_pool, layers_table, record
+from .recording import choose_layers, choose_pool, record
 
 
 def states(
@@ -50,7 +52,7 @@ def states(
     if beyond := [unit for unit in units or () if not 0 <= unit < widest]:
         raise UserError(f"These layers have no unit {beyond[0]}. Theirs are 0 to {widest - 1}.")
     reading = Reading(Wanted(text_column, (), group_column, align_column), agreement, format, limit)
-    items = reading.read({"text": [text] if isinstance(text, str) else text} if text else data)
+    items = reading.read({"text": listed(text)} if text else data)
     windows = [within(item, check_steps(steps)) for item in items]
     with diagnose(
         "states",

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
+from ...common.arrays import Integers
 from ...common.progress import note
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
@@ -14,7 +15,6 @@ from ...serving.model import Model
 from ...text.annotated import Annotated, Annotations, paths_of
 from ...text.batching import equal_length_batches
 from ...text.suites import read_suites
-from ...text.tokenizers import Integers
 from ..behaviour.surprisal import Reader
 
 NUMBER, VERB, WRONG_VERB = "number", "verb", "wrong verb"  # among an item's values

@@ -41,8 +41,7 @@ def with_next_word(source: Source, model: Any) -> Source:
     """The source with the output NEXT_WORD in place of the layer FINAL."""
     tokenizer, head = source.feed.tokenizer, model.get_output_embeddings()
     graph = Rewriter(source.graph, "causal")
-    for node in graph.old:
-        graph.keep(node)
+    graph.keep(*graph.old)
     stored = {weight.name for weight in source.graph.graph.initializer}
     tied = {name for name, each in model.base_model.named_parameters() if each is head.weight}
     weight = min(tied & stored) if tied & stored else head.weight.detach().numpy()

@@ -13,8 +13,8 @@ from ...common.progress import note
 from ...serving.graphs.editing import keep_outputs, rename_tensors
 from ...serving.graphs.origins import producers_of, unaliased
 from ...serving.session import Arrays
+from ..exposing import activate_before_pooling, join_directions
 from ..feeding import Feed
-from ..finding import activate_before_pooling, join_directions
 from ..inspecting import BATCH
 from ..source import Source, require_storable
 from ..thawing import thaw

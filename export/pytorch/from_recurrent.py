@@ -9,11 +9,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from ...common.arrays import Floats, Integers
 from ...common.progress import note
 from ...models.checkpoint import Checkpoint
 from ...serving.model import NEXT_WORD, VALUE
-from ...serving.network import BIAS, EMBEDDING, UNTIED, Floats, LayerWeights, Network
-from ...text.tokenizers import Integers, Tokenizer
+from ...serving.network import BIAS, EMBEDDING, UNTIED, LayerWeights, Network
+from ...text.tokenizers import Tokenizer
 from ..recurrent import RecurrentSource, gives_the_same
 from ..source import DEFAULT_MAX_LENGTH, require_storable
 from .hooks import evaluating

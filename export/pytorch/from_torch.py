@@ -12,7 +12,7 @@ from torch import nn
 from ...common import UserError
 from ...common.progress import note
 from ...serving.graphs.origins import lineage, producers_of
-from ...text import Tokenizer
+from ...text.tokenizers import Tokenizer
 from ..feeding import Feed, Input, one_hot_sizes, role_of
 from ..finding import find_layers
 from ..inspecting import BATCH

@@ -18,7 +18,7 @@ from transformers import (
 
 from ...common import UserError
 from ...common.errors import first_line
-from ...text import Tokenizer
+from ...text.tokenizers import Tokenizer
 from ..feeding import Feed, Input
 from ..source import DEFAULT_MAX_LENGTH, Source
 from .causal import CAUSAL_MODELS, FINAL, predicts_words, with_next_word

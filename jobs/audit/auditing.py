@@ -1,13 +1,11 @@
 """Finding a classifier's shortcuts, or testing the user's own concepts."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from ...analysis.database import Database
 from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
@@ -15,23 +13,25 @@ from ...common.hashing import fingerprint
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ..predictions import PREDICTIONS, require_classifier
-from ..running import reopen, run_stages
+from ..reopening import reopen
+from ..running import run_stages
 from ..sampling import set_sample
-from ..stage import Stage
+from ..units import Units
 from .own_concepts import read_concepts
-from .stages import ERRORS, MINE, NEUTRAL, OWN_EVIDENCE, Steps, units_of
+from .stages import ERRORS, MINE, NEUTRAL, OWN_EVIDENCE, Steps, given
 
 MOST_TEXTS = 10_000
+MINING = {"candidates": 500, "top": 60, "errors": 30}  # the defaults
 
 
 def shortcuts(
     file: PathLike,
     *,
     concepts: PathLike | None = None,
-    candidates: int = 500,
-    top: int = 60,
+    candidates: int | None = None,
+    top: int | None = None,
     texts: int = 200,
-    errors: int = 30,
+    errors: int | None = None,
     model: PathLike | None = None,
     ray: str | None = None,
     **backend: Any,
@@ -46,11 +46,15 @@ def shortcuts(
     require_at_least(0, errors=errors)
     if texts > MOST_TEXTS:
         raise UserError(f"--texts must be at most {MOST_TEXTS:,}.")
+    options = {"candidates": candidates, "top": top, "errors": errors}
+    mining = {name: value for name, value in options.items() if value is not None}
+    if concepts is not None and mining:
+        raise UserError(f"With --concepts, nothing is mined. Leave out --{next(iter(mining))}.")
+    sizes = MINING | mining | {"texts": texts}
     own = None if concepts is None else read_concepts(concepts)
     with reopen(Path(file), model, BackendOptions.from_flags(**backend), ray) as job:
         require_classifier(job.model, "shortcuts")
         database, steps = job.database, Steps(own is not None)
-        sizes = {"candidates": candidates, "top": top, "texts": texts, "errors": errors}
         database.set_variables({"own": steps.own, **sizes})
         database.run_script("audit/sampling")
         run_stages(job, [PREDICTIONS, NEUTRAL])
@@ -60,31 +64,19 @@ def shortcuts(
         later = (*steps.measuring, *steps.ablating)
         if own is None:
             first = (MINE, *steps.screening)
-            set_sample(database, (*first, *later), candidates)
-            set_sample(database, later, top)
+            set_sample(database, (*first, *later), sizes["candidates"])
+            set_sample(database, later, sizes["top"])
         else:
-            first = (*steps.screening, OWN_EVIDENCE)
-            _store_concepts(database, own, (*first, *later))
+            first = (given(own), *steps.screening, OWN_EVIDENCE)
+            set_sample(database, (*first, *later), fingerprint(json.dumps(own.to_pylist())))
         set_sample(database, later[1:], texts)
         run_stages(job, (*first, *steps.measuring))
-        if len(units_of(job)):
+        if len(Units.of_job(job)):
             run_stages(job, steps.ablating)
         else:
             note("No units are named: the run has no live unit that the model's output depends on.")
 
         if own is None:
-            set_sample(database, [ERRORS], errors)
+            set_sample(database, [ERRORS], sizes["errors"])
             run_stages(job, [ERRORS])
         return database.query("FROM own_concepts" if steps.own else "FROM shortcuts")
-
-
-def _store_concepts(database: Database, concepts: pa.Table, stages: Sequence[Stage]) -> None:
-    """Other concepts take the place of the last ones, and of all that was found for them."""
-    digest = fingerprint(json.dumps(concepts.to_pylist()))
-    if database.settings.get("audit.concepts") != digest:
-        with database.transaction():
-            for stage in stages:
-                stage.clear(database)
-            database.execute("DELETE FROM _cues WHERE cue_id < 0")
-            database.append("_cues", concepts)
-            database.record({"audit.concepts": digest})

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import re2
 
+from ...common.arrays import Integers
 from ...serving.inference import Inference
-from ...text.tokenizers import Integers
 from .ngrams import LEAST_TIE, Ngram, Pieces, tie, tied_ngrams
 
 NGRAMS_PER_ENTRY = 50

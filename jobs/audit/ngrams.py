@@ -10,8 +10,8 @@ import pyarrow as pa
 import regex
 from numpy.typing import ArrayLike, NDArray
 
+from ...common.arrays import Integers
 from ...concepts.words import WORD_CHARACTER
-from ...text.tokenizers import Integers
 
 _PIECE = regex.compile(rf" ?(?:{WORD_CHARACTER}+|\S)", regex.VERSION1)
 MOST_PIECES = 40

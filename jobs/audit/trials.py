@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...serving.inference import Floats, Inference
+from ...common.arrays import Floats, Integers, as_lists
+from ...serving.inference import Inference
 from ...serving.model import Model
-from ...text.tokenizers import Integers
-from ..predictions import as_lists, log_probabilities
+from ..predictions import log_probabilities
+from ..units import Units, random_for
 from .cues import cues_by_id
 from .edits import Edit, insertion, put, removal
-from .units import Units
 
 GROUP_SIZES = (1, 2, 4)  # for every 32 units of a layer
 
@@ -36,10 +36,6 @@ class Editor:
             else:
                 edits.append(removal(model, row["text"], cue, rng))
         return edits
-
-
-def random_for(*numbers: int) -> np.random.Generator:
-    return np.random.default_rng([number % 2**63 for number in numbers])
 
 
 def screen(inference: Inference, shard: pa.Table, *, editor: Editor) -> pa.Table:
@@ -96,10 +92,8 @@ def undo(inference: Inference, shard: pa.Table, *, units: Units, seed: int) -> p
         texts.append(
             put(row["text"], row["start"], row["string"]) if row["string"] else row["text"]
         )
-        in_layer, carries = units.depth == row["depth"], np.isin(units.unit, row["units"])
-        groups.append(np.flatnonzero(in_layer & carries))
-        rng = random_for(seed, row["cue_id"], row["text_id"])
-        controls.append(rng.permutation(np.flatnonzero(in_layer & ~carries))[: len(row["units"])])
+        groups.append(units.group(row["depth"], row["units"]))
+        controls.append(units.control(groups[-1], random_for(seed, row["cue_id"], row["text_id"])))
     both = log_probabilities(inference, texts * 2, units.ablation(groups + controls))
     ablated, control = np.split(both, 2)
     return pa.table(

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...analysis.database import Database
+from ...analysis.stage_states import key_of
 from ...common import UserError
 from ...common.progress import note
 from ...concepts.candidates import PHRASE
@@ -26,7 +27,7 @@ def embed_concepts(database: Database, file: Path) -> None:
         raise UserError(f"{file} has none of the concepts' words. Give vectors of their language.")
     note(f"{file} has no vector for {len(words) - len(vectors):,} of {len(words):,} concepts.")
     database.append("_vectors", pa.table({"concept_id": [*vectors], "vector": [*vectors.values()]}))
-    database.record({"stage.vectors.file": file.name})
+    database.record({key_of("vectors", "file"): file.name})
     _cluster(database, vectors)
 
 

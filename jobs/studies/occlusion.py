@@ -8,12 +8,13 @@ from operator import itemgetter
 import numpy as np
 import pyarrow as pa
 
+from ...common.arrays import finite_or_null
 from ...concepts.matching import Matcher
 from ...serving.inference import Inference
 from ...serving.model import Layer, Model
 from ...text.tokenizers import Tokens
 from ..predictions import outcomes
-from ..tasks import finite_or_null, wanted_activations
+from ..tasks import wanted_activations
 
 
 def occlude(model: Model, shard: pa.Table) -> Tokens:

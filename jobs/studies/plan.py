@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ...common import UserError
+from ...common.options import listed
 from ...common.progress import note
 from ..stage import Stage
 from .catalogue import CATALOGUE
@@ -14,9 +15,7 @@ class Plan:
     def __init__(self, names: str | Sequence[str] | None, is_left: Callable[[Stage], bool]) -> None:
         self._named, self._is_left = names is not None, is_left
         self._ruled_out: set[Stage] = set()
-        self.names = (
-            [names] if isinstance(names, str) else [*(CATALOGUE if names is None else names)]
-        )
+        self.names = listed(CATALOGUE if names is None else names)
         if unknown := [name for name in self.names if name not in CATALOGUE]:
             raise UserError(f'There is no study "{unknown[0]}". `unitgloss study` lists them.')
 

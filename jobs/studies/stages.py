@@ -1,42 +1,37 @@
 """The stages that studies need."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from ...analysis.database import Database
-from ...common.progress import note
 from .. import tasks
-from ..stage import DONE, Job, ShardedStage, SqlStage, Stage, progress_entries
+from ..stage import DriverStage, Job, ShardedStage, SqlStage, Stage
 from ..stages import match_concepts
 from . import occlusion
 from .embedding import embed_concepts
 from .inclusion import split_means
 
 
-@dataclass(frozen=True)
-class ScipyStage(Stage):
-    """Has `fill` write its tables afresh, in one transaction. It needs no model."""
+@dataclass(frozen=True, kw_only=True)
+class ScipyStage(DriverStage):
+    """It needs no model, and so can also run without a job."""
 
-    fill: Callable[..., None]
+    compute: Callable[..., None]
 
-    def run(self, job: Job) -> None:
-        self.run_on(job.database)
+    def fill(self, job: Job) -> None:
+        self.compute(job.database)
 
-    def run_on(self, database: Database, *arguments: object) -> None:
-        started = time.monotonic()
-        with database.transaction():
+    def redo(self, database: Database, *arguments: object) -> None:
+        """If this fails, what it found before is kept."""
+        with self.committing(database):
             self.clear(database)
-            self.fill(database, *arguments)
-            database.record(progress_entries(self.name, DONE, time.monotonic() - started))
-        note(f"{self.name}: {time.monotonic() - started:.1f} s")
+            self.compute(database, *arguments)
 
 
 MATCH_ALL = ShardedStage(
     "match_all",
     reads=("candidates",),
-    settings=(),
     writes=("_all_occurrences",),
     noun="texts",
     shard_size=4096,
@@ -47,17 +42,16 @@ MATCH_ALL = ShardedStage(
 SINGLE = ShardedStage(
     "single",
     reads=("candidates",),
-    settings=(),
     writes=("_all_alone",),
     noun="candidates",
     shard_size=2048,
     task=lambda job: partial(tasks.concept_activations, layers=job.layers, replication=None),
+    work="studies/single",
 )
 
 SELECTIVITY_BY_M = SqlStage(
     "selectivity_by_m",
     reads=("sweep", "replicate", "draws", "match_all", "single"),
-    settings=(),
     writes=("_selectivity_by_m",),
     scripts=("studies/measure_selectivity",),
 )
@@ -65,37 +59,35 @@ SELECTIVITY_BY_M = SqlStage(
 INCLUSION = ScipyStage(
     "inclusion",
     reads=("sweep", "match_all"),
-    settings=(),
     writes=("_split_means",),
-    fill=split_means,
+    compute=split_means,
 )
 
 OCCLUSION = ShardedStage(
     "occlusion",
     reads=("top_texts", "match_all"),
-    settings=(),
     writes=("_occluded",),
     noun="texts",
     shard_size=2048,
     task=lambda job: partial(occlusion.activations, layers=job.layers),
+    work="studies/occlusion",
 )
 
 LOSS_EFFECT = ShardedStage(
     "loss_effect",
     reads=("match", "draws", "predictions"),
-    settings=(),
     writes=("_occluded_losses",),
     noun="texts",
     shard_size=1024,
     task=lambda job: occlusion.losses,
+    work="studies/loss_effect",
 )
 
 VECTORS = ScipyStage(
     "vectors",
     reads=("alignments",),
-    settings=(),
     writes=("_vectors", "_dendrogram"),
-    fill=embed_concepts,
+    compute=embed_concepts,
 )
 
 STUDIES: tuple[Stage, ...] = (

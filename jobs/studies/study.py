@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from ...analysis import open_run
 from ...analysis.database import Database
+from ...analysis.stage_states import DONE
 from ...common import UserError
 from ...common.errors import require_at_least, require_extra
 from ...common.files import PathLike
@@ -17,9 +18,10 @@ from ...common.progress import note
 from ...common.spreadsheets import save_csv
 from ...serving.backend import BackendOptions
 from ..predictions import PREDICTIONS, why_no_loss
-from ..running import reopen, run_stages, settings_of_finished
+from ..reopening import reopen, settings_of_finished
+from ..running import run_stages
 from ..sampling import has_sample, set_sample
-from ..stage import DONE, Job, Stage
+from ..stage import Job, Stage
 from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
 
@@ -56,7 +58,7 @@ def study(
 
     if vectors is not None and VECTORS in plan.stages:
         with Database(file) as database:
-            VECTORS.run_on(database, Path(vectors))
+            VECTORS.redo(database, Path(vectors))
     if set(plan.stages) - {VECTORS}:
         with ExitStack() as stack:
             try:

@@ -8,21 +8,21 @@ from pathlib import Path
 import pyarrow as pa
 
 from ...analysis import open_run
+from ...analysis.stage_states import DONE
 from ...common import UserError
 from ...common.files import atomic
 from ...common.progress import note
-from ...serving import Model, load_model
 from ...serving.backend import BackendOptions
-from ...serving.graphs.untrained import untrained_twin
+from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
+from ...serving.model import Model, load_model
 from ...text.corpus import Row
 from ..loading import CHUNK, CorpusStream
 from ..resuming import Occupied, Subject
 from ..running import run_job, run_stages
-from ..stage import DONE, Job
+from ..stage import Job
 from ..stages import match_concepts
 from .stages import SECOND_CORPUS, TWIN
 
-FITTING_TEXTS = 256  # for the twin's batch normalisation
 MATCHING_SHARD = 2048
 JUDGED = "stage.second_corpus.corpus_hash"  # that of the corpus behind `second_evidence`
 

@@ -7,13 +7,16 @@ from typing import Any
 from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
+from ...common.importing import Preprocess
+from ...common.options import comma_listed
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ...serving.graphs.ablating import ablatable
-from ...text.corpus import Corpus, Preprocess, read_corpus
+from ...text.corpus import Corpus, read_corpus
 from ...text.files.columns import Column, Columns
 from ..predictions import PREDICTIONS, why_no_loss
-from ..running import reopen, run_stages
+from ..reopening import reopen
+from ..running import run_stages
 from ..sampling import set_sample
 from ..stage import Job, Stage
 from .other_runs import check_second_corpus, check_twin
@@ -71,11 +74,10 @@ def validate(
 
 
 def _choose(checks: str | Sequence[str] | None) -> list[str]:
-    if isinstance(checks, str):
-        checks = [] if checks == "none" else [name.strip() for name in checks.split(",")]
-    if unknown := [name for name in checks or () if name not in CHECKS]:
+    chosen = [] if checks == "none" else comma_listed(CHECKS if checks is None else checks)
+    if unknown := [name for name in chosen if name not in CHECKS]:
         raise UserError(f'There is no check "{unknown[0]}". Give {", ".join(CHECKS)}, or none.')
-    return list(CHECKS if checks is None else checks)
+    return chosen
 
 
 def _why_no_ablation(job: Job) -> str | None:

@@ -11,12 +11,13 @@ import numpy as np
 import torch
 
 from ...common import UserError
+from ...common.arrays import Integers
 from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashing import fingerprint
-from ...common.progress import note
+from ...common.progress import note_left_out
 from ...text.parallel import read_parallel
-from ...text.tokenizers import CharacterTokenizer, Integers
+from ...text.tokenizers import CharacterTokenizer
 from ..checkpoint import Checkpoint, build_module
 from ..fitting import batches_of_like_length, fit
 from ..training import Padder, hold_out, require_trainable
@@ -121,8 +122,7 @@ def _usable(pairs: Iterable[tuple[str, str]], limit: int | None) -> list[tuple[s
             left_out["repeated"] += 1
         else:
             kept[pair] = None
-    if left_out:
-        note("Left out pairs: " + ", ".join(f"{n:,} {why}" for why, n in left_out.items()))
+    note_left_out("pairs", left_out)
     if len(kept) < 2:
         raise UserError("Training needs two or more pairs. Give files with one sentence a line.")
     return list(kept)

@@ -9,7 +9,8 @@ from pathlib import Path
 from benepar.ptb_unescape import ptb_unescape
 from nltk import Tree
 
-NOT_WORDS = {"-NONE-", "CODE"}  # empty elements, and MASC's speaker markers
+from ...text.suites.treebank import NOT_WORDS
+
 PUNCTUATION = {",", ".", ":", "``", "''", "-LRB-", "-RRB-", "HYPH", "NFP"}
 
 Span = tuple[int, int]

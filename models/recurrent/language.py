@@ -1,7 +1,6 @@
 """Training a word-level language model on running text."""
 
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,15 @@ import torch
 from torch.nn.functional import cross_entropy, linear
 
 from ...common import UserError
+from ...common.arrays import Integers
 from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashing import fingerprint
+from ...common.options import listed
 from ...common.progress import note
 from ...text.corpus import Corpus, read_corpus
 from ...text.files.columns import Column, Columns
 from ...text.sentences import split_sentences
-from ...text.tokenizers import Integers
 from ...text.tokenizers.words import word_tokenizer
 from ..checkpoint import Checkpoint
 from ..fitting import batches_of_like_length, fit
@@ -64,7 +64,7 @@ def train_lm(
     if not 0 <= dropout < 1:
         raise UserError("--dropout must be at least 0, and below 1.")
 
-    kept = words_in([keep_words] if isinstance(keep_words, str | os.PathLike) else keep_words)
+    kept = words_in(listed(keep_words))
     rows = read_corpus(corpus, Columns.from_options(text_column, label_column), format, limit)
     sentences = list(dict.fromkeys(split_sentences(row.text for row in rows)))
     if len(sentences) < 2:

@@ -8,10 +8,12 @@ from itertools import count
 import numpy as np
 import regex
 
+from ...common.arrays import Integers
 from ...common.files import PathLike
-from ...text.files.decoding import find_files, normalise, read_lines
+from ...text.files.decoding import read_lines
+from ...text.files.finding import find_files
+from ...text.normal import normalise
 from ...text.sentences import END, UNKNOWN
-from ...text.tokenizers import Integers
 from ...text.tokenizers.words import CLITICS, word_pattern
 
 # Always known, so that the model's tokenizer splits every text as its corpus was split.

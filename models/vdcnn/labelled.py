@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...common import UserError
+from ...common.arrays import Integers
 from ...common.files import PathLike
-from ...common.progress import note
+from ...common.progress import note_left_out
 from ...text.corpus import Row
 from ...text.files.decoding import read_names
-from ...text.tokenizers import Integers
 from ..training import hold_out
 
 
@@ -36,8 +36,7 @@ class Labelled:
                 kept[row.text] = row.label
         if not kept:
             raise UserError("No row has both a text and a label. Name it with --label-column.")
-        if left_out:
-            note("Left out rows: " + ", ".join(f"{n:,} {why}" for why, n in left_out.items()))
+        note_left_out("rows", left_out)
         return cls(list(kept), list(kept.values()))
 
     def distinct_labels(self) -> list[str]:

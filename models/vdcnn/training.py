@@ -8,13 +8,14 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from ...common import UserError
+from ...common.arrays import Integers
 from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashing import fingerprint
 from ...text.batching import equal_length_batches
 from ...text.corpus import Corpus, read_corpus
 from ...text.files.columns import Column, Columns
-from ...text.tokenizers import CharacterTokenizer, Integers, Tokens
+from ...text.tokenizers import CharacterTokenizer, Tokens
 from ..checkpoint import Checkpoint, build_module
 from ..fitting import batches_of_like_length, fit
 from ..training import Padder, require_trainable

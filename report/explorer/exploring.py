@@ -10,11 +10,10 @@ from typing import Any
 from ...analysis import open_run
 from ...common import UserError
 from ...common.files import PathLike
-from ...common.importing import load_function
-from ...jobs.live import Preprocess, open_live
+from ...common.importing import Preprocess, load_function
+from ...jobs.live import open_live
 from ..cards import Cards
 from ..folder import files_in
-from ..queries import done
 from ..site import write_site
 from .routes import Live, Request, text
 
@@ -53,7 +52,7 @@ def explorer(
     if isinstance(preprocess, str):
         preprocess = load_function(preprocess, "--preprocess")
     with open_run(file) as run, listening(port) as socket:
-        if not done(run, "top_texts"):
+        if not run.done("top_texts"):
             raise UserError(f"{file} has no swept units to explore. `unitgloss report` shows it.")
         if preprocess is None and run.settings["preprocessed"] == "true":
             raise UserError(f"{file} was made with --preprocess. Give it for typed texts too.")

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from ...analysis import Run
 from ...common import UserError
+from ...common.importing import Preprocess
 from ...jobs.audit.why import why_live
-from ...jobs.live import LiveModel, Preprocess, clean
+from ...jobs.live import LiveModel
 from ..cards import read_examples
 from ..queries import query
 from ..shading import encode, shade
@@ -35,14 +36,12 @@ class Live:
 @dataclass(frozen=True)
 class Request:
     fields: dict[str, Any]
-    preprocess: Preprocess | None = None
 
     def text(self, name: str) -> str:
-        """As a corpus would hold it."""
         value = self.fields.get(name)
-        if not isinstance(value, str) or not (text := clean(value, self.preprocess)):
+        if not isinstance(value, str) or not value.strip():
             raise UserError(f"Type a {name}.")
-        return text
+        return value
 
     def integer(self, name: str, end: int) -> int:
         value = self.fields.get(name)
@@ -53,9 +52,8 @@ class Request:
 
 def text(live: Live, request: Request) -> object:
     """The units that the text takes furthest from their mean towards their highest, and where."""
-    typed = request.text("text")
-    seen, units = live.model.seen(typed), live.units
-    activation = live.model.activations(seen)
+    typed, seen = live.model.read(request.text("text"), live.preprocess)
+    activation, units = live.model.activations(seen), live.units
     mean, highest = (units[name].to_numpy() for name in ("mean_activation", "max_activation"))
     chosen = ~units["dead"].to_numpy() & np.isfinite(activation)
     if request.fields.get("layer") is not None:
@@ -78,10 +76,9 @@ def text(live: Live, request: Request) -> object:
 
 def doa(live: Live, request: Request) -> object:
     """Every unit's degree of alignment with a concept."""
-    concept = Request(request.fields).text("concept")  # candidates are not preprocessed again
+    concept, _ = live.model.read(request.text("concept"))  # candidates are not preprocessed again
     if len(concept) > LONGEST_CONCEPT:
         raise UserError(f"A concept has at most {LONGEST_CONCEPT:,} characters.")
-    live.model.seen(concept)
     return {"concept": concept, "units": pa.table({"doa": live.model.doa(concept)})}
 
 
@@ -94,8 +91,9 @@ def shading(live: Live, request: Request) -> object:
 
 def why(live: Live, request: Request) -> object:
     """The spans and units behind the prediction for a text."""
-    label = Request(request.fields).text("label") if request.fields.get("label") else None
-    return asdict(why_live(live.run, live.model, request.text("text"), label))
+    typed, _ = live.model.read(request.text("text"), live.preprocess)
+    label = request.text("label") if request.fields.get("label") else None
+    return asdict(why_live(live.run, live.model, typed, label))
 
 
 ROUTES: dict[str, Callable[[Live, Request], object]] = {

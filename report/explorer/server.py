@@ -92,7 +92,7 @@ def _application(files: dict[str, Path], live: Live, worker: ThreadPoolExecutor)
     async def answer(request: web.Request) -> web.StreamResponse:
         if (route := ROUTES.get(request.match_info["name"])) is None:
             raise web.HTTPNotFound(text="The explorer has no such question.")
-        question = Request(await _fields(request), live.preprocess)
+        question = Request(await _fields(request))
         try:
             found = await asyncio.wrap_future(worker.submit(route, live, question))
         except UserError as error:

@@ -7,10 +7,12 @@ from .sections import (
     behaviour,
     checks,
     decomposition,
+    interventions,
     last_layer,
     layers,
     probes,
     selectivity,
+    states,
 )
 
 GROUPS: dict[str, list[Section]] = {
@@ -23,9 +25,9 @@ GROUPS: dict[str, list[Section]] = {
     "What the classifier leans on": audit.SECTIONS,
     "Behavioural tests": behaviour.SCORES,
     "Ablation": behaviour.ABLATIONS,
-    "States": probes.STATES,
-    "Probes": probes.PROBES,
+    "States": states.SECTIONS,
+    "Probes": probes.SECTIONS,
     "Contextual decomposition": decomposition.SECTIONS,
-    "Interventions": probes.INTERVENTIONS,
+    "Interventions": interventions.SECTIONS,
     "The arithmetic study": arithmetic.SECTIONS,
 }

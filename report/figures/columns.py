@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .lettering import label
 from .style import CHARACTER
 
-Floats = NDArray[np.float64]
+Numbers = NDArray[np.float64]
 
 
 def is_numeric(rows: pa.Table, column: str) -> bool:
@@ -20,7 +20,7 @@ def is_numeric(rows: pa.Table, column: str) -> bool:
     )
 
 
-def numbers(rows: pa.Table, column: str) -> Floats:
+def numbers(rows: pa.Table, column: str) -> Numbers:
     """NULL and infinity become NaN, which is drawn as a gap."""
     values = rows[column].cast(pa.float64(), safe=False).to_numpy()
     return np.where(np.isfinite(values), values, np.nan)

@@ -20,7 +20,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from . import layout
-from .columns import Floats, Levels, is_numeric, numbers
+from .columns import Levels, Numbers, is_numeric, numbers
 from .layout import LINE, RULE, Reference
 from .naming import name_points
 from .style import CHARACTER, DIVERGING, INK, MARKERS, SEQUENTIAL, WIDTH, palette
@@ -214,7 +214,7 @@ def heat_map(
     return figure
 
 
-def _logarithmic(axes: Axes, values: Floats) -> None:
+def _logarithmic(axes: Axes, values: Numbers) -> None:
     """Counts may be 0, so for them the axis is linear up to 1."""
     if (values > 0).all():
         axes.set_xscale("log")

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .columns import Floats, Levels
+from .columns import Levels, Numbers
 from .style import CHARACTER, INK, WIDTH
 
 Reference = tuple[float, str]  # a value and what it stands for
@@ -75,7 +75,7 @@ def name_ticks_beside(axes: Axes, levels: Levels) -> None:
     axes.tick_params("y", length=0)
 
 
-def whole_ticks(axis: Axis, values: Floats) -> None:
+def whole_ticks(axis: Axis, values: Numbers) -> None:
     """Counts get no tick at 2.5."""
     if not (values % 1 > 0).any() and (values > 1).any():
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))

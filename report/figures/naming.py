@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-from .columns import Floats
+from .columns import Numbers
 from .lettering import label
 
 # Where a name may go: its offset in points, and its alignment.
@@ -18,7 +18,7 @@ PLACES = [
 ]
 
 
-def name_points(axes: Axes, xs: Floats, ys: Floats, names: Sequence[object]) -> None:
+def name_points(axes: Axes, xs: Numbers, ys: Numbers, names: Sequence[object]) -> None:
     """A name that would cover a point or an earlier name wherever it went is left out."""
     points = axes.transData.transform(np.column_stack([xs, ys]))
     taken: list[Bbox] = []

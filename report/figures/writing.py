@@ -10,7 +10,6 @@ import pyarrow as pa
 from ...analysis import Run
 from ...common.progress import note
 from ...common.spreadsheets import save_csv
-from ...jobs.stage import DONE
 from . import svg
 from .catalogue import GROUPS
 from .columns import Levels
@@ -45,7 +44,7 @@ def write_figures(run: Run, folder: Path) -> list[Shown]:
     shown = []
     for group, sections in GROUPS.items():
         for section in sections:
-            ready = all(stage.state_in(run.settings) == DONE for stage in section.stages)
+            ready = all(run.done(stage.name) for stage in section.stages)
             if ready and (section.source or section.name) in sources:
                 charts = list(_charts(section, run, folder))
                 table = (run.sql(section.table) or None) if section.table else None

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from ..model import INPUT, Model
+from ...common.arrays import Integers
+from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays
 from .ablating import FILL, KEEP, add_ablation
 from .editing import keep_outputs
 from .folding import fold_norms
 from .narrowing import UNITS, narrow
-from .next_words import WORD_SCORES, WORDS, score_words
-from .periodic import CYCLE, skip_cycles
+from .next_words import NO_WORD, WORD_SCORES, WORDS, score_words
+from .periodic import CYCLE, is_local, skip_cycles
 from .positions import expose_positions, positions_of
 from .scans import prune_scans
 
@@ -27,7 +28,7 @@ class Graph:
     """Names a derived graph: the stored one, less all that these outputs do not need.
 
     An output is a layer, `positions_of` a layer, or one of the task's. A `narrow` graph also takes
-    `units` [batch, k], and its last output holds only those; if it `is_local`, it takes CYCLE too.
+    `units` [batch, k], and its last output holds only those; it may take CYCLE too.
     An `ablating` one takes KEEP and FILL. One that gives any of WORD_SCORES takes WORDS.
     """
 
@@ -66,11 +67,20 @@ class Graph:
         """The inputs of a graph that this one covers, with any that only this one takes."""
         return inputs
 
-    def trial(self, model: Model, inputs: Arrays, rng: np.random.Generator) -> Arrays:
-        """Random tokens, with random values for what else the graph takes."""
-        if set(WORD_SCORES).isdisjoint(self.outputs):
-            return inputs
-        return inputs | {WORDS: rng.integers(-1, model.tokenizer.size, (*inputs[INPUT].shape, 2))}
+    def takes_cycle(self, model: Model) -> bool:
+        return self.narrow and is_local(self.plain(model))
+
+    def trial(self, model: Model, tokens: Integers, rng: np.random.Generator) -> Arrays:
+        """The inputs of the `plain` graph: these tokens, and random values for the others."""
+        inputs: Arrays = {INPUT: tokens}
+        if model.target_tokenizer is not None and LOSS in self.outputs:
+            inputs[TARGET] = rng.integers(model.target_tokenizer.size, size=tokens.shape)
+        if self.ablating:
+            ablated = rng.random((len(tokens), sum(layer.units for layer in model.layers))) < 0.1
+            inputs |= {KEEP: (~ablated).astype(np.float32), FILL: ablated / np.float32(2)}
+        if set(WORD_SCORES) & set(self.outputs):
+            inputs[WORDS] = rng.integers(NO_WORD, model.tokenizer.size, (*tokens.shape, 2))
+        return inputs
 
     def _whole(self, model: Model) -> onnx.ModelProto:
         return model.stored_graph()

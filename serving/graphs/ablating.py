@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 from ...common import UserError
 from ..model import INPUT, Layer, Model
 from ..session import Session
-from .editing import inputs_of, keep_outputs
+from .editing import keep_outputs, needed_for
 from .origins import RECURRENT, Producers, lineage, producers_of, unaliased
 from .rewriting import Rewriter, attributes_of
 
@@ -29,10 +29,7 @@ def first_columns(model: Model) -> dict[str, int]:
 def ablatable(model: Model) -> list[str]:
     """The layers on which the model's task outputs depend."""
     graph = model.stored_graph().graph
-    needed, producers = set(model.task_outputs), producers_of(graph)
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed |= inputs_of(node)
+    needed, producers = needed_for(graph, model.task_outputs), producers_of(graph)
     return [
         layer.name
         for layer in model.layers

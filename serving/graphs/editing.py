@@ -9,14 +9,10 @@ import onnx
 def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProto:
     """A copy that computes these tensors, which need not be outputs yet, from what they need."""
     names = list(dict.fromkeys(names))
-    needed, nodes = set(names), []
-    for node in reversed(model.graph.node):
-        if needed.intersection(node.output):
-            nodes.append(node)
-            needed.update(inputs_of(node))
+    needed = needed_for(model.graph, names)
     declared = {output.name: output for output in model.graph.output}
     graph = onnx.helper.make_graph(
-        nodes[::-1],
+        [node for node in model.graph.node if needed.intersection(node.output)],
         model.graph.name,
         [value for value in model.graph.input if value.name in needed],
         [declared.get(name, onnx.ValueInfoProto(name=name)) for name in names],
@@ -25,6 +21,15 @@ def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProt
     return onnx.helper.make_model(
         graph, ir_version=model.ir_version, opset_imports=model.opset_import
     )
+
+
+def needed_for(graph: onnx.GraphProto, names: Iterable[str]) -> set[str]:
+    """These tensors, and all that they are computed from."""
+    needed = set(names)
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed |= inputs_of(node)
+    return needed
 
 
 def inputs_of(node: onnx.NodeProto) -> set[str]:

@@ -20,8 +20,7 @@ def score_words(model: onnx.ModelProto) -> None:
     """
     graph = Rewriter(model, "words")
     op = graph.op
-    for node in graph.old:
-        graph.keep(node)
+    graph.keep(*graph.old)
     last, weight, bias = graph.producers[NEXT_WORD].input
     top = graph.producers[last].input[0]
 

@@ -69,8 +69,8 @@ class Rewriter:
         shape = self.constant(rows.input[1]) if rows and rows.op_type == "Reshape" else None
         return shape is not None and shape.size == 1
 
-    def keep(self, node: onnx.NodeProto) -> None:
-        self.model.graph.node.append(node)
+    def keep(self, *nodes: onnx.NodeProto) -> None:
+        self.model.graph.node.extend(nodes)
 
     def op(self, kind: str, *inputs: Any, output: str | None = None, **attributes: Any) -> str:
         """Add a node, and return its output. An input that is not a name becomes a constant."""

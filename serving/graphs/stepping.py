@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
+from ...common.arrays import Integers
 from ..model import INPUT, Model
 from ..network import Network
 from ..session import Arrays
 from . import Graph
-from .next_words import WORDS
+from .next_words import NO_WORD, WORDS
 from .recurrence import BELOW, EDITS, MASK, STATE, recurrent_graph
 
 
@@ -31,12 +32,12 @@ class Stepping(Graph):
     def completed(self, inputs: Arrays) -> Arrays:
         batch, length = inputs[BELOW if self.first_layer else INPUT].shape[:2]
         no_edits = np.zeros((batch, length, inputs[STATE].shape[1]), np.float32)
-        return {EDITS: no_edits, WORDS: np.full((batch, length, 1), -1)} | inputs
+        return {EDITS: no_edits, WORDS: np.full((batch, length, 1), NO_WORD)} | inputs
 
-    def trial(self, model: Model, inputs: Arrays, rng: np.random.Generator) -> Arrays:
+    def trial(self, model: Model, tokens: Integers, rng: np.random.Generator) -> Arrays:
         network = Network.of(model)
-        batch, length = inputs[INPUT].shape
-        inputs = super().trial(model, inputs, rng) | {
+        batch, length = tokens.shape
+        inputs = super().trial(model, tokens, rng) | {
             STATE: rng.random((batch, network.width), np.float32),
             MASK: (rng.random((batch, network.size)) > 0.1).astype(np.float32),
         }

@@ -21,6 +21,7 @@ RESHAPING = {
     *("Cast", "Concat", "GatherND", "Identity", "Reshape"),
     *("Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"),
 }
+FITTING_TEXTS = 256  # enough for batch normalisation
 FITTING_TOKENS = 2048  # in a batch
 
 

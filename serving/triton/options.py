@@ -10,6 +10,7 @@ from typing import Self
 from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
+from ...common.options import comma_listed, listed
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ class TritonOptions:
             if tls or any(value is not None for value in (model, version, ca, authorization)):
                 raise UserError("The --triton-... options go with --triton HOST:PORT.")
             return None
-        joined = addresses if isinstance(addresses, str) else ",".join(addresses)
         return cls(
-            tuple(dict.fromkeys(address.strip() for address in joined.split(","))),
+            tuple(
+                dict.fromkeys(each for given in listed(addresses) for each in comma_listed(given))
+            ),
             model,
             "" if version is None else str(version),
             tls or ca is not None,

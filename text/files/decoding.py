@@ -1,4 +1,4 @@
-"""Finding a user's files, and turning their bytes into lines of text."""
+"""From a file's bytes to lines of text, whatever its encoding and compression."""
 
 import codecs
 import io
@@ -6,7 +6,6 @@ import re
 import shutil
 import sys
 import tempfile
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -15,18 +14,14 @@ from typing import IO, Any
 
 from ...common import UserError
 from ...common.errors import first_line
-from ...common.files import PathLike, is_duckdb
+from ...common.files import PathLike
 from ...common.limits import LONGEST_LINE
 from ...common.progress import note
-from .compression import SUFFIX, unpacked
+from ..normal import normalise
+from .compression import unpacked
+from .finding import STANDARD_INPUT
 
-STANDARD_INPUT = Path("-")
-
-_COMPANIONS = re.compile(
-    rf"(readme|licen[cs]e|classes)(\.txt)?({SUFFIX})?|.*\.(md|duckdb|wal)"
-    r"|_success|__macosx|thumbs\.db|desktop\.ini|~\$.*",
-    re.IGNORECASE,
-)
+ZIP = b"PK\x03\x04"  # how an archive starts, and so a workbook
 _BYTE_ORDER_MARKS = {  # UTF-32's marks begin like UTF-16's, so they come first
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -34,37 +29,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32's marks begin like UTF-16's, so they come first
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-
-
-def find_files(paths: Iterable[PathLike]) -> list[Path]:
-    """The files named, and those below each folder in order of name."""
-    files = []
-    for path in map(Path, paths):
-        if path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
-            files.append(path)
-        elif path.is_dir():
-            if not (below := _files_below(path)):
-                raise UserError(f"The folder {path} holds no corpus files.")
-            files += below
-        else:
-            raise UserError(f"There is no file or folder {path}.")
-    if files.count(STANDARD_INPUT) > 1:
-        raise UserError("Standard input can be read only once. Give - once.")
-    return files
-
-
-def _files_below(folder: Path) -> list[Path]:
-    files = []
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name.endswith(".duckdb.tmp"):
-            continue
-        if _COMPANIONS.fullmatch(path.name) or is_duckdb(path):
-            note(f"{path}: left out, as no part of a corpus. Name the file to have it read.")
-        else:
-            files += _files_below(path) if path.is_dir() else [path]
-    return files
 
 
 @contextmanager
@@ -99,7 +64,7 @@ def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
     """
     start = stream.peek(1024)[:1024]
     marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if start.startswith(mark)]
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if start.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
         raise UserError(f"{name} is a workbook or a zip archive. Save it as CSV, or unpack it.")
     if not marked and _is_binary(start):
         raise UserError(f"{name} is not a text file. If it holds text, save it as UTF-8.")
@@ -152,10 +117,3 @@ def read_lines(path: PathLike) -> Iterator[str]:
 def read_names(path: PathLike) -> list[str]:
     """A name on each line, such as a class's."""
     return [name for name in map(normalise, read_lines(path)) if name]
-
-
-def normalise(text: str) -> str:
-    """NFC, with each run of white space as one space. Half a surrogate pair becomes U+FFFD."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _SURROGATE.sub("\ufffd", text))
-    return " ".join(text.split())

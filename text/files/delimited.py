@@ -3,13 +3,12 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from ...common import UserError
 from ...common.limits import LONGEST_LINE
-from ...common.progress import note
-from .columns import Columns, is_header, is_numeric, names_text
-from .table import Record, Table, filled, peek
+from .columns import Columns
+from .headers import find_table
+from .table import Record, Table, peek
 
 DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars"}
 
@@ -21,19 +20,6 @@ def read_delimited(lines: Iterable[str], name: str, columns: Columns, preferred:
     by_line = delimiter == "\t" and not _quotes_line_breaks(sample)
     records = _tab_records(lines, name) if by_line else _csv_records(lines, delimiter, name)
     return find_table(DELIMITERS[delimiter], records, name, columns)
-
-
-def find_table(kind: str, records: Iterable[Record], name: str, columns: Columns) -> Table:
-    """The table in a sheet's rows: below any title, and with its header if it has one."""
-    head, records = peek(records)
-    rows = [cells for _, cells in head]
-    header = _find_header(rows, columns)
-    start = _find_first_class(rows) if header is None else header
-    if any(map(filled, rows[:start])):
-        note(f"{name}: the table starts on line {head[start][0]}. What is above it is left out.")
-    if header is None:
-        return Table(kind, None, islice(records, start, None))
-    return Table(kind, rows[header], islice(records, header + 1, None))
 
 
 def _find_delimiter(sample: list[str], preferred: str) -> str:
@@ -50,29 +36,6 @@ def _find_delimiter(sample: list[str], preferred: str) -> str:
     order = "\t" if preferred == "\t" else "\t|,;"
     best = max([*order, *DELIMITERS], key=agreement)
     return best if agreement(best) else preferred
-
-
-def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
-    """The header's index. It is the first row, or the first wide one below a title."""
-    counts = [len(filled(row)) for row in rows]
-    for least in (2, 1):
-        index = next((index for index, count in enumerate(counts) if count >= least), None)
-        if index is not None and index < 10 and is_header(rows[index], rows[index + 1 :], columns):
-            upper, *below = rows[index:]  # it may only group the columns that the next row names
-            grouping = below and not names_text(upper) and names_text(below[0])
-            return index + bool(grouping and is_header(below[0], below[1:], columns))
-    return None
-
-
-def _find_first_class(rows: list[list[str]]) -> int:
-    """Where the rows of a headerless class,title,text file start, if a title stands above them."""
-    for index, row in enumerate(rows[:10]):
-        if len(filled(row)) > 1 and is_numeric(row[:1]):
-            below = is_numeric(filled(cell for other in rows[index:] for cell in other[:1]))
-            above = [other for other in rows[:index] if filled(other)]
-            titles = all(other[0].strip() and len(filled(other)) < len(row) for other in above)
-            return index if below and above and titles else 0
-    return 0
 
 
 def _csv_records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Record]:

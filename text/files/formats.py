@@ -14,11 +14,12 @@ from ...common import UserError
 from ...common.errors import first_line
 from .columns import Columns
 from .compression import SUFFIX, check_expansion
-from .decoding import decode_pieces, is_too_long, open_bytes, seekable, whole_lines
-from .delimited import find_table, read_delimited
+from .decoding import ZIP, decode_pieces, is_too_long, open_bytes, seekable, whole_lines
+from .delimited import read_delimited
 from .documents import parse_document, parse_json
+from .headers import find_table
 from .table import Record, Table, peek
-from .workbook import MAGIC, workbook_records
+from .workbook import workbook_records
 
 SUFFIXES = {
     ".txt": "text",
@@ -32,10 +33,16 @@ SUFFIXES = {
     ".xlsx": "csv",  # if its content is no workbook after all
 }
 PLAIN_TEXT = "plain text"
+PARQUET = b"PAR1"  # how such a file starts
 
 _JSON_ARRAY = re.compile(r'\s*\[\s*([{"]|\]\s*$)')
 _TEXT_IN_HEADER = re.compile(r'([\w "]{0,30}[,;\t])* ?"?text"?([,;\t][\w "]{0,30})*\s*', re.I)
 _CLASS_FIRST = re.compile(r'("\d+",|\d+,"|\d+,[^\s\d]|\d+\t)')
+
+
+def is_binary_table(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        return stream.peek(4).startswith((PARQUET, ZIP))
 
 
 def format_by_name(path: Path) -> str | None:
@@ -53,10 +60,10 @@ def open_table(
     if format is None and not (columns.given and format_by_name(path) == "text"):
         format = format_by_name(path)
     with open_bytes(path) as stream:
-        if format == "parquet" or stream.peek(4).startswith(b"PAR1"):
+        if format == "parquet" or stream.peek(4).startswith(PARQUET):
             with seekable(stream) as file:
                 yield Table("Parquet", *_named(_parquet_rows(file, name, lists), name))
-        elif stream.peek(4).startswith(MAGIC):
+        elif stream.peek(4).startswith(ZIP):
             with seekable(stream) as file:
                 yield find_table("Excel", workbook_records(file, name), name, columns)
         else:

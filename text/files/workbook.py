@@ -11,8 +11,6 @@ from ...common.progress import note
 from .compression import check_expansion
 from .table import Record, filled, peek
 
-MAGIC = b"PK\x03\x04"
-
 
 def workbook_records(file: IO[bytes], name: str) -> Iterator[Record]:
     """The rows of the first long sheet, or else of the longest. Formulas give their results."""

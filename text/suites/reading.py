@@ -1,6 +1,5 @@
 """Recognising a file of test items by what it holds."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,13 +9,16 @@ from typing import Any
 
 from ...common import UserError
 from ...common.files import PathLike
+from ...common.options import listed
 from ...common.progress import note
 from ..files.columns import Columns
 from ..files.compression import SUFFIX
-from ..files.decoding import STANDARD_INPUT, find_files, normalise, open_bytes, read_lines
+from ..files.decoding import read_lines
 from ..files.documents import read_json
-from ..files.formats import format_by_name, open_table
+from ..files.finding import STANDARD_INPUT, find_files
+from ..files.formats import format_by_name, is_binary_table, open_table
 from ..files.table import HEAD, Record, filled
+from ..normal import normalise
 from . import agreement
 from .item import Item
 from .nonce import with_nonce_items
@@ -44,7 +46,7 @@ def read_suites(
 ) -> Iterator[Item]:
     """`limit` is for each condition of each file. `nonce` items are added to each tagged one."""
     tagged = False
-    for items in _files([suites] if isinstance(suites, str | os.PathLike) else suites, seed):
+    for items in _files(listed(suites), seed):
         kept = list(_first(items, limit))
         tagged |= (tags := bool(kept[0].tags))
         yield from with_nonce_items(kept, nonce, seed) if nonce and tags else kept
@@ -86,8 +88,7 @@ def _main_file(path: Path) -> Path:
 
 def _read(path: Path) -> Iterator[Item]:
     suite = _ENDING.sub("", path.name, count=1)
-    with open_bytes(path) as stream:
-        binary = stream.peek(4).startswith((b"PAR1", b"PK\x03\x04"))  # Parquet, or a workbook
+    binary = is_binary_table(path)
     start = "" if binary else "".join(islice(read_lines(path), HEAD)).lstrip()
     if re.match(r"\(\s*[\w-]*\s*\(", start):
         return treebank_items(read_lines(path), suite, str(path))

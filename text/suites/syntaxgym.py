@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...common import UserError
-from ..files.decoding import normalise
+from ..normal import normalise
 from .formulas import parse_formula
 from .item import CLOSING, Item
 

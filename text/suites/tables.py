@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...common import UserError
-from ..files.columns import plain_label
+from ..files.cells import plain_label
 from ..files.compression import SUFFIX
-from ..files.decoding import normalise, read_lines
+from ..files.decoding import read_lines
+from ..normal import normalise
+from ..sentences import END
 from .inflection import NUMBER_OF_TAG, other_form
 from .item import LETTERS, PLURAL, SINGULAR, Item, attractors_of, split_pair
 from .nonce import NONCE, ORIGINAL
@@ -189,4 +191,4 @@ def _paired(rows: Iterator[Row], key: tuple[str, ...]) -> Iterator[tuple[Row, Ro
 
 
 def _without_end(words: list[str]) -> str:
-    return " ".join(word for word in words if word != "<eos>")
+    return " ".join(word for word in words if word != END)

@@ -4,13 +4,12 @@ from typing import Any
 
 from .characters import PADDING, ByteTokenizer, CharacterTokenizer, code_points
 from .subwords import SubwordTokenizer
-from .tokens import Integers, Tokenizer, Tokens
+from .tokens import Tokenizer, Tokens
 
 __all__ = [
     "PADDING",
     "ByteTokenizer",
     "CharacterTokenizer",
-    "Integers",
     "SubwordTokenizer",
     "Tokenizer",
     "Tokens",

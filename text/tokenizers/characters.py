@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common import UserError
-from .tokens import Integers, Tokenizer, Tokens, lengths_of
+from ...common.arrays import Integers
+from .tokens import Tokenizer, Tokens, lengths_of
 
 PADDING, UNKNOWN, FIRST_CHARACTER = 0, 1, 2
 

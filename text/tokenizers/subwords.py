@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import tokenizers
 
+from ...common.arrays import Integers
 from .characters import PADDING
-from .tokens import Integers, Tokenizer, Tokens, lengths_of
+from .tokens import Tokenizer, Tokens, lengths_of
 
 
 class SubwordTokenizer(Tokenizer):

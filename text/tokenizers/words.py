@@ -1,6 +1,7 @@
 """A word list as a tokenizer."""
 
 import json
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
@@ -65,4 +66,8 @@ def _checked(words: Mapping[str, int]) -> dict[str, int]:
         raise UserError("The word list is empty.")
     if sum(word.startswith(("##", "Ġ", "▁")) for word in words) > len(words) / 20:
         raise UserError("This vocabulary holds pieces of words. Give its tokenizer.json instead.")
-    return {word: token for token, word in owners.items()}
+    # Texts are in NFC, where they would never meet a word with a decomposed accent.
+    composed = {word: unicodedata.normalize("NFC", word) for word in words}
+    return {
+        word if composed[word] in words else composed[word]: token for token, word in owners.items()
+    }

@@ -1,4 +1,4 @@
--- What the studies' stages store, and what their views share. docs/studies.md describes the views.
+-- What the studies' stages store, and what their views share. docs/sql.md describes the views.
 
 CREATE TABLE _all_occurrences (concept_id INTEGER, text_id INTEGER);
 

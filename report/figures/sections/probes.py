@@ -1,4 +1,4 @@
-"""States along a sentence, probes and interventions."""
+"""What probes read, and how far they generalise."""
 
 from functools import partial
 
@@ -20,14 +20,6 @@ BEST_LAYERS = """
     ) USING (diagnosis, target, layer)
 """
 
-_ALONG = f"""
-    WITH plotted AS (
-        SELECT diagnosis, item_id, step, word, layer, depth, unit, activation, subset
-        FROM states JOIN _plotted_units USING (diagnosis, unit)
-        JOIN sequences USING (diagnosis, item_id) {WITH_DEPTH}
-    )
-"""
-
 
 def _matrix(rows: pa.Table, x: str, y: str) -> Figure:
     """Accuracies lie between chance and 1, so the colours start at the lowest."""
@@ -38,63 +30,7 @@ def _matrix(rows: pa.Table, x: str, y: str) -> Figure:
     return figure
 
 
-STATES = [
-    Section(
-        name="states",
-        title="States along a sentence",
-        reading="Each line is a unit's value after each word. Gates run from 0, shut, to 1, open. "
-        "`unitgloss states --units` chooses the units.",
-        query=f"""{_ALONG}
-            SELECT
-                diagnosis || ', text ' || item_id AS text, layer, unit, step, word, activation
-            FROM plotted WHERE subset IS NULL AND item_id < 4
-            QUALIFY dense_rank() OVER (PARTITION BY diagnosis, item_id ORDER BY step) <= 60
-            ORDER BY diagnosis, item_id, depth, unit, step
-        """,
-        draw=partial(
-            lines,
-            x="step",
-            y="activation",
-            by="unit",
-            panels="layer",
-            ticks="word",
-            same_scale=False,
-        ),
-        each="text",
-    ),
-    Section(
-        name="mean_states",
-        title="Mean states by condition",
-        reading="A unit's mean at each step, over the texts of each group. The words are those of "
-        "the first text that has the step. Lines that stay apart show what the unit holds.",
-        source="states",
-        query=f"""{_ALONG}, steps AS (
-                SELECT diagnosis, step, arg_min(word, item_id) AS word FROM plotted GROUP BY ALL
-            )
-            SELECT
-                diagnosis || ', unit ' || unit AS unit, layer, subset AS "group", step, steps.word,
-                avg(activation) AS "mean activation"
-            FROM plotted JOIN steps USING (diagnosis, step) WHERE subset IS NOT NULL
-            GROUP BY diagnosis, plotted.unit, depth, layer, subset, step, steps.word
-            QUALIFY dense_rank() OVER (PARTITION BY diagnosis ORDER BY plotted.unit) <= 6
-                AND dense_rank() OVER (PARTITION BY diagnosis ORDER BY subset) <= 8
-                AND dense_rank() OVER (PARTITION BY diagnosis ORDER BY step) <= 60
-            ORDER BY diagnosis, plotted.unit, depth, step, subset
-        """,
-        draw=partial(
-            lines,
-            x="step",
-            y="mean activation",
-            by="group",
-            panels="layer",
-            ticks="word",
-            same_scale=False,
-        ),
-        each="unit",
-    ),
-]
-
-PROBES = [
+SECTIONS = [
     Section(
         name="probe_scores",
         title="What probes read from each layer",
@@ -199,48 +135,5 @@ PROBES = [
         """,
         draw=partial(_matrix, x="tested on", y="trained on"),
         each="target",
-    ),
-]
-
-INTERVENTIONS = [
-    Section(
-        name="interventions",
-        title="Editing the subject's number",
-        reading="Accuracy on the verb after one edit: towards the true number, towards "
-        "the wrong one, or as far in a random direction. If the first helps, the second harms and "
-        "the third does neither, the network uses what the probes read. The true edit is told the "
-        "answer, so it does not make a better model.",
-        query="""
-            SELECT
-                diagnosis, if(edit = 'none', edit, edit || ', eta ' || eta) AS edit,
-                accuracy, low, high
-            FROM interventions WHERE subset IS NULL ORDER BY diagnosis, rowid
-        """,
-        draw=partial(bars, category="edit", value="accuracy", interval=("low", "high")),
-        each="diagnosis",
-        table="""
-            SELECT
-                diagnosis, edit, eta, items, accuracy, repaired, broken,
-                verb_change AS "verb moves (bits)", other_change AS "other words move (bits)"
-            FROM interventions WHERE subset IS NULL ORDER BY diagnosis, rowid
-        """,
-    ),
-    Section(
-        name="intervention_words",
-        title="What an edit does to the other words",
-        reading="How far each word's surprisal moves, either way, on average. An edit that touches "
-        "only number moves the verb, at 0, and little else. This is at the largest eta.",
-        query="""
-            SELECT
-                diagnosis, edit, position - verb AS "words after the verb",
-                avg(abs(change)) AS "change (bits)"
-            FROM intervention_words JOIN _verbs USING (diagnosis, item_id)
-            SEMI JOIN (SELECT diagnosis, max(eta) AS eta FROM interventions GROUP BY ALL)
-                USING (diagnosis, eta)
-            WHERE edit <> 'none' AND abs(position - verb) <= 8 AND change IS NOT NULL
-            GROUP BY 1, 2, 3 ORDER BY 1, list_position(['true', 'wrong', 'random'], edit), 3
-        """,
-        draw=partial(lines, x="words after the verb", y="change (bits)", by="edit"),
-        each="diagnosis",
     ),
 ]

@@ -1,7 +1,8 @@
--- A live unit's texts. `place` is a rank from the top or the bottom, or a percentile.
+-- A live unit's texts, with up to $3 top ones.
+-- `place` is a rank from the top or the bottom, or a percentile.
 WITH shown AS (
     SELECT layer, unit, 'top' AS part, rank AS place, text_id, activation
-    FROM top_texts WHERE rank <= 20
+    FROM top_texts WHERE rank <= $3
     UNION ALL
     SELECT layer, unit, 'quantile', round(100 * quantile)::INTEGER, text_id, activation
     FROM quantile_texts

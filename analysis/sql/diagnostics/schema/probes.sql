@@ -1,4 +1,4 @@
--- States, and the probes that read them. docs/probes.md describes the public names.
+-- States, and the probes that read them. docs/sql.md describes the public names.
 -- In the tables with "_", position -1 stands for a whole text.
 
 -- `wanted` lists the positions whose states are stored.

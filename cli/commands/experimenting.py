@@ -1,0 +1,24 @@
+"""`unitgloss reproduce` and `arithmetic`."""
+
+import shlex
+from itertools import groupby
+from typing import Any
+
+from ... import experiments
+from ...common.progress import note
+from ..terminal.tables import console, grid, plain
+from .show import show
+
+
+def reproduce(**options: Any) -> None:
+    findings = experiments.reproduce(**options)
+    for name, group in groupby(findings.to_pylist(), lambda row: row["set"]):
+        runs = list(group)
+        rows = [[figure, *(run[figure] for run in runs)] for figure in findings.column_names[2:]]
+        console().print(plain(""), grid([name, *(run["run"] for run in runs)], rows))
+
+
+def arithmetic(**options: Any) -> None:
+    result = experiments.study_arithmetic(**options)
+    show(result.db, result.diagnosis)
+    note(f"Next: unitgloss report {shlex.quote(str(result.db))} --out report")

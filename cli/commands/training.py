@@ -1,0 +1,45 @@
+"""`unitgloss train` and `translate`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ... import models
+from ...common.progress import note
+from ...common.terminal import printable
+from ..terminal.tables import console, table
+
+
+def vdcnn(corpus: list[str], out: str, **options: Any) -> None:
+    _report(models.train_vdcnn(list(map(Path, corpus)), out, **options), out)
+
+
+def bytenet(out: str, **options: Any) -> None:
+    _report(models.train_bytenet(out=out, **options), out)
+
+
+def lm(corpus: list[str], out: str, **options: Any) -> None:
+    record = models.train_lm(list(map(Path, corpus)), out, **options)
+    print(f"validation perplexity: {record['validation_perplexity']:.1f}")
+    _report(record, out)
+
+
+def arithmetic(out: str, **options: Any) -> None:
+    record = models.train_arithmetic(out, **options)
+    print(f"validation mean squared error: {record['validation_error']:.2f}")
+    _report(record, out)
+
+
+def translate(**options: Any) -> None:
+    result = models.translate(**options)
+    if result.scores:
+        console().print(table([result.scores]))
+    else:
+        print(*map(printable, result.texts), sep="\n")
+
+
+def _report(record: dict[str, Any], out: str) -> None:
+    for name in ("validation_likelihood", "validation_accuracy", "test_accuracy"):
+        if name in record:
+            print(f"{name.replace('_', ' ')}: {record[name]:.2%}")
+    note(f"Next: unitgloss export {shlex.quote(out)} --out model_repository/NAME")

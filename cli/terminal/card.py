@@ -1,0 +1,136 @@
+"""A unit's card on a terminal."""
+
+from collections.abc import Callable, Iterator
+from itertools import cycle
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from ...analysis import Run
+from ...analysis.run import Row
+from ...concepts.candidates import MORPHEME
+from ...concepts.matching import Matcher
+from ...report.cards import Cards
+from ...report.queries import id_of
+from .tables import cell, plain, table
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00")
+PLACES = {"top": "{}", "quantile": "{}%", "bottom": "last"}
+SELECTIVITIES = ("replicate", "one_instance", "inclusion", "random")
+
+
+def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[RenderableType]:
+    """The unit's figures and concepts, and its texts with each concept in its colour.
+
+    With `texts`, only that many top texts are shown.
+    """
+    first = id_of(run, layer, unit)
+    found = Cards.read(run, range(first, first + 1), texts or int(run.settings["top_k"]))
+    rows = {name: each.to_pylist() for name, each in found.tables.items()}
+    [figures], concepts = rows["figures"], rows["concepts"]
+    low, mean, high = (cell(figures[f"{name}_activation"]) for name in ("min", "mean", "max"))
+    with_length = figures["length_correlation"]
+    yield plain(f"{layer}, unit {unit}", "bold")
+    yield plain(
+        f"activation: {low} to {high}, mean {mean}"
+        + ("" if with_length is None else f", correlation with length {with_length:.2f}")
+    )
+    if figures["dead"]:
+        yield plain("This unit is dead: it is the same on every text, so it has no concepts.")
+        return
+    styles = [f"black on {colour}" for colour, _ in zip(cycle(COLOURS), concepts)]
+    if concepts:
+        yield from _findings(rows)
+        yield plain("")
+        yield _concepts(concepts, styles)
+    yield plain("")
+    shown: dict[int, Row] = {}
+    for row in rows["examples"]:
+        lowest = (row["part"], row["place"]) == ("bottom", 1)
+        if row["part"] == "top" or (texts is None and (row["part"] == "quantile" or lowest)):
+            shown.setdefault(row["text_id"], row | found.texts.slice(row["text"], 1).to_pylist()[0])
+    yield _texts(list(shown.values()), concepts, styles, run.fold)
+
+
+def label(concept: Row) -> str:
+    return ("[#]" if concept["kind"] == MORPHEME else "") + str(concept["concept"])
+
+
+def verdict(name: str | None) -> Text:
+    styles = {"supported": "bold", "weak": ""}
+    return cell(None) if name is None else plain(name, styles.get(name, "dim"))
+
+
+def _findings(rows: dict[str, list[Row]]) -> Iterator[Text]:
+    [figures] = rows["figures"]
+    if figures["verdict"] is not None:
+        yield _evidence("label", figures)
+    for row in rows["second"]:
+        yield _evidence("on the second corpus", row)
+    for row in rows["ablation"]:
+        which = "with" if row["contains"] else "without"
+        yield plain(
+            f"ablated on {row['texts']} texts {which} a concept: "
+            f"loss changes by {cell(row['loss_change'])}, "
+            f"and by {cell(row['random_loss_change'])} for random units"
+        )
+    if effects := rows["classes"]:
+        up, down = (f"{row['name']} ({row['value']:+.2f})" for row in (effects[0], effects[-1]))
+        yield plain(f"pushes up the logit of {up}, and down that of {down}")
+    selectivity = (f"{name.replace('_', ' ')} {cell(figures[name])}" for name in SELECTIVITIES)
+    yield plain(f"selectivity: {', '.join(selectivity)}")
+    yield plain(f"interpretable by the paper's test: {cell(figures['interpretable'])}")
+
+
+def _evidence(heading: str, row: Row) -> Text:
+    detail = f", in {row['support']:,} held-out texts"
+    if row["q_value"] is not None:
+        detail += (
+            f"\n  AUC {row['auc']:.2f} ({row['auc_low']:.2f} to {row['auc_high']:.2f}), "
+            f"q {row['q_value']:.1g}, average precision {row['average_precision']:.2f} "
+            f"at a base rate of {row['base_rate']:.2g}"
+        )
+    return Text.assemble(f"{heading}: ", verdict(row["verdict"]), detail)
+
+
+def _concepts(concepts: list[Row], styles: list[str]) -> RenderableType:
+    inserted = any(row["effect_size"] is not None for row in concepts)
+    return table(
+        [
+            {
+                "concept": Text.assemble(plain(label(row), style)),
+                "kind": row["kind"],
+                "DoA": row["doa"],
+                "in texts": row["texts"],
+                "AUC": row["auc"],
+                "verdict": verdict(row["verdict"]),
+                **({"inserted (SD)": row["effect_size"]} if inserted else {}),
+            }
+            for row, style in zip(concepts, styles, strict=True)
+        ]
+    )
+
+
+def _texts(
+    texts: list[Row], concepts: list[Row], styles: list[str], fold: Callable[[str], str]
+) -> RenderableType:
+    matcher = Matcher([row["concept"] for row in concepts], [row["kind"] for row in concepts])
+    labelled = any(row["label"] for row in texts)
+    rows = []
+    for row in texts:
+        text = plain(row["text"] + ("…" if row["truncated"] else ""))
+        matches = matcher.locate(row["text"], fold)
+        # Longest first, so that a concept inside another stays visible.
+        for concept, start, end in sorted(matches, key=lambda match: match[1] - match[2]):
+            text.stylize(styles[concept], start, end)
+        rows.append(
+            {
+                "rank": PLACES[row["part"]].format(row["place"]),
+                "activation": row["activation"],
+                "id": row["text_id"],
+                **({"label": row["label"]} if labelled else {}),
+                "text": text,
+            }
+        )
+    return table(rows)

@@ -1,0 +1,22 @@
+"""NumPy arrays, and their way into Arrow."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int64]
+
+
+def finite_or_null(values: NDArray[Any]) -> pa.Array:
+    """In DuckDB, NaN sorts above every number and would take rank 1."""
+    finite = np.isfinite(values)
+    return pa.array(values, mask=None if finite.all() else ~finite)
+
+
+def as_lists(matrix: NDArray[Any]) -> pa.Array:
+    """[rows, n] as a list in each row."""
+    offsets = np.arange(len(matrix) + 1, dtype=np.int64) * matrix.shape[1]
+    return pa.LargeListArray.from_arrays(offsets, finite_or_null(matrix.ravel()))

@@ -1,0 +1,51 @@
+"""Where shards run."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import Protocol
+
+import pyarrow as pa
+
+from ...common.errors import require_extra
+from ...common.threads import cores, map_ahead
+from ...serving.backend import BackendOptions
+from ...serving.inference import Inference, open_inference
+from ...serving.model import Layer, Model
+from ..tasks import Task
+from .ray_cluster import connected
+
+
+class Executor(Protocol):
+    def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """Each shard's rows, in order. Shards are taken only a little ahead of the consumer."""
+
+
+class LocalExecutor:
+    """Runs shards on threads, while the caller's thread reads the next and writes the last."""
+
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+
+    def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        # At least two, so that one shard is tokenized while another is in the model.
+        return map_ahead(lambda shard: task(self._inference, shard), shards, max(cores(), 2))
+
+
+@contextmanager
+def open_executor(
+    model: Model, layers: tuple[Layer, ...], options: BackendOptions, ray: str | None
+) -> Iterator[Executor]:
+    """An executor whose backend has been checked: here, or on the Ray cluster `ray`."""
+    if ray is None:
+        with open_inference(model, layers, options) as inference:
+            yield LocalExecutor(inference)
+        return
+
+    require_extra("ray", "--ray")
+    if options.triton is not None:  # before a cluster is joined, so that a mistake shows at once
+        with closing(options.open(model, cores())) as backend:
+            backend.check(layers)
+    with connected(ray):
+        from .ray_executor import RayExecutor
+
+        yield RayExecutor(model, layers, options, may_grow=ray != "local")

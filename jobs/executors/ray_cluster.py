@@ -1,0 +1,89 @@
+"""Joining a Ray cluster, or starting one on this machine that calls no outside host."""
+
+import logging
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ...common import UserError
+from ...common.errors import first_line
+from ...common.threads import cores
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """`address` is "auto", "local" or a head's HOST:PORT. A caller's own connection is kept."""
+    with ExitStack() as stack:
+        options: dict[str, object] = {}
+        if address == "local":
+            # Workers get the real home back, where users keep their parsers.
+            options = {"runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
+            options |= {"num_cpus": cores(), "include_dashboard": False}
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            stack.enter_context(_environment(one_machine_settings(home)))
+        elif address != "auto":
+            _require_listening(address)
+
+        import ray  # only now: it reads some of its settings as it is imported
+
+        if not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            try:
+                ray.init(address, logging_level=logging.ERROR, **options)  # type: ignore[arg-type]
+            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+                raise UserError(
+                    f"Cannot join Ray at {address}: {first_line(error)} Try --ray local."
+                ) from error
+        yield
+
+
+def one_machine_settings(home: Path) -> dict[str, str]:
+    """The environment for a cluster on 127.0.0.1, with `home` as its private home folder."""
+    # Where this file is missing, Ray asks each cloud's metadata address which cloud it is in.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or it finds its address by way of public DNS
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
+    }
+
+
+def require_lasting(path: Path, flag: str) -> None:
+    """A job with --working-dir starts in a copy of that folder, which Ray deletes afterwards."""
+    if {"runtime_resources", "working_dir_files"} <= set(path.resolve().parts):
+        raise UserError(
+            f"{flag} {path} is in Ray's temporary working directory, and would vanish with it. "
+            "Give an absolute path on a disk that lasts."
+        )
+
+
+_TOKEN = secrets.token_hex(32)  # Ray keeps a process's first token for good
+
+
+def _require_listening(address: str) -> None:
+    """Ray itself would retry for minutes."""
+    try:
+        head = urlsplit(f"//{address}")
+        if "/" in address or head.port is None:
+            raise ValueError("--ray takes auto, local or a head's HOST:PORT")
+        socket.create_connection((head.hostname, head.port), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot reach Ray at {address}: {first_line(error)}.") from error
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
