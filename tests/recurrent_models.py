@@ -4,8 +4,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from unitgloss.export import export_model
-
 WORDS = ["<unk>", "<eos>", ".", "the", "cat", "cats", "dog", "dogs", "near", "runs", "run"]
 KINDS = {"srn": nn.RNN, "relu": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
@@ -17,11 +15,6 @@ class LanguageModel(nn.Module):
 
     def forward(self, tokens):
         return self.decoder(self.rnn(self.embedding(tokens))[0])
-
-
-def export_recurrent(directory, embedding, rnn, decoder, words, **options):
-    module = LanguageModel(embedding, rnn, decoder)
-    return export_model(module, directory, tokenizer=words, **options)
 
 
 def random_lm(cell="lstm", seed=0, layers=2, units=5):
