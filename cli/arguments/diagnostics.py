@@ -65,7 +65,7 @@ def probe(add: Add) -> None:
         help="columns with a value for each text, or for each word (default: the label)",
     )
     add("--kind", choices=["classes", "numbers"], help="of the targets (default: recognised)")
-    _reading(add, "at which to read; each gets a probe of its own too")
+    _reading(add, "to read, counted from step 0; each gets a probe of its own too")
     add("--test", metavar="FILE", nargs="+", help="score on these, and train on all of DATA")
     add("--held-out", metavar="SHARE", type=float, help="of the texts, to score on (default: 0.2)")
     add("--masking", action="store_true", help="also keep, and remove, the most important units")
@@ -124,7 +124,7 @@ def _diagnosis(add: Add, data: str, nargs: str = "+") -> None:
 
 
 def _reading(add: Add, steps: str) -> None:
-    add("--layers", metavar="NAME,...", help='or "all" (default: the model\'s own, with gates)')
+    add("--layers", metavar="NAME,...", help='or "all" (default: as for `explain`, plus any gates)')
     add(
         "--pool",
         choices=["last", "mean"],

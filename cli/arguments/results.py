@@ -40,7 +40,7 @@ def report(add: Add) -> None:
         "--shading",
         metavar="SECONDS",
         type=float,
-        help="for the model to find where in its texts each unit fires; 0 or inf too (default: 20)",
+        help="time to spend marking where units fire; 0 for none, inf for all (default: 20)",
     )
     shared.moved_model(add)
     shared.backend(add)

@@ -31,9 +31,15 @@ def explain(add: Add) -> None:
     add(
         "--score",
         choices=["doa", "grounded"],
-        help="explain: choose concepts by DoA (default), or also by how they predict real text",
+        help="explain: choose concepts by degree of alignment (default), or also by how they "
+        "predict real text",
     )
-    add("--repeats", metavar="N", type=int, help="explain: copies of a candidate (default: to fit)")
+    add(
+        "--repeats",
+        metavar="N",
+        type=int,
+        help="explain: copies of a candidate (default: as many as fill the corpus's mean length)",
+    )
     add("--parser", help="explain: builtin (default), ngram or benepar:NAME_OR_PATH")
     add(
         "--morphemes",
@@ -65,7 +71,9 @@ def sweep(add: Add) -> None:
 )
 def validate(add: Add) -> None:
     add("--checks", metavar="NAME,...", help="of insertion, ablation, twin (default: all); or none")
-    add("--texts", metavar="N", type=int, help="to insert in, and to ablate on (default: 10)")
+    add(
+        "--texts", metavar="N", type=int, help="texts for each insertion and ablation (default: 10)"
+    )
     shared.corpus(add, "--corpus")
     shared.preprocess(add, "for --corpus, as in the run's own job")
     add("--overwrite", action="store_true", help="replace the twin's or the second corpus's run")
@@ -87,7 +95,7 @@ def study(add: Add) -> None:
         "--sample",
         metavar="N",
         type=int,
-        help="texts to occlude a concept in, for DEL (default: 100)",
+        help="texts to occlude a concept in, for loss_effect (default: 100)",
     )
     add("--sample-units", metavar="N", type=int, help="of a layer, for occlusion (default: all)")
     shared.output(add)
@@ -109,7 +117,7 @@ def shortcuts(add: Add) -> None:
         type=int,
         help="to insert each in, and remove it from (default: 200)",
     )
-    add("--errors", metavar="N", type=int, help="to explain, for the report (default: 30)")
+    add("--errors", metavar="N", type=int, help="errors to explain in the report (default: 30)")
     shared.output(add)
     _finished_run(add)
 
