@@ -145,6 +145,26 @@ def test_typed_texts_are_preprocessed_as_the_corpus_was(tiny, tmp_path, cli, no_
         assert ask(address, "text", text="a &amp; b")["text"] == "a & b"
 
 
+def test_the_runs_own_texts_are_not_preprocessed_twice(tiny, tmp_path, no_figures):
+    def body(line):
+        return line.split("|")[1]
+
+    lines = [f"sender|{text}" for text in small_corpus(9)]
+    db = sweep(tiny, lines, tmp_path / "run.duckdb", preprocess=body)
+    with explorer(db, preprocess=body) as address:
+        assert ask(address, "text", text="sender|the river")["text"] == "the river"
+
+
 def test_a_busy_port_is_a_short_message(finished_run, address, cli):
     status, _, error = cli("explore", finished_run, "--port", urlsplit(address).port)
     assert (status, "Choose another with --port" in error) == (2, True)
+
+
+def test_a_label_with_half_a_surrogate_pair_is_refused_like_any_other(
+    classifier, tmp_path, no_figures
+):
+    db = sweep(classifier.folder, small_corpus(9), tmp_path / "run.duckdb")
+    question = json.dumps({"text": "the river", "label": "\ud800"})
+    with explorer(db) as address:
+        status, message, _ = send(address, "/ask/why", question, JSON)
+    assert status == 400 and 'has no class "\ufffd"' in message

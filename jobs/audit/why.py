@@ -95,8 +95,8 @@ def _text_with_id(run: Run, text_id: int) -> tuple[str, str | None]:
 
 
 def _class_called(label: str, model: Model) -> int:
-    names = [name.casefold() for name in model.class_names]
-    if (wanted := normalise(str(label)).casefold()) not in names:
+    label, names = normalise(str(label)), [name.casefold() for name in model.class_names]
+    if (wanted := label.casefold()) not in names:
         listing = ", ".join(model.class_names)
         raise UserError(f'{model.name} has no class "{label}". Its classes are {listing}.')
     return names.index(wanted)

@@ -60,10 +60,10 @@ def explorer(
             open_live(run.file, run.settings, model, **backend) as running,
             tempfile.TemporaryDirectory(prefix="unitgloss-explorer-") as folder,
         ):
-            live = Live(run, running, preprocess)
             # A large model's graphs take longer to load than a request may.
             [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
-            text(live, Request(first))
+            text(Live(run, running, None), Request(first))  # it is cleaned already
+            live = Live(run, running, preprocess)
             write_site(run, Cards.read(run), Path(folder), live=True)
             with serving(socket, files_in(Path(folder)), live) as address:
                 yield address
