@@ -85,7 +85,6 @@ def study_arithmetic(
 
 
 def _trained(out: Path, cell: str, seed: int, **training: Any) -> Model:
-
     note(f"{cell.upper()}, seed {seed}")
     checkpoint, model = (out / folder / f"{cell}{seed}" for folder in ("checkpoints", "models"))
     train_arithmetic(checkpoint, cell=cell, seed=seed, **training)

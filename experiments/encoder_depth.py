@@ -36,7 +36,6 @@ def compare_depths(
     `training` goes to `train_bytenet`. The same call again resumes, and may add depths.
     """
     require_extra("translation", "The depth study")
-
     if min(depths, default=0) < 1:
         raise UserError("Each of --depths must be at least 1.")
     read_parallel(*test)  # a mistake in these should not wait for the first training to end

@@ -58,9 +58,8 @@ def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
                     plain(label(c)) for c in row["concepts"] or []
                 ),
                 "verdict": verdict("dead" if row["dead"] else row["verdict"]),
-                "AUC": None
-                if row["q_value"] is None
-                else row["auc"],  # too few texts would mislead
+                # On a handful of texts, a high AUC would only mislead.
+                "AUC": None if row["q_value"] is None else row["auc"],
                 "texts": row["support"],
                 "inclusion": row["inclusion"],
                 "max": row["max_activation"],

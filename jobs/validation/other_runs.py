@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ...analysis import open_run
-from ...analysis.stage_states import DONE
+from ...analysis.stage_states import DONE, key_of
 from ...common import UserError
 from ...common.files import atomic
 from ...common.progress import note
@@ -24,7 +24,7 @@ from ..stages import match_concepts
 from .stages import SECOND_CORPUS, TWIN
 
 MATCHING_SHARD = 2048
-JUDGED = "stage.second_corpus.corpus_hash"  # that of the corpus behind `second_evidence`
+JUDGED = key_of(SECOND_CORPUS.name, "corpus_hash")  # that of the corpus behind `second_evidence`
 
 
 def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bool) -> None:
