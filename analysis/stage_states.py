@@ -24,5 +24,10 @@ def stages_in(settings: Mapping[str, str]) -> list[str]:
     return [key.removeprefix("stage.").removesuffix(".state") for key in keys]
 
 
+def corpus_stages_in(settings: Mapping[str, str]) -> list[str]:
+    """The same, less the steps of diagnoses, which are named like "probe:tags/fit"."""
+    return [stage for stage in stages_in(settings) if ":" not in stage]
+
+
 def progress_entries(stage: str, state: str, seconds: float) -> dict[str, object]:
     return {key_of(stage, "state"): state, key_of(stage, "seconds"): round(seconds, 2)}

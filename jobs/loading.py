@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..analysis.connection import VECTOR
 from ..analysis.database import Database
 from ..common import UserError
 from ..common.progress import Progress, note
-from ..serving.model import Model
+from ..serving.model import Layer, Model
 from ..text.corpus import Row
 from ..text.tokenizers.tokens import lengths_of
 
@@ -103,3 +103,8 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
         )
     if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
         note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")
+
+
+def layers_table(layers: Sequence[Layer]) -> pa.Table:
+    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
+    return pa.Table.from_pylist(rows)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import duckdb
 import onnxruntime
-import pyarrow as pa
 
 from ..analysis.connection import connect_to_run
 from ..analysis.database import Database
@@ -18,7 +17,7 @@ from ..analysis.shard_files import ShardFiles
 from ..analysis.stage_states import DONE, PENDING, progress_entries
 from ..common import UserError
 from ..serving.model import Layer, Model
-from .loading import CorpusStream, load_texts
+from .loading import CorpusStream, layers_table, load_texts
 from .stages import EXPLAIN
 
 
@@ -159,8 +158,3 @@ def _identity(model: Model) -> dict[str, str]:
 
 def holds_other(path: Path, what: str) -> UserError:
     return Occupied(f"{path} holds a run with {what}.", "Give another --db, or --overwrite.")
-
-
-def layers_table(layers: Sequence[Layer]) -> pa.Table:
-    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
-    return pa.Table.from_pylist(rows)

@@ -1,7 +1,7 @@
 """How a run was made and how far it has got, for the terminal and the report alike."""
 
 from ..analysis import Run
-from ..analysis.stage_states import DONE, PENDING
+from ..analysis.stage_states import DONE, PENDING, corpus_stages_in
 from .stages import EXPLAIN, SWEEP
 
 
@@ -22,6 +22,6 @@ def unfinished(run: Run) -> list[str]:
     """The stages and diagnoses that were begun and not ended."""
     wanted = EXPLAIN if run.has_corpus and not swept_only(run) else ()
     names = [stage.name for stage in wanted if not run.done(stage.name)][:1]
-    names += [name for name in run.half_done if ":" not in name]  # less the steps of diagnoses
+    names += [name for name in run.half_done if name in corpus_stages_in(run.settings)]
     names += [row["diagnosis"] for row in run.diagnoses() if row["state"] != DONE]
     return list(dict.fromkeys(names))

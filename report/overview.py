@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 
 from ..analysis import Run
 from ..analysis.scripts import script
-from ..analysis.stage_states import PENDING, seconds_of, stages_in, state_of
+from ..analysis.stage_states import PENDING, corpus_stages_in, seconds_of, state_of
 from ..jobs.stages import EXPLAIN
 from ..jobs.status import options_of, swept_only
 from ..jobs.studies.catalogue import CATALOGUE
@@ -61,7 +61,7 @@ def page(run: Run, cards: Cards | None) -> Page:
 
 def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:
     """The name, state and seconds of each that was begun, less the steps of diagnoses."""
-    found = (name for name in stages_in(settings) if ":" not in name)
+    found = corpus_stages_in(settings)
     for name in dict.fromkeys(["texts", *(stage.name for stage in EXPLAIN), *found]):
         if (state := state_of(settings, name)) != PENDING:
             yield name, state, seconds_of(settings, name)

@@ -79,7 +79,7 @@ def test_a_signal_ends_a_job_which_resumes(interrupt, number, stage, job, finish
     assert log.endswith("interrupted. A job resumes with the same command.\n")
     assert not db.with_name("run.duckdb.wal").exists()  # it was closed in good order
     assert f"unfinished, at {stage}" in cli("show", db)[1]
-    assert ("Rows are missing" in cli("sql", db, "FROM doa")[2]) == (stage != "candidates")
+    assert f"at {stage}. Rows are missing" in cli("sql", db, "FROM doa")[2]
     assert cli(*command)[0] == 0
     assert_same_tables(db, finished_run)
 

@@ -27,6 +27,7 @@ from servers import (
     send,
 )
 from support import assert_same_rows, assert_same_tables, interrupted, query
+from unitgloss import jobs
 from unitgloss.jobs.executors.ray_cluster import one_machine_settings
 
 TWO_NODES = """
@@ -108,7 +109,8 @@ def test_ray_with_triton(cluster, triton, job):
 
 
 def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
-    code = f"from unitgloss.cli import doctor as d; d.EXTRAS = (); d.doctor({str(wide)!r}, 'auto')"
+    code = "from unitgloss.cli import doctor as d; d.EXTRAS = (); "
+    code += f"d.doctor({str(wide)!r}, ray='auto')"
     out = subprocess.check_output([sys.executable, "-c", code], env=cluster.env)
     assert "Ray at auto yes ran wide" in " ".join(out.decode().split())
 
@@ -121,7 +123,9 @@ def test_shortcuts_on_ray_with_triton(cluster, audited):
     with Triton(audited.model.folder.parent) as server:
         flags += ["--ray=auto", "--triton", server.address]
         status, log = cluster.submit("unitgloss", "shortcuts", db, *flags)
+        why = cluster.submit("unitgloss", "why", db, "--text-id=0", *flags[-3:])
     assert (status, "\nmine: " in log) == (0, True), log
+    assert (why[0], f"is {jobs.why(db, text_id=0).margin:.2f}." in why[1]) == (0, True), why[1]
     for sql in ("FROM shortcuts", "SELECT text_id, margin, units[1].effect FROM explanations"):
         assert_same_rows(query(db, sql), query(audited.db, sql), sql)
 

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from ...analysis import Run
 from ...analysis.run import VERDICTS
 from ...analysis.scripts import script
-from ...analysis.stage_states import seconds_of, stages_in
+from ...analysis.stage_states import corpus_stages_in, seconds_of
 from ...jobs.status import options_of, swept_only, unfinished
 from .card import label, verdict
 from .tables import files_named, plain, table
@@ -18,8 +18,7 @@ def summary(run: Run) -> Iterator[RenderableType]:
     [counts] = run.sql(
         "SELECT count(*) AS texts, (SELECT count(*) FROM skipped) AS skipped FROM texts"
     ).to_pylist()
-    own = (stage for stage in stages_in(settings) if ":" not in stage)  # less those of diagnoses
-    seconds = sum(seconds_of(settings, stage) for stage in own)
+    seconds = sum(seconds_of(settings, stage) for stage in corpus_stages_in(settings))
     yield plain(f"{settings['model']} on {files_named(settings['corpus'])}", "bold")
     yield plain(
         f"{counts['texts']:,} texts of mean length {settings['mean_length']}, "

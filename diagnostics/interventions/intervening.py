@@ -13,7 +13,7 @@ from ...common.errors import require_at_least, require_extra
 from ...common.files import PathLike
 from ...common.options import listed
 from ...common.progress import note
-from ...jobs.resuming import layers_table
+from ...jobs.loading import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.model import NEXT_WORD, Layer, Model, load_model
 from ...serving.network import Network

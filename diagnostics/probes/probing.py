@@ -12,7 +12,7 @@ from ...common import UserError
 from ...common.errors import require_at_least, require_extra
 from ...common.files import PathLike
 from ...common.options import comma_listed
-from ...jobs.resuming import layers_table
+from ...jobs.loading import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
 from ...serving.model import NEXT_WORD, Layer, load_model

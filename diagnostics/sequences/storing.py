@@ -7,7 +7,7 @@ from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.options import listed
-from ...jobs.resuming import layers_table
+from ...jobs.loading import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
 from ...text.annotated import Annotations, Wanted
