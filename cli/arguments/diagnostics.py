@@ -7,7 +7,7 @@ from .command import Add, command, integers, numbers
 @command(
     "score",
     "commands.diagnosing:score",
-    "score a language model on agreement, BLiMP or SyntaxGym",
+    "score a language model on BLiMP, SyntaxGym or your own pairs",
     "lm agreement blimp/ --db lm.duckdb",
 )
 def score(add: Add) -> None:

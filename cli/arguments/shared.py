@@ -6,7 +6,7 @@ FORMATS = ["text", "csv", "tsv", "jsonl", "parquet"]
 
 
 def model(add: Add) -> None:
-    add("model", metavar="MODEL", help="a model directory, or its name")
+    add("model", metavar="MODEL", help="a model directory, or a name in model_repository/")
 
 
 def moved_model(add: Add) -> None:
