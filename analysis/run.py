@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -72,7 +73,13 @@ class Run:
         """A run without one holds only diagnostics."""
         return "corpus_hash" in self.settings
 
-    @property
+    @cached_property
+    def layer_sizes(self) -> dict[str, int]:
+        """The number of units of each layer, from the lowest up."""
+        sizes = self._connection.execute("SELECT layer, units FROM layers ORDER BY depth")
+        return dict(sizes.fetchall())
+
+    @cached_property
     def corpus_size(self) -> int:
         return int(self.sql("SELECT count(*) FROM texts")[0][0].as_py())
 
@@ -94,7 +101,7 @@ class Run:
     def require(self, layer: str, unit: int | None = None) -> None:
         if not self.has_corpus:
             raise UserError("This run holds only diagnostics. `unitgloss explain` adds its units.")
-        sizes = dict(self._connection.execute("SELECT layer, units FROM layers").fetchall())
+        sizes = self.layer_sizes
         if layer not in sizes:
             raise UserError(f'This run has no layer "{layer}". Its layers are {", ".join(sizes)}.')
         if unit is not None:

@@ -15,7 +15,7 @@ from ..common.progress import Progress, note
 from ..concepts.matching import Matcher
 from ..jobs.live import LiveModel, open_live
 from ..jobs.reopening import ModelNotFound
-from .queries import layers_of, query
+from .queries import card_query, ids_by_layer
 from .sample import SIMILARITY_TEXTS, Sample
 from .shading import shade
 
@@ -32,7 +32,7 @@ TEXTS = """
 @dataclass
 class Cards:
     ids: range
-    layers: pa.Table
+    layers: dict[str, range]  # the ids of each
     tables: dict[str, pa.Table]  # each is sorted by `id`
     texts: pa.Table  # an example's `text` is a row of this
     corpus_size: int
@@ -40,14 +40,21 @@ class Cards:
     shading: str = ""  # why some of it, or all, was left out
 
     @classmethod
-    def read(cls, run: Run, ids: range | None = None, top: int = TOP_TEXTS) -> Self:
-        layers = layers_of(run)
-        ids = range(sum(layers["units"].to_pylist())) if ids is None else ids
+    def of_all(cls, run: Run) -> Self:
+        return cls._read(run, range(sum(run.layer_sizes.values())), TOP_TEXTS)
+
+    @classmethod
+    def of_unit(cls, run: Run, layer: str, unit: int, top: int = TOP_TEXTS) -> Self:
+        run.require(layer, unit)
+        return cls._read(run, ids_by_layer(run)[layer][unit : unit + 1], top)
+
+    @classmethod
+    def _read(cls, run: Run, ids: range, top: int) -> Self:
         names = ("figures", "second", "ablation", "classes")
-        tables = {name: query(run, f"card/{name}", ids.start, ids.stop) for name in names}
-        tables["concepts"] = query(run, "card/concepts", ids.start, ids.stop, run.done("match"))
+        tables = {name: card_query(run, name, ids) for name in names}
+        tables["concepts"] = card_query(run, "concepts", ids, run.done("match"))
         tables["examples"], texts = read_examples(run, ids, top)
-        return cls(ids, layers, tables, texts, run.corpus_size, run.fold)
+        return cls(ids, ids_by_layer(run), tables, texts, run.corpus_size, run.fold)
 
     def shade_from(
         self, run: Run, seconds: float, model: PathLike | None, backend: dict[str, Any]
@@ -93,7 +100,11 @@ class Cards:
         yield (
             "run",
             {
-                "layers": self.layers,
+                "layers": {
+                    "layer": list(self.layers),
+                    "units": [len(ids) for ids in self.layers.values()],
+                    "first": [ids.start for ids in self.layers.values()],
+                },
                 "unitsAFile": UNITS_A_FILE,
                 "textsAFile": size,
                 "texts": self.corpus_size,
@@ -117,7 +128,7 @@ class Cards:
 
 def read_examples(run: Run, ids: range, top: int = TOP_TEXTS) -> tuple[pa.Table, pa.Table]:
     """The units' examples, and their texts. An example's `text` is a row of the second."""
-    examples = query(run, "card/examples", ids.start, ids.stop, top)
+    examples = card_query(run, "examples", ids, top)
     text_ids, text = np.unique(examples["text_id"].to_numpy(), return_inverse=True)
     return examples.append_column("text", pa.array(text)), run.sql(TEXTS, text_ids.tolist())
 

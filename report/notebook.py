@@ -9,7 +9,6 @@ from ..common.files import PathLike
 from ..jobs.status import unfinished
 from .cards import Cards
 from .encoding import to_script
-from .queries import id_of
 from .rendering import ASSETS, SCRIPTS, STYLES, render
 from .sample import Sample
 from .shading import require_seconds
@@ -44,8 +43,7 @@ def card(
         with open_run(run) as opened:
             return card(opened, layer, unit, shading=shading, model=model, **backend)
     require_seconds(shading)
-    first = id_of(run, layer, unit)
-    cards = Cards.read(run, range(first, first + 1))
+    cards = Cards.of_unit(run, layer, unit)
     cards.shade_from(run, shading, model, backend)
     if run not in _samples:
         _samples[run] = Sample.of(run)
@@ -53,5 +51,6 @@ def card(
     scripts += [to_script(name, data) for name, data in cards.files(_samples[run])]
     scripts += [(ASSETS / "inline.js").read_text("utf-8")]
     styles = [(ASSETS / f"{name}.css").read_text("utf-8") for name in (*STYLES, "card")]
-    context = {"scripts": scripts, "styles": styles, "layer": layer, "unit": unit, "id": first}
-    return InlineCard(layer, unit, render("inline", context | {"unfinished": unfinished(run)}))
+    context = {"scripts": scripts, "styles": styles, "unfinished": unfinished(run)}
+    shown = {"layer": layer, "unit": unit, "id": cards.ids.start}
+    return InlineCard(layer, unit, render("inline", context | shown))

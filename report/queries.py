@@ -1,5 +1,6 @@
 """The queries in sql/. The pages know a unit by its `id`, which counts through all the layers."""
 
+from itertools import accumulate
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ def source(name: str) -> str:
         WITH numbered AS (
             SELECT *, (sum(units) OVER (ORDER BY depth) - units)::INTEGER AS first FROM layers
         )
-        FROM ({(SQL / f"{name}.sql").read_text("utf-8")})
+        FROM ({_read(name)})
     """
 
 
@@ -23,11 +24,20 @@ def query(run: Run, name: str, *parameters: object) -> pa.Table:
     return run.sql(source(name), *parameters)
 
 
-def layers_of(run: Run) -> pa.Table:
-    return query(run, "layers")
+def ids_by_layer(run: Run) -> dict[str, range]:
+    ends = [0, *accumulate(run.layer_sizes.values())]
+    return dict(zip(run.layer_sizes, map(range, ends, ends[1:]), strict=True))
 
 
-def id_of(run: Run, layer: str, unit: int) -> int:
-    run.require(layer, unit)
-    firsts = {row["layer"]: row["first"] for row in layers_of(run).to_pylist()}
-    return int(firsts[layer] + unit)
+def card_query(run: Run, name: str, ids: range, *parameters: object) -> pa.Table:
+    """A query in sql/card, a layer at a time: DuckDB cannot push a filter on ids into its scans."""
+    sql = _read(f"card/{name}")
+    return pa.concat_tables(
+        run.sql(sql, layer, own.start, ids.start - own.start, ids.stop - own.start, *parameters)
+        for layer, own in ids_by_layer(run).items()
+        if own.start < ids.stop and ids.start < own.stop
+    )
+
+
+def _read(name: str) -> str:
+    return (SQL / f"{name}.sql").read_text("utf-8")

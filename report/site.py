@@ -35,7 +35,7 @@ def report(
     """
     require_seconds(shading)
     with open_run(file) as run, publishing(Path(out)) as draft:
-        cards = Cards.read(run) if run.done("top_texts") else None
+        cards = Cards.of_all(run) if run.done("top_texts") else None
         if cards is not None:
             cards.shade_from(run, shading, model, backend)
         write_site(run, cards, draft)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..analysis import Run
 from ..analysis.run import VERDICTS
 from .page import Page
-from .queries import layers_of, query
+from .queries import query
 
 CARD_SCRIPTS = ("card_parts", "card_texts", "card")
 
@@ -14,7 +14,7 @@ def pages(run: Run) -> Iterator[Page]:
     if not run.done("top_texts"):
         return
     context = {
-        "layers": layers_of(run)["layer"].to_pylist(),
+        "layers": list(run.layer_sizes),
         "verdicts": VERDICTS,
         "aligned": run.done("alignments"),
         "judged": run.done("evidence"),

@@ -11,7 +11,6 @@ from ...analysis.run import Row
 from ...concepts.candidates import MORPHEME
 from ...concepts.matching import Matcher
 from ...report.cards import Cards
-from ...report.queries import id_of
 from .tables import cell, plain, table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -25,8 +24,7 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
 
     With `texts`, only that many top texts are shown.
     """
-    first = id_of(run, layer, unit)
-    found = Cards.read(run, range(first, first + 1), texts or int(run.settings["top_k"]))
+    found = Cards.of_unit(run, layer, unit, texts or int(run.settings["top_k"]))
     rows = {name: each.to_pylist() for name, each in found.tables.items()}
     [figures], concepts = rows["figures"], rows["concepts"]
     low, mean, high = (cell(figures[f"{name}_activation"]) for name in ("min", "mean", "max"))

@@ -64,6 +64,6 @@ def explorer(
             [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
             text(Live(run, running, None), Request(first))  # it is cleaned already
             live = Live(run, running, preprocess)
-            write_site(run, Cards.read(run), Path(folder), live=True)
+            write_site(run, Cards.of_all(run), Path(folder), live=True)
             with serving(socket, files_in(Path(folder)), live) as address:
                 yield address

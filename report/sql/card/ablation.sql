@@ -1,4 +1,4 @@
-SELECT first + unit AS id, contains, texts, loss_change, random_loss_change, standard_error
-FROM ablation JOIN numbered USING (layer)
-WHERE id >= $1 AND id < $2
+SELECT $2 + unit AS id, contains, texts, loss_change, random_loss_change, standard_error
+FROM ablation
+WHERE layer = $1 AND unit >= $3 AND unit < $4
 ORDER BY id, contains DESC

@@ -1,6 +1,6 @@
 -- The three classes whose logits the unit raises most, and the three that it lowers most.
-SELECT first + unit AS id, class AS name, logit AS value
-FROM class_effects JOIN numbered USING (layer)
-WHERE id >= $1 AND id < $2 AND logit <> 0
+SELECT $2 + unit AS id, class AS name, logit AS value
+FROM class_effects
+WHERE layer = $1 AND unit >= $3 AND unit < $4 AND logit <> 0
 QUALIFY row_number() OVER (PARTITION BY id, logit > 0 ORDER BY abs(logit) DESC, class) <= 3
 ORDER BY id, logit DESC, class

@@ -1,12 +1,11 @@
--- Like every query here, it gives the units with ids from $1 up to $2, in order.
+-- Every query here is of the layer $1, whose first id is $2, and its units from $3 up to $4.
 SELECT
-    first + unit AS id,
+    $2 + unit AS id,
     units.* EXCLUDE (layer, unit),
     selectivity.* EXCLUDE (layer, unit),
     evidence.* EXCLUDE (layer, unit, p_value)
 FROM units
-JOIN numbered USING (layer)
 LEFT JOIN selectivity USING (layer, unit)
 LEFT JOIN evidence USING (layer, unit)
-WHERE id >= $1 AND id < $2
+WHERE layer = $1 AND unit >= $3 AND unit < $4
 ORDER BY id

@@ -1,7 +1,7 @@
 SELECT
-    first + unit AS id,
+    $2 + unit AS id,
     second_evidence.* EXCLUDE (layer, unit, p_value)
         REPLACE (CASE WHEN q_value IS NOT NULL THEN auc END AS auc)
-FROM second_evidence JOIN numbered USING (layer)
-WHERE id >= $1 AND id < $2
+FROM second_evidence
+WHERE layer = $1 AND unit >= $3 AND unit < $4
 ORDER BY id

@@ -1,1 +1,0 @@
-SELECT layer, units, first FROM numbered ORDER BY depth
