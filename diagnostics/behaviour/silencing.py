@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...common.arrays import Floats, Integers
+from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.recurrent import Recurrent
 from .questions import Questions
@@ -61,7 +62,7 @@ def _surprisals(network: Recurrent, questions: Questions, masks: Floats) -> Bits
         follow = tree.depth[wanted] == depth + 1
         cells = place[tree.parent[wanted[follow]]], ranks[follow]
         if follow.any():
-            words = np.full((len(nodes), 1, ranks[follow].max() + 1), -1)
+            words = np.full((len(nodes), 1, ranks[follow].max() + 1), NO_WORD)
             words[cells[0], 0, cells[1]] = tree.token[wanted[follow]]
         steps = network.run(
             _for_each(masks, tokens),

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...common.arrays import Floats, Integers
 from ...serving.graphs import Graph
-from ...serving.graphs.next_words import WORD_LOG_PROBABILITIES, WORDS
+from ...serving.graphs.next_words import NO_WORD, WORD_LOG_PROBABILITIES, WORDS
 from ...serving.inference import Inference
 from ...serving.model import INPUT, Model
 from ...serving.recurrent import Recurrent
@@ -57,7 +57,7 @@ class Reader:
             tokens = tree.token[paths[batch, : tree.depth[ends[batch.start]]]]
             here = (batch.start <= rows) & (rows < batch.stop)
             cells = rows[here] - batch.start, positions[here], ranks[here]
-            words = np.full((*tokens.shape, ranks[here].max(initial=0) + 1), -1)
+            words = np.full((*tokens.shape, ranks[here].max(initial=0) + 1), NO_WORD)
             words[cells] = tree.token[wanted[here]]
             result[wanted[here]] = bits(self.log_probabilities(tokens, words)[cells])
         return result

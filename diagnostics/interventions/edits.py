@@ -7,10 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from ...common.arrays import Integers, as_lists
+from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.recurrent import Recurrent, Steps
 from ...text.suites import PLURAL
 from ...text.tokenizers import Tokens
+from ..behaviour.surprisal import bits
 from ..probes.linear import Array, sigmoid
 from ..sequences.recording import token_spans
 from ..sequences.verbs import choice_of
@@ -86,7 +88,7 @@ def edit_and_score(
     at = np.array([span[p, 1] for span, p in zip(spans, positions[usable], strict=True)])
     choosing = np.array([span[v, 0] - 1 for span, v in zip(spans, verbs[usable], strict=True)])
     tokens = _filled(inference.encode([" ".join(sentences[row]) for row in usable]))
-    words = np.full((*tokens.shape, 2), -1)
+    words = np.full((*tokens.shape, 2), NO_WORD)
     words[:, :-1, 0], words[rows, choosing, 1] = tokens[:, 1:], forms[usable, 1]
 
     folds = np.asarray(shard["fold"])
@@ -95,14 +97,14 @@ def edit_and_score(
     parts = []
     for edit, eta, edits, before in _edits(batch, shard, etas, seed):
         steps = batch.run(edits, words)
-        bits, after = steps.scores / -np.log(2), batch.logits(steps)
+        surprisals, after = bits(steps.scores), batch.logits(steps)
         columns = {
             "item_id": shard["item_id"],
             "edit": pa.repeat(edit, len(rows)),
             "eta": pa.repeat(float(eta), len(rows)),
             "position": positions[usable],
-            "margin": bits[rows, choosing, 1] - bits[rows, choosing, 0],
-            "surprisals": _by_word(bits[:, :, 0], spans),
+            "margin": surprisals[rows, choosing, 1] - surprisals[rows, choosing, 0],
+            "surprisals": _by_word(surprisals[:, :, 0], spans),
             "layers": pa.repeat(pa.scalar(list(own)), len(rows)),
             "logits_before": as_lists(np.column_stack([before[name] for name in own])),
             "logits_after": as_lists(np.column_stack([after[name] for name in own])),
@@ -134,17 +136,17 @@ def _length(vectors: Array) -> Array:
 
 
 def _filled(tokens: Tokens) -> Integers:
-    """[texts, longest], with -1 after each text's end."""
-    filled = np.full((len(tokens.lengths), tokens.lengths.max()), -1)
+    """[texts, longest], with NO_WORD after each text's end."""
+    filled = np.full((len(tokens.lengths), tokens.lengths.max()), NO_WORD)
     filled[np.arange(filled.shape[1]) < tokens.lengths[:, None]] = tokens.ids
     return filled
 
 
-def _by_word(bits: Array, spans: Sequence[Integers]) -> pa.Array:
-    """`bits[i, t]` is the surprisal of token t + 1. A text's first word has none."""
+def _by_word(surprisals: Array, spans: Sequence[Integers]) -> pa.Array:
+    """`surprisals[i, t]` is that of token t + 1. A text's first word has none."""
     sizes = [len(span) for span in spans]
     texts, (first, last) = np.arange(len(spans)).repeat(sizes), np.concatenate(spans).T
-    sums = np.pad(np.cumsum(bits, axis=1, dtype=float), ((0, 0), (1, 0)))
+    sums = np.pad(np.cumsum(surprisals, axis=1, dtype=float), ((0, 0), (1, 0)))
     values = pa.array(
         sums[texts, last] - sums[texts, first - 1], mask=(first == 0) | (last < first)
     )
