@@ -1,4 +1,4 @@
-"""Recipes that train, run and compare."""
+"""Recipes that train, run and compare. Each imports PyTorch only when it is called."""
 
 from .arithmetic import study_arithmetic
 from .encoder_depth import compare_depths

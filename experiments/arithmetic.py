@@ -16,7 +16,6 @@ from ..common.progress import note
 from ..diagnostics import Result, probe
 from ..diagnostics.diagnosis import diagnose
 from ..export import export_model
-from ..models import train_arithmetic
 from ..serving.backend import BackendOptions
 from ..serving.graphs import Graph
 from ..serving.model import INPUT, VALUE, Model, load_model
@@ -41,6 +40,7 @@ def study_arithmetic(
 
     `training` goes to `train_arithmetic`. The same call again resumes, and may add cells and seeds.
     """
+    require_extra("torch", "The arithmetic study")
     require_at_least(2 * PROBED_SHARE, examples=examples)
     cells = comma_listed(cells)
     if not cells or sorted(cells) != sorted(set(cells) & set(CELLS)):
@@ -85,6 +85,8 @@ def study_arithmetic(
 
 
 def _trained(out: Path, cell: str, seed: int, **training: Any) -> Model:
+    from ..models import train_arithmetic
+
     note(f"{cell.upper()}, seed {seed}")
     checkpoint, model = (out / folder / f"{cell}{seed}" for folder in ("checkpoints", "models"))
     train_arithmetic(checkpoint, cell=cell, seed=seed, **training)

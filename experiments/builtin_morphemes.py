@@ -1,4 +1,4 @@
-"""Train the bundled Morfessor model on WikiExtractor's output. It needs the `torch` extra.
+"""Train the bundled Morfessor model on WikiExtractor's output.
 
 python -m unitgloss.experiments.builtin_morphemes WIKIPEDIA concepts/data/morphemes/english.txt
 """

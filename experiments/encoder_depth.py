@@ -11,9 +11,6 @@ from ..common.errors import require_extra
 from ..common.files import PathLike
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
-from ..models import train_bytenet, translate
-from ..report.figures.drawing import render
-from ..report.figures.encoder_depth import by_depth
 from ..text.parallel import read_parallel
 
 TABLE, PLOT = "depths.csv", "depths.svg"
@@ -36,6 +33,10 @@ def compare_depths(
     `training` goes to `train_bytenet`. The same call again resumes, and may add depths.
     """
     require_extra("translation", "The depth study")
+    from ..models import train_bytenet, translate
+    from ..report.figures.drawing import render
+    from ..report.figures.encoder_depth import by_depth
+
     if min(depths, default=0) < 1:
         raise UserError("Each of --depths must be at least 1.")
     read_parallel(*test)  # a mistake in these should not wait for the first training to end

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..analysis import open_run
 from ..common import UserError
-from ..common.errors import require_at_least
+from ..common.errors import require_at_least, require_extra
 from ..common.files import PathLike, atomic
 from ..common.options import comma_listed
 from ..common.progress import note
@@ -41,6 +41,7 @@ def reproduce(
 
     The same call again resumes. `unitgloss reproduce --help` describes the options.
     """
+    require_extra("torch", "Reproducing the paper")
     require_at_least(1, epochs=epochs, limit=limit)
     data, out, names = Path(data), Path(out), comma_listed(sets or SETS)
     if unknown := [name for name in names if name not in SETS]:

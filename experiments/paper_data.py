@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from ..common import UserError
 from ..common.files import atomic
-from ..models import train_bytenet, train_vdcnn
 from ..text.parallel import read_parallel
 
 
@@ -21,6 +20,8 @@ def classification(
     name: str, text_column: tuple[int, ...], recipe: dict[str, int], data: Path, folder: Path
 ) -> DataSet:
     """Its CSV files have no header, and the class comes first."""
+    from ..models import train_vdcnn
+
     train, test = (_require(data, f"{name}/{part}.csv")[0] for part in ("train", "test"))
     columns: dict[str, Any] = {"text_column": text_column, "label_column": 1}
     options: dict[str, Any] = columns | recipe | {"test": test, "validation": 0.03}
@@ -35,6 +36,8 @@ def classification(
 
 def translation(stems: str, language: str, data: Path, folder: Path) -> DataSet:
     """Its pairs of line-aligned files are joined into one pair, in `folder`."""
+    from ..models import train_bytenet
+
     sources, targets = (_require(data, f"{stems}.{code}") for code in ("en", language))
     if len(sources) != len(targets):
         raise UserError(f"In {data}, some of {stems} lack their .en or their .{language} file.")

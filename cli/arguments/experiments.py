@@ -23,7 +23,7 @@ def reproduce(add: Add) -> None:
 
 @command(
     "depths",
-    "commands.depths:depths",
+    "commands.experimenting:depths",
     "train ByteNet at several encoder depths, and plot its scores",
     "a.en a.de --test b.en b.de --out study",
 )

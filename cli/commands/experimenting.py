@@ -1,12 +1,14 @@
-"""`unitgloss reproduce` and `arithmetic`."""
+"""`unitgloss reproduce`, `depths` and `arithmetic`."""
 
 import shlex
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from ... import experiments
 from ...common.progress import note
-from ..terminal.tables import console, grid, plain
+from ...experiments.encoder_depth import PLOT, TABLE
+from ..terminal.tables import console, grid, plain, table
 from .show import show
 
 
@@ -16,6 +18,11 @@ def reproduce(**options: Any) -> None:
         runs = list(group)
         rows = [[figure, *(run[figure] for run in runs)] for figure in findings.column_names[2:]]
         console().print(plain(""), grid([name, *(run["run"] for run in runs)], rows))
+
+
+def depths(out: str, **options: Any) -> None:
+    console().print(table(experiments.compare_depths(out=out, **options)))
+    note(f"Wrote {Path(out, TABLE)} and {Path(out, PLOT)}.")
 
 
 def arithmetic(**options: Any) -> None:
