@@ -8,7 +8,7 @@ import numpy as np
 from peers import UNITS, Peer
 from unitgloss.common.threads import cores
 from unitgloss.concepts.candidates import find_candidates
-from unitgloss.concepts.matching import Matcher
+from unitgloss.concepts.matcher import Matcher
 from unitgloss.concepts.morphemes import load_morphemes
 from unitgloss.concepts.parsers import load_parser
 

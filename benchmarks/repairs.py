@@ -16,8 +16,8 @@ import numpy as np
 from unitgloss.analysis import open_run
 from unitgloss.jobs.audit.attribution import explain_predictions
 from unitgloss.jobs.audit.edits import cut, word_spans
-from unitgloss.jobs.live import open_live
 from unitgloss.jobs.predictions import log_probabilities
+from unitgloss.jobs.runs.live_model import open_live
 from unitgloss.jobs.units import Units
 
 ERRORS = """

@@ -15,13 +15,13 @@ from ..analysis.scripts import diagnostic_tables
 from ..analysis.stage_states import DONE, RUNNING, state_of
 from ..common import UserError
 from ..common.files import PathLike
-from ..common.hashing import fingerprint
+from ..common.hashes import fingerprint
 from ..common.options import listed
 from ..common.progress import note
+from ..jobs.engine.stage import Job, Settings, SqlStage, Stage
 from ..jobs.executors import open_executor
 from ..jobs.executors.ray_cluster import require_lasting
-from ..jobs.resuming import open_for_model
-from ..jobs.stage import Job, Settings, SqlStage, Stage
+from ..jobs.runs.files import open_for_model
 from ..jobs.tasks import Task
 from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from ..analysis.database import Database
-from ..jobs.stage import DriverStage, Job, ShardedStage, Stage
+from ..jobs.engine.stage import DriverStage, Job, ShardedStage, Stage
 
 Tables = Mapping[str, pa.Table]  # by the name of the run's table
 

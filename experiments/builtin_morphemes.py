@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from ..concepts.morphemes import train_morphemes
-from ..text.files.decoding import read_lines
-from ..text.files.finding import find_files
+from ..text.files.lines import read_lines
+from ..text.files.paths import find_files
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..concepts.parsers import Parser
 from ..concepts.parsers.builtin import BuiltinParser
 from ..concepts.words import Sentence
-from ..export.pytorch.parser import export_parser
+from ..export.sources.pytorch.parser import export_parser
 from ..models.parser.training import train_parser
 from ..models.parser.treebank import Example, read_treebank, unlabelled_f1
 

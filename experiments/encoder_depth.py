@@ -34,8 +34,8 @@ def compare_depths(
     """
     require_extra("translation", "The depth study")
     from ..models import train_bytenet, translate
-    from ..report.figures.drawing import render
     from ..report.figures.encoder_depth import by_depth
+    from ..report.figures.images import render
 
     if min(depths, default=0) < 1:
         raise UserError("Each of --depths must be at least 1.")

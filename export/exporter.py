@@ -15,13 +15,13 @@ from ..common.options import comma_listed
 from ..serving.model import MANIFEST, Model, load_model
 from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
-from ..text.files.decoding import read_names
-from .averaging import average_layers
-from .heads import name_classes
-from .loading import choose_tokenizer, load_source
+from ..text.files.lines import read_names
 from .parity import check_parity
-from .recurrent import RecurrentSource, recurrent_model
-from .source import Source, matching
+from .passes.heads import name_classes
+from .passes.means import average_layers
+from .sources.loader import choose_tokenizer, load_source
+from .sources.recurrent import RecurrentSource, recurrent_model
+from .sources.source import Source, matching
 
 if TYPE_CHECKING:
     import torch

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common import UserError
-from ..serving.graphs.checking import TOLERANCE, scale_of
+from ..serving.graphs.parity import TOLERANCE, scale_of
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
-from .inspecting import BATCH, Inspector, Part, least
-from .source import Source
+from .passes.tensor_samples import BATCH, Inspector, Part, least
+from .sources.source import Source
 
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
 

@@ -1,9 +1,9 @@
 """The stages of a run, and running their shards."""
 
-from .audit.auditing import shortcuts
+from .alignment.command import explain, sweep
+from .audit.command import shortcuts
 from .audit.why import why
-from .job import explain, sweep
-from .studies.study import study
-from .validation.validating import validate
+from .studies.command import study
+from .validation.command import validate
 
 __all__ = ["explain", "shortcuts", "study", "sweep", "validate", "why"]

@@ -6,9 +6,9 @@ from ..analysis.database import Database
 from ..analysis.stage_states import PENDING
 from ..common import UserError
 from ..common.progress import note
-from .resuming import holds_other
-from .stage import Settings, Stage
-from .stages import EXPLAIN
+from .alignment.stages import EXPLAIN
+from .engine.stage import Settings, Stage
+from .runs.files import holds_other
 from .studies.stages import STUDIES
 from .validation.stages import VALIDATION
 

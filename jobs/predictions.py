@@ -12,8 +12,8 @@ from ..common.arrays import Floats, as_lists, finite_or_null
 from ..common.progress import note
 from ..serving.inference import Ablation, Inference, Texts
 from ..serving.model import LOGITS, LOSS, Model
+from .engine.stage import Job, ShardedStage
 from .executors import Executor
-from .stage import Job, ShardedStage
 from .tasks import Task
 
 Query = Callable[[str], pa.Table]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..analysis.database import Database
 from ..analysis.stage_states import key_of
-from .stage import Stage
+from .engine.stage import Stage
 
 
 def has_sample(stored: Mapping[str, str], stage: Stage, sample: int | str) -> bool:

@@ -12,7 +12,7 @@ from ..common import UserError
 from ..common.arrays import finite_or_null
 from ..common.progress import note
 from ..concepts.candidates import find_candidates
-from ..concepts.matching import Matcher
+from ..concepts.matcher import Matcher
 from ..concepts.morphemes import FEW_WORD_TYPES, load_morphemes, train_morphemes
 from ..concepts.parsers import load_parser
 from ..concepts.replication import repeat, replicate

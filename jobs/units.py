@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from ..common.arrays import Floats, Integers
-from ..serving.graphs.ablating import ablatable
+from ..serving.graphs.ablation import ablatable
 from ..serving.inference import Ablation, Inference
 from ..serving.model import Layer, Model
+from .engine.stage import Job
 from .predictions import Query
-from .stage import Job
 
 
 @dataclass(frozen=True)

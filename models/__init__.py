@@ -6,7 +6,7 @@ from ..common.errors import require_extra
 require_extra("torch", "Training or loading a PyTorch model")
 
 from .bytenet.training import train_bytenet
-from .bytenet.translating import translate
+from .bytenet.translation import translate
 from .recurrent.arithmetic import train_arithmetic
 from .recurrent.language import train_lm
 from .vdcnn.training import train_vdcnn

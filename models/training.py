@@ -11,7 +11,7 @@ from ..common.errors import first_line
 from ..common.files import PathLike
 from ..text.tokenizers import PADDING, Tokens
 from .checkpoint import WEIGHTS
-from .fitting import STATE_FILE
+from .training_loop import STATE_FILE
 
 
 def require_trainable(out: PathLike, validation: float, learning_rate: float, device: str) -> None:

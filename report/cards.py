@@ -12,9 +12,9 @@ import pyarrow as pa
 from ..analysis import Run
 from ..common.files import PathLike
 from ..common.progress import Progress, note
-from ..concepts.matching import Matcher
-from ..jobs.live import LiveModel, open_live
-from ..jobs.reopening import ModelNotFound
+from ..concepts.matcher import Matcher
+from ..jobs.runs.finished import ModelNotFound
+from ..jobs.runs.live_model import LiveModel, open_live
 from .queries import card_query, ids_by_layer
 from .sample import SIMILARITY_TEXTS, Sample
 from .shading import shade

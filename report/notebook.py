@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
-from ..jobs.status import unfinished
+from ..jobs.alignment.status import unfinished
 from .cards import Cards
-from .encoding import to_script
-from .rendering import ASSETS, SCRIPTS, STYLES, render
+from .renderer import ASSETS, SCRIPTS, STYLES, render
 from .sample import Sample
+from .script_data import to_script
 from .shading import require_seconds
 from .units import CARD_SCRIPTS
 

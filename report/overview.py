@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 from ..analysis import Run
 from ..analysis.scripts import script
 from ..analysis.stage_states import PENDING, corpus_stages_in, seconds_of, state_of
-from ..jobs.stages import EXPLAIN
-from ..jobs.status import options_of, swept_only
+from ..jobs.alignment.stages import EXPLAIN
+from ..jobs.alignment.status import options_of, swept_only
 from ..jobs.studies.catalogue import CATALOGUE
 from .cards import Cards
 from .page import Page

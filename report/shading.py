@@ -12,7 +12,7 @@ from ..analysis.run import VERDICTS
 from ..common import UserError
 from ..common.arrays import Floats, Integers
 from ..common.progress import Progress
-from ..jobs.live import LiveModel
+from ..jobs.runs.live_model import LiveModel
 
 LEVELS = 15  # on each side of 0
 ZERO = ord("n")  # so the levels are the characters from "_" to "}", which JSON need not escape

@@ -7,14 +7,14 @@ from typing import Any
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
-from ..jobs.status import unfinished
+from ..jobs.alignment.status import unfinished
 from . import audit, overview, units
 from .cards import Cards
-from .encoding import to_script
 from .folder import publishing
 from .page import Page
-from .rendering import ASSETS, render
+from .renderer import ASSETS, render
 from .sample import Sample
+from .script_data import to_script
 from .shading import require_seconds
 
 PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages, audit.pages)

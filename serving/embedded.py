@@ -7,8 +7,8 @@ from ..common import UserError
 from ..common.errors import first_line
 from ..common.progress import note
 from .graphs import Graph
-from .graphs.checking import HALF_TOLERANCE, TOLERANCE, error_of
-from .graphs.tuning import to_half, tune
+from .graphs.parity import HALF_TOLERANCE, TOLERANCE, error_of
+from .graphs.tuner import to_half, tune
 from .model import Layer, Model
 from .session import RUNTIME_ERRORS, Arrays, Session
 

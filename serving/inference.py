@@ -11,11 +11,11 @@ import numpy as np
 
 from ..common.arrays import Floats, Integers
 from ..common.threads import cores
-from ..text.batching import equal_length_batches, periods_of, split_batches
+from ..text.batches import equal_length_batches, periods_of, split_batches
 from ..text.tokenizers import Tokens
 from .backend import Backend, BackendOptions
 from .graphs import CYCLE, FILL, KEEP, UNITS, Graph, positions_of
-from .graphs.ablating import first_columns
+from .graphs.ablation import first_columns
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .session import Arrays
 

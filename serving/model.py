@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from ..common import UserError
 from ..common.files import PathLike, read_versioned_json, write_json
-from ..common.hashing import fingerprint
+from ..common.hashes import fingerprint
 from ..common.options import comma_listed
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from ..common.arrays import Integers
 from ..common.errors import require_unit
 from ..common.files import PathLike
-from ..common.importing import Preprocess
 from ..common.progress import note
+from ..common.user_code import Preprocess
 from ..text.corpus import clean_text
 from .backend import BackendOptions
 from .inference import open_inference

@@ -10,7 +10,7 @@ from ..common.arrays import Floats, Integers
 from .graphs import positions_of
 from .graphs.next_words import WORD_LOG_PROBABILITIES, WORD_LOGITS, WORDS
 from .graphs.recurrence import BELOW, EDITS, LAST_STATE, MASK, STATE
-from .graphs.stepping import Stepping
+from .graphs.steps import Stepping
 from .inference import Inference
 from .model import INPUT, NEXT_WORD
 from .network import WARM_STATE, Network

@@ -127,7 +127,7 @@ def page(browser):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Charts take most of a small report's time."""
-    monkeypatch.setattr("unitgloss.report.figures.writing.GROUPS", {})
+    monkeypatch.setattr("unitgloss.report.figures.writer.GROUPS", {})
 
 
 @pytest.fixture(scope="session")
@@ -140,7 +140,6 @@ def awkward(tmp_path_factory):
 def planted_lstm(tmp_path_factory):
     """A model directory: see planted_lstm.py."""
     from planted_lstm import WORDS, PlantedLstm
-
     from unitgloss.export import export_model
 
     return export_model(PlantedLstm(), tmp_path_factory.mktemp("lm") / "planted", tokenizer=WORDS)

@@ -17,9 +17,9 @@ from .corpus import IN_PYTHON
 from .files.cells import plain_label
 from .files.columns import TEXT_NAMES, Column, Columns, choose_layout
 from .files.conllu import read_conllu
-from .files.decoding import read_lines
-from .files.finding import find_files
 from .files.formats import open_table
+from .files.lines import read_lines
+from .files.paths import find_files
 from .files.table import Table, filled, peek
 from .normal import normalise
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from ..common import UserError
 from ..common.errors import first_line
 from ..common.files import PathLike
-from ..common.importing import Preprocess, load_function
 from ..common.options import comma_listed, listed
 from ..common.progress import note
+from ..common.user_code import Preprocess, load_function
 from .files.cells import plain_label
 from .files.columns import Columns, choose_layout
-from .files.finding import STANDARD_INPUT, find_files
 from .files.formats import PLAIN_TEXT, format_by_name, open_table
+from .files.paths import STANDARD_INPUT, find_files
 from .files.table import filled, peek
 from .normal import normalise
 from .parallel import read_parallel

@@ -2,7 +2,7 @@
 
 from ..common import UserError
 from ..common.files import PathLike
-from .files.decoding import read_lines
+from .files.lines import read_lines
 from .normal import normalise
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..common import UserError
 from . import fasttext
-from .files.decoding import decode_lines, open_bytes
+from .files.lines import decode_lines, open_bytes
 
 Vector = NDArray[np.float64]
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from ...analysis import Run
 from ...analysis.run import Row
 from ...concepts.candidates import MORPHEME
-from ...concepts.matching import Matcher
+from ...concepts.matcher import Matcher
 from ...report.cards import Cards
 from .tables import cell, plain, table
 

@@ -8,7 +8,7 @@ from ...analysis import Run
 from ...analysis.run import VERDICTS
 from ...analysis.scripts import script
 from ...analysis.stage_states import corpus_stages_in, seconds_of
-from ...jobs.status import options_of, swept_only, unfinished
+from ...jobs.alignment.status import options_of, swept_only, unfinished
 from .card import label, verdict
 from .tables import files_named, plain, table
 

@@ -11,7 +11,7 @@ from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.network import BIAS
 from ...serving.recurrent import Recurrent
-from .splitting import Foci, split_states
+from .splits import Foci, split_states
 
 BATCH = 128  # foci, so that a step's parts stay in the cache
 

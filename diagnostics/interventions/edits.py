@@ -14,7 +14,7 @@ from ...text.suites import PLURAL
 from ...text.tokenizers import Tokens
 from ..behaviour.surprisal import bits
 from ..probes.linear import Array, sigmoid
-from ..sequences.recording import token_spans
+from ..sequences.recorder import token_spans
 from ..sequences.verbs import choice_of
 
 Probes = Mapping[str, tuple[Array, Array]]  # by state: weights [folds, units] and biases [folds]

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from ...serving.model import Layer
 from ..diagnosis import Diagnosis
-from ..sequences.recording import stored_states
+from ..sequences.recorder import stored_states
 from ..stages import Tables
-from .fitting import read_probe
+from .layer_probes import read_probe
 from .linear import Array, Probe, score_of
 from .samples import Samples
 

@@ -13,7 +13,7 @@ from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.model import Model
 from ...text.annotated import Annotated, Annotations, paths_of
-from ...text.batching import equal_length_batches
+from ...text.batches import equal_length_batches
 from ...text.suites import read_suites
 from ..behaviour.surprisal import Reader
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import re2
 
-from ...concepts.matching import Matcher
+from ...concepts.matcher import Matcher
 from ...concepts.words import Span
 from ...serving.inference import Inference
 from ...text.tokenizers import Tokenizer

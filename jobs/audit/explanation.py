@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...analysis import Run
 from ...analysis.run import Row
-from ...concepts.matching import Matcher
+from ...concepts.matcher import Matcher
 
 
 @dataclass(frozen=True)

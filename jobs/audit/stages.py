@@ -6,12 +6,12 @@ from functools import partial
 import pyarrow as pa
 
 from ...common.progress import Progress
-from ..stage import DriverStage, Job, ShardedStage, SqlStage, Stage
+from ..engine.stage import DriverStage, Job, ShardedStage, SqlStage, Stage
 from ..units import Units
 from . import trials
 from .attribution import explain_predictions
 from .cues import locate
-from .mining import mine
+from .miner import mine
 
 MINED, OWN = "cue_id >= 0", "cue_id < 0"
 

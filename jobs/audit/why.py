@@ -10,16 +10,16 @@ import pyarrow as pa
 from ...analysis import Run, open_run
 from ...common import UserError
 from ...common.files import PathLike
-from ...common.importing import Preprocess
 from ...common.progress import note
+from ...common.user_code import Preprocess
 from ...serving.backend import BackendOptions
 from ...serving.model import Layer, Model
 from ...text.corpus import clean_text
 from ...text.normal import normalise
 from ..executors import Executor, LocalExecutor, open_executor
-from ..live import LiveModel
 from ..predictions import classes_of_labels, require_classifier
-from ..reopening import model_of, settings_of_finished
+from ..runs.finished import model_of, settings_of_finished
+from ..runs.live_model import LiveModel
 from ..units import Units
 from .attribution import explain_predictions
 from .explanation import Explanation, describe

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ..engine.stage import Stage
 from ..predictions import PREDICTIONS
-from ..stage import Stage
 from .stages import INCLUSION, LOSS_EFFECT, MATCH_ALL, OCCLUSION, SELECTIVITY_BY_M, SINGLE, VECTORS
 
 

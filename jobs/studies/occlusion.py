@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...common.arrays import finite_or_null
-from ...concepts.matching import Matcher
+from ...concepts.matcher import Matcher
 from ...serving.inference import Inference
 from ...serving.model import Layer, Model
 from ...text.tokenizers import Tokens

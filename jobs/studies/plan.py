@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from ...common import UserError
 from ...common.options import listed
 from ...common.progress import note
-from ..stage import Stage
+from ..engine.stage import Stage
 from .catalogue import CATALOGUE
 
 

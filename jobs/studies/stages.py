@@ -6,11 +6,11 @@ from functools import partial
 
 from ...analysis.database import Database
 from .. import tasks
-from ..stage import DriverStage, Job, ShardedStage, SqlStage, Stage
-from ..stages import match_concepts
+from ..alignment.stages import match_concepts
+from ..engine.stage import DriverStage, Job, ShardedStage, SqlStage, Stage
 from . import occlusion
-from .embedding import embed_concepts
 from .inclusion import split_means
+from .vectors import embed_concepts
 
 
 @dataclass(frozen=True, kw_only=True)

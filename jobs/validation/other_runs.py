@@ -16,11 +16,11 @@ from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
 from ...serving.model import Model, load_model
 from ...text.corpus import Row
-from ..loading import CHUNK, CorpusStream
-from ..resuming import Occupied, Subject
-from ..running import run_job, run_stages
-from ..stage import Job
-from ..stages import match_concepts
+from ..alignment.stages import match_concepts
+from ..engine.runner import run_job, run_stages
+from ..engine.stage import Job
+from ..runs.files import Occupied, Subject
+from ..runs.texts import CHUNK, CorpusStream
 from .stages import SECOND_CORPUS, TWIN
 
 MATCHING_SHARD = 2048

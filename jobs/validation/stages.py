@@ -2,9 +2,9 @@
 
 from functools import partial
 
+from ..alignment.stages import JUDGING
+from ..engine.stage import ShardedStage, SqlStage, Stage
 from ..predictions import PREDICTIONS
-from ..stage import ShardedStage, SqlStage, Stage
-from ..stages import JUDGING
 from ..units import Units
 from . import tasks
 

@@ -14,13 +14,13 @@ from ...common import UserError
 from ...common.arrays import Integers
 from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.hashing import fingerprint
+from ...common.hashes import fingerprint
 from ...common.progress import note_left_out
 from ...text.parallel import read_parallel
 from ...text.tokenizers import CharacterTokenizer
 from ..checkpoint import Checkpoint, build_module
-from ..fitting import batches_of_like_length, fit
 from ..training import Padder, hold_out, require_trainable
+from ..training_loop import batches_of_like_length, fit
 from .network import MAX_LENGTH, PRESETS
 
 

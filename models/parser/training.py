@@ -11,7 +11,7 @@ from benepar.nkutil import HParams
 from benepar.parse_chart import ChartParser
 from torch.nn.functional import cross_entropy
 
-from ..fitting import batches_of_like_length, fit
+from ..training_loop import batches_of_like_length, fit
 from .treebank import Example, spans_of, unlabelled_f1
 
 ENCODER_LAYERS = 4

@@ -12,8 +12,8 @@ from ...text.arithmetic import TOKENS, TRAINING_LANGUAGES, expressions, value_of
 from ...text.sentences import UNKNOWN
 from ...text.tokenizers.words import word_tokenizer
 from ..checkpoint import Checkpoint
-from ..fitting import fit
 from ..training import require_trainable
+from ..training_loop import fit
 from .network import RecurrentNetwork
 
 IDS = {token: index for index, token in enumerate([UNKNOWN, *TOKENS])}

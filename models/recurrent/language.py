@@ -13,7 +13,7 @@ from ...common import UserError
 from ...common.arrays import Integers
 from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.hashing import fingerprint
+from ...common.hashes import fingerprint
 from ...common.options import listed
 from ...common.progress import note
 from ...text.corpus import Corpus, read_corpus
@@ -21,8 +21,8 @@ from ...text.files.columns import Column, Columns
 from ...text.sentences import split_sentences
 from ...text.tokenizers.words import word_tokenizer
 from ..checkpoint import Checkpoint
-from ..fitting import batches_of_like_length, fit
 from ..training import hold_out, require_trainable
+from ..training_loop import batches_of_like_length, fit
 from .network import RecurrentNetwork
 from .vocabulary import END_ID, UNKNOWN_ID, encode, words_in
 

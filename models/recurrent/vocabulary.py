@@ -10,8 +10,8 @@ import regex
 
 from ...common.arrays import Integers
 from ...common.files import PathLike
-from ...text.files.decoding import read_lines
-from ...text.files.finding import find_files
+from ...text.files.lines import read_lines
+from ...text.files.paths import find_files
 from ...text.normal import normalise
 from ...text.sentences import END, UNKNOWN
 from ...text.tokenizers.words import CLITICS, word_pattern

@@ -11,7 +11,7 @@ from ...common.arrays import Integers
 from ...common.files import PathLike
 from ...common.progress import note_left_out
 from ...text.corpus import Row
-from ...text.files.decoding import read_names
+from ...text.files.lines import read_names
 from ..training import hold_out
 
 

@@ -11,14 +11,14 @@ from ...common import UserError
 from ...common.arrays import Integers
 from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.hashing import fingerprint
-from ...text.batching import equal_length_batches
+from ...common.hashes import fingerprint
+from ...text.batches import equal_length_batches
 from ...text.corpus import Corpus, read_corpus
 from ...text.files.columns import Column, Columns
 from ...text.tokenizers import CharacterTokenizer, Tokens
 from ..checkpoint import Checkpoint, build_module
-from ..fitting import batches_of_like_length, fit
 from ..training import Padder, require_trainable
+from ..training_loop import batches_of_like_length, fit
 from .labelled import Labelled, read_class_names
 from .network import ALPHABET, MAX_LENGTH
 

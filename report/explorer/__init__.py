@@ -1,5 +1,5 @@
 """The report from a local server, with the pages that need the model."""
 
-from .exploring import explore
+from .command import explore
 
 __all__ = ["explore"]

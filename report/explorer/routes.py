@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from ...analysis import Run
 from ...common import UserError
-from ...common.importing import Preprocess
+from ...common.user_code import Preprocess
 from ...jobs.audit.why import why_live
-from ...jobs.live import LiveModel
+from ...jobs.runs.live_model import LiveModel
 from ..cards import read_examples
 from ..queries import query
 from ..shading import encode, shade

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 
 from ...common import UserError
 from ...common.limits import LARGEST_REQUEST
-from ..encoding import to_json
+from ..script_data import to_json
 from .routes import ROUTES, Live, Request
 
 HOST = "127.0.0.1"

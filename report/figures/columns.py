@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .lettering import label
+from .fonts import label
 from .style import CHARACTER
 
 Numbers = NDArray[np.float64]

@@ -22,7 +22,7 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from . import layout
 from .columns import Levels, Numbers, is_numeric, numbers
 from .layout import LINE, RULE, Reference
-from .naming import name_points
+from .names import name_points
 from .style import CHARACTER, DIVERGING, INK, MARKERS, SEQUENTIAL, WIDTH, palette
 
 MOST_MARKERS = 30  # on one line

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from ...jobs.stage import Stage
+from ...jobs.engine.stage import Stage
 
 Draw = Callable[[pa.Table], Figure]
 

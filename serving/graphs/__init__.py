@@ -11,10 +11,10 @@ import onnx
 from ...common.arrays import Integers
 from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays
-from .ablating import FILL, KEEP, add_ablation
-from .editing import keep_outputs
-from .folding import fold_norms
-from .narrowing import UNITS, narrow
+from .ablation import FILL, KEEP, add_ablation
+from .chosen_units import UNITS, narrow
+from .edits import keep_outputs
+from .folded_norms import fold_norms
 from .next_words import NO_WORD, WORD_SCORES, WORDS, score_words
 from .periodic import CYCLE, is_local, skip_cycles
 from .positions import expose_positions, positions_of

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from .rewriting import Rewriter
+from .rewriter import Rewriter
 
 Tensors = dict[str, str]  # by component
 

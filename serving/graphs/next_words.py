@@ -4,7 +4,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from ..model import NEXT_WORD
-from .rewriting import Rewriter
+from .rewriter import Rewriter
 
 # All are [batch, length, k]. Position p is for what follows token p. NO_WORD scores 0.
 # Special tokens that the graph puts before a text have positions too, which add to the length.

@@ -13,8 +13,8 @@ import onnx
 from onnx import TensorProto, helper
 
 from ..model import INPUT
-from .editing import inputs_of
-from .rewriting import ELEMENTWISE, Rewriter, attributes_of
+from .edits import inputs_of
+from .rewriter import ELEMENTWISE, Rewriter, attributes_of
 
 CYCLE = "cycle"
 POSITIONS = 2  # the axis, in [batch, channels, positions]

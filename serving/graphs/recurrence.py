@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from ..model import INPUT, IR_VERSION, OPSET, Layer
 from ..network import BIAS, EMBEDDING, WARM_STATE, LayerWeights, Network
 from .cells import CELLS, Tensors
-from .rewriting import Rewriter
+from .rewriter import Rewriter
 
 STATE, LAST_STATE = "state", "last_state"  # [batch, width]
 MASK = "mask"  # [batch, size]

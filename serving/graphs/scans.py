@@ -2,7 +2,7 @@
 
 import onnx
 
-from .rewriting import Rewriter, attributes_of
+from .rewriter import Rewriter, attributes_of
 
 
 def prune_scans(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -9,10 +9,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
 
-from ...text.batching import equal_length_batches
+from ...text.batches import equal_length_batches
 from ..model import INPUT, Model
 from ..session import Session
-from .editing import bodies, keep_outputs
+from .edits import bodies, keep_outputs
 from .origins import RECURRENT, constants_of
 
 WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", *RECURRENT}

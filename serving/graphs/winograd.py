@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from .rewriting import ELEMENTWISE, Rewriter, attributes_of
+from .rewriter import ELEMENTWISE, Rewriter, attributes_of
 
 FEWEST_CHANNELS = 64  # below this, the transforms cost more than they save
 MOST_BATCHED = 256  # output channels

@@ -13,7 +13,7 @@ from tritonclient.utils import np_to_triton_dtype
 from ...common import UserError
 from ...common.errors import first_line
 from ..graphs import Graph
-from ..graphs.checking import error_of
+from ..graphs.parity import error_of
 from ..model import LOSS, TARGET, Model
 from ..session import Arrays
 from .config import HASH

@@ -9,7 +9,7 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 
 from ...common import UserError
 from ...common.files import PathLike, atomic
-from ..graphs.tuning import tune
+from ..graphs.tuner import tune
 from ..model import BUNDLED, GRAPH, MANIFEST, Model, load_model
 from .config import CONFIG, triton_config
 from .siblings import siblings

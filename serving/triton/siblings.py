@@ -1,10 +1,10 @@
 """The derived graphs that stand beside a model in a Triton repository, and their names."""
 
 from ..graphs import Graph, positions_of
-from ..graphs.ablating import ablatable
+from ..graphs.ablation import ablatable
 from ..graphs.next_words import WORD_LOGITS, WORD_SCORES
 from ..graphs.recurrence import LAST_STATE
-from ..graphs.stepping import Stepping
+from ..graphs.steps import Stepping
 from ..model import LOGITS, LOSS, NEXT_WORD, Model
 
 MOST_DEPTHS = 4  # each sibling holds its own weights

@@ -8,7 +8,7 @@ from typing import Any
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.limits import DEEPEST_NESTING, LONGEST_DOCUMENT
-from .decoding import decode_pieces, open_bytes
+from .lines import decode_pieces, open_bytes
 
 
 def read_json(path: PathLike) -> Any:

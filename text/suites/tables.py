@@ -8,7 +8,7 @@ from pathlib import Path
 from ...common import UserError
 from ..files.cells import plain_label
 from ..files.compression import SUFFIX
-from ..files.decoding import read_lines
+from ..files.lines import read_lines
 from ..normal import normalise
 from ..sentences import END
 from .inflection import NUMBER_OF_TAG, other_form

@@ -6,9 +6,9 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 
 from ....analysis.run import VERDICTS
+from ..fonts import CONCEPT
 from ..forms import bars, heat_map, lines, scatter
 from ..layout import RULE
-from ..lettering import CONCEPT
 from ..section import Section
 from ..style import BLUE, GREY, ORANGE, PINK, SKY
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 
 from ..columns import melt, numbers
 from ..dendrogram import dendrogram
+from ..fonts import CONCEPT
 from ..forms import bars, heat_map, lines, scatter
 from ..layout import from_zero
-from ..lettering import CONCEPT
 from ..section import Section
 from ..style import BLUE, GREY
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 
 from ..columns import Levels, melt, percentages
+from ..fonts import CONCEPT
 from ..forms import bars, heat_map, lines
 from ..layout import from_zero
-from ..lettering import CONCEPT
 from ..section import Section
 from ..style import BLUE, GREEN, ORANGE, ramp
 

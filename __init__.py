@@ -1,0 +1,1 @@
+"""Tells you what each unit of a text model detects."""

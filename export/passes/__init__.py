@@ -1,0 +1,1 @@
+"""The passes that turn a source's graph into the stored one."""

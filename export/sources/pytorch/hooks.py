@@ -1,0 +1,139 @@
+"""Running a PyTorch module for what its layers give."""
+
+import traceback
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+from ....common.errors import first_line
+from ....serving.model import LOGITS, LOSS, TARGET
+from ....serving.session import Arrays
+from ..source import REPEAT
+
+_NOT_THE_USERS = (Path(torch.__file__).parent, Path(__file__).parent)
+
+
+@dataclass
+class Pass:
+    """One call of a module. One that fails part of the way still has the layers before."""
+
+    layers: dict[str, Tensor] = field(default_factory=dict)
+    outputs: dict[str, Tensor] = field(default_factory=dict)  # those that are not by position
+    loose_ends: list[Tensor] = field(default_factory=list)  # a layer's activation may be in these
+    failure: str | None = None
+    steps: int | None = None  # before the failure
+    failed_in_a_norm: bool = False  # one over the positions fixes the length, but is no head
+
+    def got_past(self, layers: Collection[str]) -> bool:
+        reached = {*self.layers, *(name.partition(REPEAT)[0] for name in self.layers)}
+        past = bool(reached) and reached >= set(layers) and not self.failed_in_a_norm
+        return self.failure is None or past
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """On the outputs of `layers`, but on the inputs of those that are named in `before`."""
+
+    module: nn.Module
+    layers: Mapping[str, nn.Module]
+    before: Collection[str] = ()
+
+    def evaluate(self, inputs: Arrays) -> Pass:
+        with torch.no_grad(), evaluating(self.module):
+            return self.run({name: torch.from_numpy(value) for name, value in inputs.items()})
+
+    def run(self, inputs: dict[str, Tensor], steps: int | None = None) -> Pass:
+        """Stop after so many `steps`. The first input goes by position, and the others by name."""
+        calls: dict[str, list[Tensor]] = defaultdict(list)
+
+        def keep(name: str, _module: object, arguments: Any, output: Any) -> None:
+            for value in _reals(arguments if name in self.before else output)[:1]:
+                if value.dim() > 2:
+                    calls[name].append(value.clone())  # a later ReLU may work in place
+
+        result, watch = Pass(), _Watch(steps)
+        (_, first), *others = inputs.items()
+        try:
+            with ExitStack() as stack, watch:
+                for name, layer in self.layers.items():
+                    stack.enter_context(layer.register_forward_hook(partial(keep, name)))
+                output = self.module(first, **dict(others))
+        except Exception as error:  # the user's code may raise anything
+            result.loose_ends, result.steps = list(watch.unread.values()), watch.steps
+            result.failure, result.failed_in_a_norm = self._describe(error)
+        else:
+            values = _reals(output.get(LOGITS, output) if isinstance(output, Mapping) else output)
+            result.loose_ends = [value for value in values if value.dim() > 2]
+            result.outputs = {LOSS: output} if TARGET in inputs else _by_text(values)
+        for name, values in calls.items():
+            result.layers |= zip(numbered(name, len(values)), values, strict=True)
+        return result
+
+    def _describe(self, error: Exception) -> tuple[str, bool]:
+        paths = {id(module): path for path, module in self.module.named_modules()}
+        path = line = ""
+        lines = traceback.extract_tb(error.__traceback__)
+        for (frame, _), summary in zip(traceback.walk_tb(error.__traceback__), lines, strict=True):
+            path = paths.get(id(frame.f_locals.get("self")), path)
+            if summary.line and not any(map(Path(summary.filename).is_relative_to, _NOT_THE_USERS)):
+                line = f", at `{summary.line:.100}`"
+        description = f"in {path or type(self.module).__name__}{line}: {first_line(error):.200}"
+        return description, any(summary.name == "layer_norm" for summary in lines)
+
+
+def numbered(name: str, count: int) -> list[str]:
+    return [name] if count == 1 else [f"{name}{REPEAT}{index}" for index in range(count)]
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    modes = {each: each.training for each in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for each, training in modes.items():
+            each.training = training
+
+
+class _Watch(torch.overrides.TorchFunctionMode):
+    """Counts the calls that compute something, and knows whose results nothing has read yet."""
+
+    def __init__(self, limit: int | None) -> None:
+        self.limit, self.steps = limit, 0
+        self.unread: dict[int, Tensor] = {}
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.clone, Tensor.dim, Tensor.is_floating_point):  # as our hooks do
+            return func(*args, **kwargs or {})
+        if self.steps == self.limit:
+            raise RuntimeError("it was stopped")
+        result = func(*args, **kwargs or {})
+        if made := _reals(result):
+            self.steps += 1
+            for read in _reals((args, kwargs)):
+                self.unread.pop(id(read), None)
+            self.unread |= {id(tensor): tensor for tensor in made}
+        return result
+
+
+def _by_text(values: list[Tensor]) -> dict[str, Tensor]:
+    """One number a text becomes a column, like any other scores."""
+    return {
+        f"output{index}": value if value.dim() == 2 else value.reshape(-1, 1)
+        for index, value in enumerate(values)
+        if value.dim() <= 2
+    }
+
+
+def _reals(nested: Any) -> list[Tensor]:
+    leaves = tree_leaves(nested)
+    return [leaf for leaf in leaves if isinstance(leaf, Tensor) and leaf.is_floating_point()]

@@ -1,0 +1,1 @@
+"""`explain` and `sweep`: the concepts that each unit is aligned with."""

@@ -1,0 +1,1 @@
+"""Stages, and the one function that brings them up to date."""

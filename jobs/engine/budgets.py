@@ -1,0 +1,33 @@
+"""The disk and memory that a run takes."""
+
+from collections.abc import Sequence
+
+from ...analysis.connection import MEGABYTES_PER_CORE
+from ...analysis.database import Database
+from ...common.files import require_room
+from ...common.progress import note
+from ...serving.model import Layer
+from .stage import Stage
+
+BYTES_PER_ACTIVATION = 4
+BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 characters
+
+
+def megabytes_per_core(stage: Stage, layers: Sequence[Layer], top_k: int) -> int:
+    """DuckDB fills all the memory that it is given with blocks that it has passed over. The stages
+    that only stream the activations get little, beyond room for a shard and for the top texts."""
+    if not stage.streams:
+        return MEGABYTES_PER_CORE
+    units = sum(layer.units for layer in layers)
+    return 50 + units // 200 + units * top_k // 5000
+
+
+def check_disk(database: Database, top_k: int) -> None:
+    """Before a sweep, say what the run will take, and refuse one that cannot fit."""
+    texts = database.value("SELECT count(*) FROM texts")
+    units = database.value("SELECT sum(units) FROM layers")
+    left = texts * units - database.value("SELECT count(*) FROM _activations")
+    needed = round(left * BYTES_PER_ACTIVATION + units * min(top_k, texts) * BYTES_PER_TOP_TEXT)
+    files = database.shard_files
+    folder = files.folder if files else database.path.resolve().parent
+    note(require_room(folder, needed, f"{texts:,} texts by {units:,} units"))

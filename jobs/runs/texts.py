@@ -1,0 +1,110 @@
+"""The first stage: the corpus into `texts`."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from ...analysis.connection import VECTOR
+from ...analysis.database import Database
+from ...common import UserError
+from ...common.progress import Progress, note
+from ...serving.model import Layer, Model
+from ...text.corpus import Row
+from ...text.tokenizers.tokens import lengths_of
+
+CHUNK = 4096  # rows, at most
+CHARACTERS_IN_A_CHUNK = 4_000_000  # a subword tokenizer takes about 50 bytes for each
+MOST_UNKNOWN = 0.1  # of the tokens; more suggests another language, or the wrong tokenizer
+
+
+class CorpusStream:
+    """A corpus in chunks, hashed as it is read. Where its files lie plays no part in the hash."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._rows = iter(rows)
+        self._digest = hashlib.sha256()
+
+    def __iter__(self) -> Iterator[list[Row]]:
+        while chunk := self._next_chunk():
+            for row in chunk:
+                if row.text:  # a normalised cell has no tab or line break
+                    cells = row.text, row.label, row.key, row.target, row.split
+                    self._digest.update(("\t".join(map(str, cells)) + "\n").encode())
+            yield chunk
+
+    def _next_chunk(self) -> list[Row]:
+        chunk, characters = [], 0
+        for row in islice(self._rows, CHUNK):
+            chunk.append(row)
+            if (characters := characters + len(row.text)) > CHARACTERS_IN_A_CHUNK:
+                break
+        return chunk
+
+    def hash(self) -> str:
+        """Reads whatever is left of the corpus."""
+        for _ in self:
+            pass
+        return self._digest.hexdigest()
+
+
+def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
+    database.execute("""
+        CREATE TEMPORARY TABLE rows_read (
+            number BIGINT, digest BLOB, text VARCHAR, label VARCHAR, key VARCHAR, target VARCHAR,
+            split VARCHAR, source VARCHAR, line BIGINT, length INTEGER, seen INTEGER
+        )
+    """)
+    sources: dict[str, None] = {}
+    unknown = total = megabytes = 0
+    longest = np.empty(0, np.int64)
+    with Progress("texts", "rows") as progress:
+        for index, chunk in enumerate(corpus):
+            columns = dict(zip(Row._fields, zip(*chunk, strict=True), strict=True))
+            texts = columns["text"]
+            tokens = model.tokenizer.encode(texts, model.max_length)
+            added = {
+                "number": index * CHUNK + np.arange(len(chunk)),
+                "digest": [hashlib.blake2b(t.encode(), digest_size=16).digest() for t in texts],
+                "length": tokens.lengths,
+                "seen": tokens.seen,
+            }
+            longest = np.sort(np.append(longest, lengths_of([*map(str.encode, texts)])))[-VECTOR:]
+            if (now := longest.sum() // 10**6) > megabytes:
+                database.record({"longest_texts_mb": (megabytes := now)})
+                database.limit_memory()
+            database.append("rows_read", pa.table({**columns, **added}))
+            sources |= dict.fromkeys(columns["source"])
+            unknown += int(np.count_nonzero(tokens.ids == model.tokenizer.unknown))
+            total += len(tokens.ids)
+            progress.advance(len(chunk))
+        database.run_script("texts")
+
+    mean_length = database.value("SELECT round(avg(length))::INTEGER FROM texts")
+    if mean_length is None:
+        raise UserError("The corpus has no text that the model can read. Is --text-column right?")
+    database.record(
+        {
+            "corpus": json.dumps(list(sources), ensure_ascii=False),
+            "corpus_hash": corpus.hash(),
+            "mean_length": mean_length,
+        }
+    )
+    skipped = database.query("SELECT reason, count(*) AS n FROM skipped GROUP BY 1 ORDER BY 1")
+    if reasons := [f"{row['n']:,} {row['reason']}" for row in skipped.to_pylist()]:
+        note(f"Rows left out, and listed in the table `skipped`: {', '.join(reasons)}.")
+    if unknown > MOST_UNKNOWN * total:
+        note(
+            f"Warning: the model does not know {unknown / total:.0%} of the corpus's tokens. "
+            "Was it exported with the right tokenizer, and does it need --preprocess?"
+        )
+    if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
+        note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")
+
+
+def layers_table(layers: Sequence[Layer]) -> pa.Table:
+    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
+    return pa.Table.from_pylist(rows)

@@ -1,0 +1,105 @@
+"""Running what the chosen studies need, and reading their views."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ...analysis import open_run
+from ...analysis.database import Database
+from ...analysis.stage_states import DONE
+from ...common import UserError
+from ...common.errors import require_at_least, require_extra
+from ...common.files import PathLike
+from ...common.progress import note
+from ...common.spreadsheets import save_csv
+from ...serving.backend import BackendOptions
+from ..engine.runner import run_stages
+from ..engine.stage import Job, Stage
+from ..predictions import PREDICTIONS, why_no_loss
+from ..runs.finished import reopen, settings_of_finished
+from ..sampling import has_sample, set_sample
+from .plan import Plan
+from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
+
+
+def study(
+    file: PathLike,
+    names: str | Sequence[str] | None = None,
+    *,
+    out: PathLike | None = None,
+    vectors: PathLike | None = None,
+    sample: int | None = None,
+    sample_units: int | None = None,
+    model: PathLike | None = None,
+    ray: str | None = None,
+    **backend: Any,
+) -> dict[str, pa.Table]:
+    """The named studies of a finished run, or else all that can be run. `out` gets a CSV of each.
+
+    The same call again resumes. `unitgloss study --help` describes the options.
+    """
+    require_at_least(1, sample=sample, sample_units=sample_units)
+    file, options = Path(file), BackendOptions.from_flags(**backend)
+    stored = settings_of_finished(file)
+    resampled: dict[Stage, int] = {
+        stage: size
+        for stage, size in ((LOSS_EFFECT, sample), (OCCLUSION, sample_units))
+        if size is not None and not has_sample(stored, stage, size)
+    }
+    outdated = {*resampled} if vectors is None else {*resampled, VECTORS}
+    plan = Plan(names, is_left=lambda stage: stage in outdated or stage.state_in(stored) != DONE)
+    plan.rule_out(partial(_user_lacks, vectors=vectors))
+    if out is not None:
+        Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work
+
+    if vectors is not None and VECTORS in plan.stages:
+        with Database(file) as database:
+            VECTORS.redo(database, Path(vectors))
+    if set(plan.stages) - {VECTORS}:
+        with ExitStack() as stack:
+            try:
+                job = stack.enter_context(reopen(file, model, options, ray))
+            except UserError as error:
+                if model or ray or backend:
+                    raise
+                plan.rule_out(partial(_needs_model, error=error))
+            else:
+                plan.rule_out(partial(_model_lacks, job=job))
+                for stage in resampled.keys() & plan.stages:
+                    set_sample(job.database, [stage], resampled[stage])
+                run_stages(job, plan.stages)
+
+    with open_run(file) as run:
+        results = {name: run.sql(f"FROM {name}") for name in plan.names}
+    if out is not None:
+        for name, table in results.items():
+            save_csv(table, Path(out, f"{name}.csv"))
+        note(f"Studies written to {out}: {len(results)}.")
+    return results
+
+
+def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:
+    if stage is VECTORS and vectors is None:
+        return "it needs word vectors. Give a GloVe, fastText or ConceptNet file as --vectors."
+    try:
+        if isinstance(stage, ScipyStage):
+            require_extra("studies", "it")
+    except UserError as error:
+        return str(error)
+    return None
+
+
+def _needs_model(stage: Stage, error: UserError) -> str | None:
+    return None if stage is VECTORS else str(error)
+
+
+def _model_lacks(stage: Stage, job: Job) -> str | None:
+    if stage in (PREDICTIONS, LOSS_EFFECT) and (reason := why_no_loss(job)):
+        return f"{reason}."
+    if stage in (OCCLUSION, LOSS_EFFECT) and job.model.tokenizer.unknown is None:
+        return f"the tokenizer of {job.model.name} has no unknown token to occlude with."
+    return None

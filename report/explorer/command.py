@@ -1,0 +1,69 @@
+"""Starting and ending the explorer."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...analysis import open_run
+from ...common import UserError
+from ...common.files import PathLike
+from ...common.user_code import Preprocess, load_function
+from ...jobs.runs.live_model import open_live
+from ..cards import Cards
+from ..folder import files_in
+from ..site import write_site
+from .routes import Live, Request, text
+
+
+def explore(
+    file: PathLike,
+    *,
+    port: int = 8050,
+    model: PathLike | None = None,
+    preprocess: Preprocess | None = None,
+    **backend: Any,
+) -> None:
+    """Serve the run in `file` on 127.0.0.1 until interrupted. Port 0 takes any that is free.
+
+    `model` is needed only if it has moved. `backend` takes the `device` and `triton` options of
+    `explain`.
+    """
+    with explorer(file, port=port, model=model, preprocess=preprocess, **backend) as address:
+        print(f"The explorer is at {address} until you press Ctrl-C.", flush=True)
+        while True:
+            threading.Event().wait(1)  # on Windows, Ctrl-C does not end an endless wait
+
+
+@contextmanager
+def explorer(
+    file: PathLike,
+    *,
+    port: int = 0,
+    model: PathLike | None = None,
+    preprocess: Preprocess | None = None,
+    **backend: Any,
+) -> Iterator[str]:
+    """Serve from another thread, and yield the address."""
+    from .server import listening, serving  # aiohttp takes a fifth of a second to import
+
+    if isinstance(preprocess, str):
+        preprocess = load_function(preprocess, "--preprocess")
+    with open_run(file) as run, listening(port) as socket:
+        if not run.done("top_texts"):
+            raise UserError(f"{file} has no swept units to explore. `unitgloss report` shows it.")
+        if preprocess is None and run.settings["preprocessed"] == "true":
+            raise UserError(f"{file} was made with --preprocess. Give it for typed texts too.")
+        with (
+            open_live(run.file, run.settings, model, **backend) as running,
+            tempfile.TemporaryDirectory(prefix="unitgloss-explorer-") as folder,
+        ):
+            # A large model's graphs take longer to load than a request may.
+            [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
+            text(Live(run, running, None), Request(first))  # it is cleaned already
+            live = Live(run, running, preprocess)
+            write_site(run, Cards.of_all(run), Path(folder), live=True)
+            with serving(socket, files_in(Path(folder)), live) as address:
+                yield address

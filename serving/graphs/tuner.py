@@ -1,0 +1,37 @@
+"""A derived graph made fast for a device."""
+
+import onnx
+
+from ...common import UserError
+from ...common.progress import note
+from ..model import Model
+from ..session import Session
+from . import Graph
+from .parity import TOLERANCE, error_of
+from .winograd import winograd
+
+
+def tune(model: Model, graph: Graph, device: str) -> tuple[onnx.ModelProto, Session]:
+    """The graph for `device`, and the session on the CPU that passed the check.
+
+    On a GPU the convolutions stay as they are, for cuDNN to choose their algorithm.
+    """
+    for fast in (True, False) if device == "cpu" else (False,):
+        tuned = winograd(graph.derive(model)) if fast else graph.derive(model)
+        session = Session(tuned.SerializeToString())
+        if (error := error_of(session, model, graph)) <= TOLERANCE:
+            return tuned, session
+        if fast:
+            note(f"Winograd convolutions would be off by {error:.1e} here. Using plain ones.")
+    raise UserError(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
+
+
+def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
+    """Weights and arithmetic in float16. Means are still taken, and returned, in float32."""
+    from onnxruntime.transformers import float16
+
+    kept = [*float16.DEFAULT_OP_BLOCK_LIST, "ReduceMean"]
+    half: onnx.ModelProto = float16.convert_float_to_float16(
+        graph, keep_io_types=True, op_block_list=kept
+    )
+    return half

@@ -1,0 +1,141 @@
+"""The built-in parser, its training, and the benepar library."""
+
+import gzip
+from functools import cache
+from string import ascii_lowercase
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+from nltk import Tree
+
+from unitgloss.common import UserError
+from unitgloss.concepts.candidates import find_candidates
+from unitgloss.concepts.morphemes import load_morphemes
+from unitgloss.concepts.parsers import load_parser
+from unitgloss.concepts.parsers.builtin import BUNDLED, BuiltinParser
+from unitgloss.concepts.parsers.chart import best_tree
+from unitgloss.concepts.words import split_sentences
+from unitgloss.experiments.builtin_parser import score
+from unitgloss.export.sources.pytorch.parser import export_parser
+from unitgloss.models.parser.training import train_parser
+from unitgloss.models.parser.treebank import Example, read_treebank, unlabelled_f1
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*arg_constraints")
+
+NOUNS, VERBS = ["dog", "cat", "man", "girl"], ["saw", "met", "fed"]
+TREES = [
+    f"(TOP (S (NP (DT the) {adjective} (NN {a})) (VP (VB {verb}) (NP (DT a) (NN {b}))) (. .)))"
+    for a in NOUNS
+    for b in NOUNS
+    for verb in VERBS
+    for adjective in ("", "(JJ old)")
+]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """A parser of a toy grammar, on a tiny encoder with random weights."""
+    folder = tmp_path_factory.mktemp("encoder")
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", ".", "the", "old", *NOUNS, *VERBS]
+    vocabulary += [prefix + letter for prefix in ("", "##") for letter in ascii_lowercase]
+    (folder / "vocab.txt").write_text("\n".join(vocabulary))
+    transformers.BertTokenizerFast(str(folder / "vocab.txt"), model_max_length=512).save_pretrained(
+        folder
+    )
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    config = transformers.BertConfig(len(vocabulary), intermediate_size=32, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    examples = [Example(Tree.fromstring(tree)) for tree in TREES]
+    parser, scores = train_parser(
+        examples[:80],
+        examples[80:90],
+        examples[90:],
+        encoder=str(folder),
+        directory=folder,
+        epochs=8,
+    )
+    assert max(scores) == 1
+    return parser
+
+
+@pytest.fixture(scope="module")
+def library(trained, tmp_path_factory):
+    """That parser in benepar's own format, which is a pickle."""
+    path = tmp_path_factory.mktemp("benepar") / "model.pt"
+    torch.save({"config": trained.config, "state_dict": trained.state_dict()}, path)
+    return f"benepar:{path}"
+
+
+def test_the_library_and_the_export_both_give_the_grammars_parses(trained, library, tmp_path):
+    export_parser(trained, tmp_path)
+    sentences = split_sentences("The old girl fed a dog. The cat saw a man.")
+    expected = [{(0, 3), (4, 6), (3, 6), (0, 7)}, {(0, 2), (3, 5), (2, 5), (0, 6)}]
+    assert load_parser(library).parse(sentences) == expected
+    assert BuiltinParser(tmp_path).parse(sentences) == expected
+
+
+@pytest.mark.parametrize("name", ["builtin", "library"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        " ".join(f"word{index}" for index in range(600)),
+        " ".join(f"xqzjxqzjxqzjxqzjxqzj{index}" for index in range(60)),  # few words, many subwords
+        "one " + "w" * 5000 + " two",
+        "it ends in \u200b",
+    ],
+    ids=["many words", "many subwords", "one long word", "zero width"],
+)
+def test_no_sentence_is_dropped(name, text, library):
+    parser = load_parser(library if name == "library" else name)
+    [found] = find_candidates([text], parser, load_morphemes(), str.lower)
+    in_phrases = {word for c, kind in found.items() if kind == "phrase" for word in c.split(" ")}
+    assert in_phrases == set(text.split(" ")) <= set(found)
+
+
+def test_a_missing_benepar_model_says_how_to_get_one():
+    with pytest.raises(UserError, match=r"benepar\.download\('benepar_xx'\)"):
+        load_parser("benepar:benepar_xx")
+
+
+@given(st.integers(1, 8), st.integers(0, 2**32))
+def test_cky_finds_the_best_of_all_trees(n, seed):
+    scores = np.random.default_rng(seed).normal(size=(n, n)).astype(np.float32)
+
+    @cache
+    def trees(start, end):
+        if end - start == 1:
+            return [frozenset()]
+        own = {(start, end)} if scores[start, end - 1] > 0 or end - start == n else set()
+        middles = range(start + 1, end)
+        return [a | b | own for m in middles for a in trees(start, m) for b in trees(m, end)]
+
+    assert best_tree(scores) == max(trees(0, n), key=lambda t: sum(scores[i, j - 1] for i, j in t))
+
+
+def test_trees_lose_function_tags_and_empty_elements_and_f1_ignores_punctuation(tmp_path):
+    tree = "( (S (NP-SBJ (-NONE- *)) (VP (VB Feed) (NP-1 (DT the) (NN cat)) (RB now)) (. .)))"
+    (tmp_path / "a.gz").write_bytes(gzip.compress(tree.encode()))
+    examples = read_treebank(tmp_path / "a.gz")
+    assert [node.label() for node in examples[0].tree.subtrees()][:5] == [
+        "TOP",
+        "S",
+        "VP",
+        "VB",
+        "NP",
+    ]
+    # Only "the cat" is scored. One parse has it and "the cat now .", which is wrong.
+    assert unlabelled_f1(examples, [{(0, 5), (1, 3), (1, 5), (3, 5)}]) == pytest.approx(2 / 3)
+
+
+def test_the_builtin_parser_is_at_most_25_megabytes():
+    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) <= 25_000_000
+
+
+def test_the_builtin_parser_scores_at_least_84(shared_data):
+    examples = read_treebank(shared_data / "treebank" / "masc.test.ptb.gz")[:200]
+    assert score(load_parser("builtin"), examples) >= 0.84

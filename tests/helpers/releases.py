@@ -1,0 +1,158 @@
+"""What a release promises to keep: its public names, and the files that users stored with it.
+
+python tests/helpers/releases.py names      after adding a command, flag, parameter, route or column
+python tests/helpers/releases.py formats    once for each format version; old ones never change
+"""
+
+import environment  # noqa: F401
+
+# isort: split
+import argparse
+import contextlib
+import inspect
+import json
+import lzma
+import shutil
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from classifier import Classifier
+from support import ROOT, WORDS, query, small_corpus
+from unitgloss import diagnostics, jobs
+from unitgloss.analysis.connection import FORMAT_VERSION
+from unitgloss.analysis.database import Database
+from unitgloss.analysis.run import Run
+from unitgloss.cli import demo, doctor
+from unitgloss.cli.arguments import build_parser
+from unitgloss.export import export_model
+from unitgloss.models import train_lm
+from unitgloss.report.explorer.routes import ROUTES
+from unitgloss.text.suites import read_suites
+
+RELEASED = ROOT / "tests" / "released"
+NAMES = RELEASED / "names.txt"
+PACKAGES = [
+    import_module(f"unitgloss.{file.parent.name}") for file in sorted(ROOT.glob("*/__init__.py"))
+]
+PUBLIC = [module for module in (*PACKAGES, demo, doctor) if hasattr(module, "__all__")]
+
+
+def recorded_names():
+    lines = (line.partition(":") for line in NAMES.read_text("utf-8").splitlines())
+    return {name: parts.split() for name, _, parts in lines}
+
+
+def public_names(scratch):
+    with Database.create(scratch / "empty.duckdb"):
+        pass
+    tables = public_tables(scratch / "empty.duckdb")
+    return {
+        **dict(_commands(build_parser(), "unitgloss")),
+        **dict(_functions()),
+        **{f"table {name}": columns for name, columns in tables.items()},
+        "routes": [f"/ask/{name}" for name in ROUTES],
+    }
+
+
+def public_tables(db):
+    columns = """
+        SELECT table_name, list(column_name ORDER BY ordinal_position)
+        FROM information_schema.columns WHERE table_name[1] <> '_' GROUP BY 1 ORDER BY 1
+    """
+    return dict(query(db, columns))
+
+
+def _commands(parser, name):
+    """Each command's arguments: <those that go by position>, and its flags."""
+    arguments = []
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for word, subparser in action.choices.items():
+                yield from _commands(subparser, f"{name} {word}")
+        elif action.dest != "help":
+            arguments += action.option_strings or [f"<{action.dest}>"]
+    yield name, arguments
+
+
+def _functions():
+    """The packages' `__all__`, each with its <positional> and other parameters."""
+    for module in PUBLIC:
+        for name in module.__all__:
+            found = getattr(module, name)
+            yield f"{module.__name__}.{name}", [] if inspect.isclass(found) else _parameters(found)
+    for name in ("sql", "df", "close"):
+        yield f"Run.{name}", _parameters(getattr(Run, name))[1:]
+
+
+def _parameters(function):
+    forms = {"POSITIONAL_OR_KEYWORD": "<{}>", "VAR_POSITIONAL": "*{}", "VAR_KEYWORD": "**{}"}
+    parameters = inspect.signature(function).parameters.values()
+    return [forms.get(each.kind.name, "{}").format(each.name) for each in parameters]
+
+
+def write_names():
+    with tempfile.TemporaryDirectory() as scratch:
+        names = public_names(Path(scratch))
+    lines = (" ".join([f"{name}:", *parts]) + "\n" for name, parts in sorted(names.items()))
+    NAMES.write_text("".join(lines), "utf-8")
+
+
+def write_formats():
+    """A classifier and a language model, each with a run in which every command has been."""
+    folder = RELEASED / f"version{FORMAT_VERSION}"
+    folder.mkdir()
+    with contextlib.chdir(folder):  # so that the runs record no absolute path
+        _classifier_run()
+        _language_run()
+        rows = {}
+        for db in sorted(Path().glob("*.duckdb")):
+            rows[db.name] = {
+                name: query(db, f"SELECT count(*) FROM {name}")[0][0] for name in public_tables(db)
+            }
+            Path(f"{db}.xz").write_bytes(lzma.compress(db.read_bytes()))
+            db.unlink()
+        Path("rows.json").write_text(json.dumps(rows, indent=1) + "\n")
+
+
+def _classifier_run():
+    model = Classifier(Path("classifier")).folder
+    rows = [f"{n} {text}{' xx' * (n % 3)},{n % 3}\n" for n, text in enumerate(small_corpus(60))]
+    Path("corpus.csv").write_text("text,label\n" + "".join([*rows, rows[0]]))
+    vectors = (f"{word.lower()} {n % 5} {n % 7} {len(word)}\n" for n, word in enumerate(WORDS))
+    Path("vectors.txt").write_text("".join(vectors))
+    Path("concepts.txt").write_text("river\n")
+    db = jobs.explain(model, "corpus.csv", "classifier.duckdb", parser="ngram", top_k=3)
+    jobs.validate(db, texts=2, corpus=small_corpus(30, seed=1))
+    jobs.study(db, vectors="vectors.txt")
+    jobs.shortcuts(db, errors=2)
+    jobs.shortcuts(db, concepts="concepts.txt")
+    for name in ("classifier.onnx", "vectors.txt", "concepts.txt"):
+        Path(name).unlink()
+
+
+def _language_run():
+    sentences = [
+        " ".join([item.prefix, item.good, "."]) for item in read_suites("agreement", limit=20)
+    ]
+    train_lm(sentences, "checkpoint", units=4, epochs=1, validation=0.1)
+    model, db, few = export_model("checkpoint", "language"), "language.duckdb", {"limit": 4}
+    diagnostics.score(model, "agreement", db, **few)
+    diagnostics.ablate(model, "agreement", db, controls=3, **few)
+    diagnostics.states(model, None, db, text=sentences[0])
+    diagnostics.probe(model, "agreement", db, agreement=True, masking=True, **few)
+    diagnostics.decompose(model, "agreement", db, agreement=True, **few)
+    diagnostics.intervene(model, "agreement", db, **few)
+
+
+def unpack(version, destination):
+    """A copy of a version's folder, as its user left it."""
+    folder = Path(shutil.copytree(version, destination / version.name))
+    for packed in folder.glob("*.xz"):
+        packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    return folder
+
+
+if __name__ == "__main__":
+    {"names": write_names, "formats": write_formats}[sys.argv[1]]()

@@ -1,0 +1,62 @@
+"""Programs and files from an earlier release keep working."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from releases import RELEASED, public_names, recorded_names, unpack
+from support import assert_same_tables, query
+from unitgloss.analysis import open_run
+from unitgloss.diagnostics import score
+from unitgloss.export import export_model, load_module
+from unitgloss.jobs import explain
+from unitgloss.report import report
+from unitgloss.serving.model import load_model
+
+
+def test_every_released_name_is_still_there_and_in_its_place(tmp_path):
+    now, recorded = public_names(tmp_path), recorded_names()
+    for name, parts in recorded.items():
+        assert set(parts) <= set(now[name]), name
+        by_position = [part for part in parts if part.startswith("<")]
+        assert [part for part in now[name] if part.startswith("<")][
+            : len(by_position)
+        ] == by_position
+    assert now == recorded, "To keep the new names: python tests/helpers/releases.py names"
+
+
+@pytest.fixture(params=sorted(RELEASED.glob("version*")), ids=lambda folder: folder.name)
+def stored(request, tmp_path):
+    return unpack(request.param, tmp_path)
+
+
+def test_a_stored_run_opens_whole(stored, cli, no_figures):
+    for name, tables in json.loads((stored / "rows.json").read_text()).items():
+        with open_run(stored / name) as run:
+            assert {table: len(run.sql(f"FROM {table}")) for table in tables} == tables
+            diagnoses = [[row["diagnosis"]] for row in run.diagnoses()]
+        for arguments in [[], *(diagnoses or [["conv1"], ["conv1", 0]])]:
+            assert cli("show", stored / name, *arguments)[0] == 0
+        assert report(stored / name, stored / f"{name}.report").exists()
+
+
+def test_a_stored_run_goes_on_with_its_stored_model_as_a_new_one_would(stored):
+    job, options = (stored / "classifier", stored / "corpus.csv"), {"parser": "ngram", "top_k": 3}
+    resumed = explain(*job, stored / "classifier.duckdb", top_m=2, **options)
+    assert_same_tables(resumed, explain(*job, stored / "new.duckdb", top_m=2, **options))
+
+
+def test_a_stored_checkpoint_is_the_model_that_was_exported_from_it(stored):
+    again = export_model(stored / "checkpoint", stored / "again")
+    assert (
+        load_model(again).tokenizer.to_json() == load_model(stored / "language").tokenizer.to_json()
+    )
+    weights = (load_module(model).state_dict() for model in (again, stored / "language"))
+    torch.testing.assert_close(*weights)
+    surprisals = "SELECT surprisal FROM surprisals WHERE diagnosis LIKE 'score:%' ORDER BY ALL"
+    expected = query(stored / "language.duckdb", surprisals)
+    for model in (again, stored / "language"):
+        found = score(model, "agreement", stored / f"{model.name}.new.duckdb", limit=4)
+        np.testing.assert_allclose(query(found.db, surprisals), expected, atol=1e-4)

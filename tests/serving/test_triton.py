@@ -1,0 +1,314 @@
+"""A real Triton: its results, its faults, and `unitgloss serve`."""
+
+import dataclasses
+import os
+import shutil
+import signal
+import socket
+import time
+
+import grpc
+import numpy as np
+import onnx
+import pytest
+from google.protobuf import text_format
+from tritonclient.grpc import InferenceServerClient
+from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
+
+from asking import ask
+from proxy import Proxy, self_signed
+from servers import (
+    Triton,
+    descendants,
+    free_ports,
+    listening_addresses,
+    paused_in,
+    running,
+    wait_for,
+)
+from support import ALPHABET, assert_same_tables, cnn_file, query, tiny_model, tiny_weights
+from unitgloss.cli.main import main
+from unitgloss.common import UserError
+from unitgloss.export import export_model
+from unitgloss.jobs import explain, sweep
+from unitgloss.report.explorer.command import explorer
+from unitgloss.serving.graphs import Graph
+from unitgloss.serving.model import BUNDLED, load_model
+from unitgloss.serving.triton import connection, repository
+from unitgloss.serving.triton.backend import TritonBackend
+from unitgloss.serving.triton.config import triton_config
+from unitgloss.serving.triton.options import TritonOptions
+from unitgloss.serving.triton.server import running_server
+
+
+def statistics(triton):
+    with InferenceServerClient(triton.address) as client:
+        return {each.name: each for each in client.get_inference_statistics().model_stats}
+
+
+def requests(triton):
+    return sum(each.inference_stats.success.count for each in statistics(triton).values())
+
+
+def test_triton_gives_the_same_tables_from_derived_graphs_in_merged_batches(
+    triton, wide_job, tmp_path, cli
+):
+    command, embedded = wide_job
+    assert cli(*command, "--triton", triton.address, "--db", tmp_path / "run.duckdb")[0] == 0
+    assert_same_tables(tmp_path / "run.duckdb", embedded)
+    narrow = statistics(triton)["wide.first2.narrow"]
+    assert narrow.inference_stats.success.count > narrow.execution_count > 0
+
+
+def test_a_server_that_is_killed_and_restarted(wide, wide_job, loopback_only, tmp_path):
+    command, embedded = wide_job
+    db = tmp_path / "run.duckdb"
+    with (
+        Triton(wide) as first,
+        paused_in("sweep", *command, "--triton", first.address, "--db", db) as (job, finish),
+    ):
+        first.crash()
+        job.send_signal(signal.SIGCONT)
+        with Triton(wide, first.ports):
+            status, log = finish()
+    assert (status, "will be sent again" in log) == (0, True), log
+    assert_same_tables(db, embedded)
+
+
+def test_work_is_spread_and_moves_off_a_server_that_dies(triton, wide, wide_job, tmp_path):
+    command, embedded = wide_job
+    db = tmp_path / "run.duckdb"
+    with Triton(wide) as doomed:
+        both, before = f"{triton.address},{doomed.address}", (requests(triton), requests(doomed))
+        with paused_in("replicate", *command, "--triton", both, "--db", db) as (_, finish):
+            assert min(requests(triton) - before[0], requests(doomed) - before[1]) > 20
+            doomed.crash()
+            status, log = finish()
+    assert (status, f"{doomed.address} does not answer" in log) == (0, True), log
+    assert_same_tables(db, embedded)
+
+
+def test_a_job_gives_up_on_a_server_that_stays_down_and_resumes_later(
+    triton, wide_job, tmp_path, cli
+):
+    command, embedded = wide_job
+    calls = []
+
+    def down_after_a_while(_, context):
+        calls.append(None)
+        if len(calls) > 60:
+            context.abort(grpc.StatusCode.UNAVAILABLE, "gone")
+
+    command = [*command, "--db", tmp_path / "run.duckdb", "--triton-timeout=2", "--triton"]
+    with Proxy(triton.address, down_after_a_while) as proxy:
+        status, _, error = cli(*command, proxy.address)
+    assert (status, "the same command resumes" in error) == (2, True), error
+    assert cli(*command, triton.address)[0] == 0
+    assert_same_tables(tmp_path / "run.duckdb", embedded)
+
+
+def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path, capfd):
+    other = tiny_model(tmp_path / "wide")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for model, flags, message in [
+            (wide, [f"127.0.0.1:{free_ports(1)[0]}"], "does not answer"),
+            (wide, [f"127.0.0.1:{silent.getsockname()[1]}"], "does not answer"),
+            (wide, [f"127.0.0.1:{triton.ports[1]}"], "gRPC port"),
+            (wide, ["triton"], "HOST:PORT"),
+            (wide, [triton.address, "--triton-model=absent"], "does not serve that model"),
+            (wide, [triton.address, "--triton-version=2"], "does not serve that model"),
+            (wide, [triton.address, "--triton-ca", corpus], "no PEM certificate"),
+            (other, [triton.address], "other weights"),
+        ]:
+            command = ["sweep", model, corpus, "--db", tmp_path / "run.duckdb", "--triton", *flags]
+            status = main(list(map(str, command)))
+            [line] = capfd.readouterr().err.splitlines()
+            assert (status, message in line) == (2, True), line
+    assert not (tmp_path / "run.duckdb").exists()
+
+
+def test_other_weights_are_noticed_where_the_configuration_has_no_hash(triton, wide, monkeypatch):
+    monkeypatch.setattr(connection, "HASH", "a key that the server lacks")
+    model = load_model(wide)
+    graph = model.stored_graph()
+    [weight] = (each for each in graph.graph.initializer if each.name == "w1")
+    weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight) * 1.02, "w1"))
+    changed = dataclasses.replace(model, graph_bytes=graph.SerializeToString())
+    with pytest.raises(UserError, match="gives other outputs"):
+        TritonBackend(changed, TritonOptions((triton.address,))).check(model.layers)
+
+
+def test_a_server_with_only_the_stored_graph_under_another_name(
+    wide, wide_job, loopback_only, tmp_path, cli, monkeypatch
+):
+    command, embedded = wide_job
+    theirs = dataclasses.replace(load_model(wide), name="theirs")
+    ports = dict(zip(("grpc", "http", "metrics"), free_ports(3), strict=True))
+    monkeypatch.setattr(repository, "siblings", lambda *_: {})
+    flags = ["--triton-model=theirs", "--triton-version=1", "--db", tmp_path / "run.duckdb"]
+    with running_server([theirs], "127.0.0.1", ports) as server:
+        status, _, error = cli(*command, "--triton", server.address, *flags)
+    assert (status, "only the stored graph" in error) == (0, True), error
+    assert_same_tables(tmp_path / "run.duckdb", embedded)
+
+
+def test_a_head_that_needs_long_texts_does_not_stop_short_ones(loopback_only, tmp_path):
+    file = cnn_file(tmp_path / "kmax.onnx", *tiny_weights())
+    graph = onnx.load(file)
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.array([8]), "k"))
+    graph.graph.node.append(onnx.helper.make_node("TopK", ["x2", "k"], ["top", "places"]))
+    graph.graph.output[0].name = "top"
+    onnx.save(graph, file)
+    model = export_model(file, tmp_path / "kmax", alphabet=ALPHABET)
+    with Triton(model) as server:
+        db = explain(model, ["hi", "a river"], tmp_path / "a.duckdb", triton=server.address)
+    assert_same_tables(db, explain(model, ["hi", "a river"], tmp_path / "b.duckdb"))
+
+
+def test_tls_and_authorisation(triton, wide, corpus, tmp_path, monkeypatch):
+    def require_token(_, context):
+        if dict(context.invocation_metadata()).get("authorization") != "Bearer s3cret":
+            context.abort(grpc.StatusCode.UNAUTHENTICATED, "who is this?")
+
+    certificate, credentials = self_signed(tmp_path)
+    db = tmp_path / "run.duckdb"
+    with Proxy(triton.address, require_token, credentials) as proxy:
+        for options in (
+            {},
+            {"triton_tls": True},
+        ):  # no TLS, and a certificate that nobody vouches for
+            with pytest.raises(UserError, match="does not answer"):
+                sweep(wide, corpus, db, triton=proxy.address, **options)
+        with pytest.raises(UserError, match="--triton-authorization"):
+            sweep(wide, corpus, db, triton=proxy.address, triton_ca=certificate)
+        monkeypatch.setenv("UNITGLOSS_TRITON_AUTHORIZATION", "Bearer s3cret")
+        sweep(wide, corpus, db, triton=proxy.address, triton_ca=certificate)
+    assert query(db, "SELECT count(*) FROM activations") == [(80 * 160,)]
+    assert b"s3cret" not in db.read_bytes()
+
+
+def test_requests_in_flight_are_bounded(triton, wide, corpus, tmp_path):
+    with Proxy(triton.address, lambda *_: time.sleep(0.02)) as proxy:
+        sweep(wide, corpus, tmp_path / "run.duckdb", triton=proxy.address, triton_requests=3)
+    assert proxy.most_in_flight == 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "tries"), [("UNAVAILABLE", 2), ("hangs", 2), ("INVALID_ARGUMENT", 1), ("INTERNAL", 1)]
+)
+def test_only_passing_faults_are_retried(fault, tries, triton, wide):
+    model, armed = load_model(wide), []
+
+    def fail_once(method, context):
+        if armed and armed.pop():
+            time.sleep(3) if fault == "hangs" else context.abort(grpc.StatusCode[fault], "planted")
+
+    with Proxy(triton.address, fail_once) as proxy:
+        backend = TritonBackend(model, TritonOptions((proxy.address,), timeout=2))
+        backend.check(model.layers)
+        armed.append(True)
+        request = Graph(("conv0",)), {"tokens": np.ones((300, 9), np.int64)}  # past max_batch_size
+        if tries == 2:
+            assert backend.run(*request)["conv0"].shape == (300, 64)
+        else:
+            with pytest.raises(UserError, match="failed: planted"):
+                backend.run(*request)
+        backend.close()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_serve_listens_on_loopback_and_leaves_nothing_behind(ending, tiny, loopback_only, tmp_path):
+    with Triton(tiny, env=os.environ | {"TMPDIR": str(tmp_path)}) as server:
+        started = descendants(server.process)
+        assert listening_addresses(started) == {"127.0.0.1"}
+        server.process.send_signal(ending)
+        assert server.process.wait(60) == (-ending if ending == signal.SIGKILL else 0)
+        wait_for(lambda: not running(started))
+    assert list(tmp_path.glob("unitgloss*")) == []
+
+
+def test_serve_names_a_port_that_is_taken(triton, wide, cli):
+    status, _, error = cli("serve", wide, "--grpc-port", triton.ports[0])
+    assert (status, "See --grpc-port" in error) == (2, True)
+
+
+def test_serve_prefers_a_tritonserver_on_path_and_shows_its_log(
+    wide, tmp_path, cli, monkeypatch, loopback_only
+):
+    (tmp_path / "tritonserver").write_text(
+        '#!/bin/sh\ngrep -h ^backend "${1#*=}/wide/config.pbtxt"\n'
+    )
+    (tmp_path / "tritonserver").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    ports = [
+        f"--{n}-port={p}" for n, p in zip(("grpc", "http", "metrics"), free_ports(3), strict=True)
+    ]
+    status, _, error = cli("serve", wide, *ports)
+    assert status == 2
+    assert error.endswith('did not start. The end of its log:\nbackend: "onnxruntime"\n')
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_written_repository_has_valid_configurations_that_match_its_graphs(
+    device, wide, tmp_path, cli
+):
+    users_own = shutil.copytree(wide, tmp_path / "out" / "mine")
+    for _ in range(2):
+        assert cli("serve", wide, "--device", device, "--out", tmp_path / "out")[0] == 0
+    assert load_model(users_own).hash == load_model(wide).hash
+    folders = sorted((tmp_path / "out").glob("wide*"))
+    assert len(folders) == 6
+    for folder in folders:
+        config = text_format.Parse((folder / "config.pbtxt").read_text(), ModelConfig())
+        graph = onnx.load(folder / "1" / "model.onnx")
+        onnx.checker.check_model(graph)
+        assert (config.backend, config.HasField("dynamic_batching")) == ("onnxruntime", True)
+        assert [group.kind for group in config.instance_group] == [ModelInstanceGroup.KIND_AUTO]
+        tensors = [*graph.graph.input, *graph.graph.output]
+        assert [(each.name, each.dims) for each in (*config.input, *config.output)] == [
+            (each.name, [dim.dim_value or -1 for dim in each.type.tensor_type.shape.dim[1:]])
+            for each in tensors
+        ]
+    operators = {
+        node.op_type for node in onnx.load(tmp_path / "out/wide.first2/1/model.onnx").graph.node
+    }
+    assert ("MatMul" in operators) == (device == "cpu")
+    assert cli("serve", wide, "--out", wide.parent)[0] == 2
+
+
+def test_the_bundled_configuration_is_what_export_writes():
+    model = load_model("vdcnn_dbpedia")
+    stored = (BUNDLED / "vdcnn_dbpedia" / "config.pbtxt").read_text()
+    assert stored == triton_config(model.stored_graph(), model.hash)
+
+
+def test_triton_options_need_triton(tiny, corpus, tmp_path):
+    with pytest.raises(UserError, match="go with --triton"):
+        explain(tiny, corpus, tmp_path / "run.duckdb", triton_version=0)
+
+
+def test_doctor_runs_a_text_on_each_server(triton, wide, cli, monkeypatch):
+    monkeypatch.setattr("unitgloss.cli.doctor.EXTRAS", {})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = f"127.0.0.1:{closed.getsockname()[1]}"
+        status, out, error = cli("doctor", "--model", wide, "--triton", f"{triton.address},{down}")
+    assert f"Triton at {triton.address} yes ran wide" in " ".join(out.split())
+    assert (status, error) == (2, f"unitgloss: Not working: Triton at {down}.\n")
+
+
+def test_the_explorer_gives_the_same_answers_on_triton(triton, wide_job, no_figures):
+    def answers(**backend):
+        with explorer(wide_job[1], **backend) as address:
+            text = ask(address, "text", text="An old 🙂 river near Oslo.")["units"]
+            doa = ask(address, "doa", concept="river")["units"]["doa"]
+            return [
+                *text["activation"],
+                *text["peak"],
+                *doa,
+                *ask(address, "shading", id=70)["peak"],
+            ]
+
+    before = statistics(triton)["wide.positions"].inference_count
+    assert answers(triton=triton.address) == pytest.approx(answers(), rel=1e-3, abs=1e-4)
+    assert statistics(triton)["wide.positions"].inference_count > before
