@@ -50,7 +50,8 @@ def test_with_a_shard_missing_cards_show_and_activations_fail(folder, cli):
     next((folder / "shards").glob("*-0.parquet")).unlink()
     assert cli("show", folder / "run.duckdb", "conv0", 0)[0] == 0
     status, _, error = cli("sql", folder / "run.duckdb", COUNT)
-    assert (status, "shards are missing" in error) == (2, True)
+    assert status == 2
+    assert "shards are missing" in error
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"PAR1")])

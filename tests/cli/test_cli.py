@@ -146,7 +146,8 @@ def test_mistakes_give_a_message_and_status_2(finished_run, tiny, corpus, tmp_pa
         (["sql", finished_run, late_error, "--csv"], "too late"),
     ]:
         status, _, error = cli(*arguments)
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error
     assert list(tmp_path.iterdir()) == []
 
 

@@ -28,7 +28,8 @@ def test_it_says_what_works_and_how_to_get_the_rest(few_extras, tiny, monkeypatc
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", "")
     checks = {check.part: check for check in doctor(tiny)}
-    assert (checks["CPU"].works, checks["extra: studies"].works) == (True, True)
+    assert checks["CPU"].works
+    assert checks["extra: studies"].works
     assert checks["CUDA"].works or "cannot work" in checks["CUDA"].detail
     for part, detail in [
         ("extra: ray", r'needs absent_extra.*pip install "\.\[ray\]"'),
@@ -73,4 +74,5 @@ def test_a_missing_extra_names_its_install_command(command, extra, tiny, corpus,
         word.format(tiny=tiny, corpus=corpus, out=tmp_path / "out") for word in command.split()
     ]
     status, error = run_forked(*words, before=without_extras)
-    assert (status, error.endswith(f'pip install ".[{extra}]"\n')) == (2, True), error
+    assert status == 2, error
+    assert error.endswith(f'pip install ".[{extra}]"\n'), error

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 import pytest
-from test_scoring import ending_surprisal, random_pairs
 
+from naive_surprisal import ending_surprisal, random_pairs
 from planted_lstm import LOCK_UNIT, NUMBER_UNIT
 from recurrent_models import WORDS, random_lm
 from servers import Triton
@@ -48,7 +48,8 @@ def test_ablation_finds_the_planted_number_unit(ablated, cli):
     found = query(ablated.db, f"{harms_only_across_an_attractor} ORDER BY ablated")
     assert found == [(f"lstm1:{LOCK_UNIT}",), (PLANTED,)]  # its guard is needed as much as it is
     status, output, _ = cli("show", ablated.db, ablated.diagnosis)
-    assert (status, PLANTED in output) == (0, True)
+    assert status == 0
+    assert PLANTED in output
 
 
 def test_a_groups_controls_have_as_many_units_of_each_layer(ablated):
@@ -108,7 +109,9 @@ def test_a_mask_equals_zeroing_the_units_outgoing_weights(cell, one_word, tmp_pa
 def test_mistakes_are_named(flags, cause, planted_lstm, tmp_path, cli):
     pairs, db = write_pairs(tmp_path / "a.csv", [("It", "purrs", "purr")]), tmp_path / "run.duckdb"
     status, _, error = cli("ablate", planted_lstm, pairs, "--db", db, *flags)
-    assert (status, cause in error, db.exists()) == (2, True, False)
+    assert status == 2
+    assert cause in error
+    assert not db.exists()
 
 
 def test_every_section_has_rows_and_the_planted_unit_is_named(ablated):

@@ -133,7 +133,8 @@ def test_a_planted_networks_verb_is_traced_to_its_subject(planted_lstm, tmp_path
     status, printed, _ = cli(
         "decompose", model, "agreement", "--agreement", "--limit=3", "--db", db
     )
-    assert (status, "by subject" in printed) == (0, True)
+    assert status == 0
+    assert "by subject" in printed
     assert query(db, "SELECT DISTINCT items, accuracy, by_subject FROM decomposed_agreement") == [
         (3, 1, 1)
     ]
@@ -166,5 +167,6 @@ def test_mistakes_are_refused_before_a_run_is_made(lm, tiny, tmp_path, cli):
         ([lm, "agreement", "--agreement", "--limit=1"], "not one known token"),
     ):
         status, _, error = cli("decompose", *arguments, "--db", tmp_path / "run.duckdb")
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error
     assert not (tmp_path / "run.duckdb").exists()

@@ -117,7 +117,8 @@ def test_surprisals_are_those_of_an_edit_made_in_pytorch(result):
 def test_without_training_items_each_fold_has_its_own_probe(model, tmp_path, cli):
     items, db = write_items(tmp_path / "items.tsv", SOUND), tmp_path / "run.duckdb"
     status, out, _ = cli("intervene", model, items, "--layers=lstm1.c", "--step=2", "--db", db)
-    assert (status, "other words" in out) == (0, True)
+    assert status == 0
+    assert "other words" in out
     assert query(db, "SELECT count(DISTINCT weights) FROM intervention_probes") == [(5,)]
     first = "SELECT min(position) FROM intervention_words WHERE change <> 0"
     assert query(db, first) == [(5,)]  # c, edited after word 3, reaches h after word 4

@@ -83,7 +83,8 @@ def naive_probe(result, layer, step=None):
 def test_every_gate_is_stored_at_every_word(lm, tmp_path, cli):
     db, texts = tmp_path / "run.duckdb", [DATA["text"][0], DATA["text"][1], DATA["text"][0]]
     status, out, _ = cli("states", lm, *(f"--text={t}" for t in texts), "--units", 3, "--db", db)
-    assert (status, f"{GATES[0]['lstm1.f'][1, 3]:.3f}" in out) == (0, True)
+    assert status == 0
+    assert f"{GATES[0]['lstm1.f'][1, 3]:.3f}" in out
     stored = query(db, "SELECT item_id, layer, position, unit, word, activation FROM states")
     assert len(stored) == 12 * 5 * len(" ".join(texts).split())
     for item, layer, position, unit, word, activation in stored:
@@ -187,7 +188,9 @@ def test_time_constant_activations_give_a_constant_matrix(tmp_path):
     data = {"text": texts, "label": [RNG.choice("xxy") for _ in texts]}
     result = probe(model, data, tmp_path / "run.duckdb", steps=(0, 2), untrained=False)
     cells = [cell["score"] for cell in rows(result, "temporal_generalisation")]
-    assert (len(cells), len(set(cells)), 0 < cells[0] < 1) == (9, 1, True)
+    assert len(cells) == 9
+    assert len(set(cells)) == 1
+    assert 0 < cells[0] < 1
     # A text's three samples are one: the interval is Wilson's, for the number of texts.
     [row] = rows(result, "probe_scores")
     wilson = binomtest(round(row["score"] * row["texts"]), row["texts"]).proportion_ci(
@@ -211,7 +214,8 @@ def test_the_command_scores_a_test_file_and_never_trains_on_it(lm, tmp_path, cli
         tmp_path / "a.duckdb",
     ]
     status, out, _ = cli(*command)
-    assert (status, "tags: accuracy on held-out texts" in out) == (0, True)
+    assert status == 0
+    assert "tags: accuracy on held-out texts" in out
     sides = query(
         tmp_path / "a.duckdb", "SELECT split, count(*) FROM sequences GROUP BY 1 ORDER BY 1"
     )

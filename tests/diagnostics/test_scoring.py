@@ -9,11 +9,12 @@ import tokenizers
 import torch
 import transformers as hf
 from scipy.stats import binomtest
-from test_export_transformers import COMMON, byte_pairs
 from tokenizers.models import WordLevel
 from tokenizers.processors import TemplateProcessing
 
+from naive_surprisal import ending_surprisal, random_pairs, surprisals
 from recurrent_models import WORDS, random_lm
+from small_transformers import COMMON, byte_pairs
 from suites import write_pairs, write_syntaxgym
 from support import query
 from unitgloss.diagnostics import score
@@ -21,28 +22,6 @@ from unitgloss.export import export_model
 
 INTERACTION = "[(3;%what_gap%) - (3;%that_gap%)] - [(3;%what_full%) - (3;%that_full%)] = 0"
 WHOLE = "(*;%a%) < (*;%b%)"
-
-
-def surprisals(module, start, ids):
-    with torch.no_grad():
-        output = module.eval()(torch.tensor([[*start, *ids]]))
-    logs = getattr(output, "logits", output)[0, len(start) - 1 : -1].double().log_softmax(-1)
-    return -logs[range(len(ids)), ids].numpy() / math.log(2)
-
-
-def ending_surprisal(module, prefix, ending):
-    texts = f". <eos> {prefix}", ending
-    return surprisals(module, *([*map(WORDS.index, text.split())] for text in texts)).sum()
-
-
-def random_pairs(count, seed=0):
-    """Few words, so that many share their beginnings."""
-    rng = np.random.default_rng(seed)
-
-    def text(fewest, most):
-        return " ".join(rng.choice(WORDS[3:7], rng.integers(fewest, most + 1)))
-
-    return [(text(1, 5), f"runs {text(0, 2)}", f"run {text(0, 2)}") for _ in range(count)]
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +120,8 @@ def test_what_cannot_be_scored_is_counted_apart(tmp_path, cli):
     assert query(db, "SELECT correct FROM outcomes WHERE item_id = 6") == [(False,)]  # a tie
     counts = "SELECT items, out_of_vocabulary, other_skipped, with_unknown_words"
     assert query(db, f"{counts} FROM accuracy_by_condition") == [(2, 2, 3, 1)]
-    assert (status, "Not scored, out of vocabulary: 2." in output) == (0, True)
+    assert status == 0
+    assert "Not scored, out of vocabulary: 2." in output
 
     result = score(model, write_pairs(tmp_path / "none.csv", rows[:1]), db)
     [row] = result.table("accuracy_by_condition").to_pylist()
@@ -194,5 +174,6 @@ def test_a_read_out_that_is_not_linear_or_not_causal_is_left_out(capsys):
 
 def test_a_classifier_is_refused(tiny, tmp_path, cli):
     status, _, error = cli("score", tiny, "agreement", "--db", tmp_path / "run.duckdb")
-    assert (status, "does not predict the next word" in error) == (2, True)
+    assert status == 2
+    assert "does not predict the next word" in error
     assert not (tmp_path / "run.duckdb").exists()

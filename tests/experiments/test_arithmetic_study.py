@@ -79,9 +79,12 @@ def test_a_strategys_r_is_that_of_its_probes_readout(study):
 def test_the_commands_resume_and_refuse_other_settings(study, cli):
     out, flags = study.db.parent, [f"--{name}={value}" for name, value in OPTIONS.items()]
     status, printed, progress = cli("arithmetic", "--out", out, *flags, "--cells", "gru,srn")
-    assert (status, "L9R" in printed, "cumulative" in printed) == (0, True, True)
+    assert status == 0
+    assert "L9R" in printed
+    assert "cumulative" in printed
     assert "epoch 1/1" not in progress
     train = ["train", "arithmetic", "--out", out / "checkpoints" / "gru0", *flags[1:]]
     assert "validation mean squared error" in cli(*train)[1]
     status, _, refusal = cli(*train, "--cell=lstm")
-    assert (status, "another cell" in refusal) == (2, True)
+    assert status == 2
+    assert "another cell" in refusal

@@ -32,7 +32,8 @@ def test_each_run_gets_its_row_of_findings(data, tmp_path, cli):
     out = tmp_path / "out"
     command = ("reproduce", data, "--out", out, "--sets", "yelp_polarity", "--parser", "ngram")
     status, printed, _ = cli(*command, "--causes")
-    assert (status, "untrained twin" in printed) == (0, True)
+    assert status == 0
+    assert "untrained twin" in printed
     rows = {
         row["run"]: row for row in csv.DictReader((out / "yelp_polarity" / "findings.csv").open())
     }
@@ -78,4 +79,5 @@ def test_a_translation_set_is_joined_trained_and_explained_with_its_targets(
     assert all(target == text.upper() and loss > 0 for text, target, loss in rows)
 
     status, _, error = cli(*command)
-    assert (status, "has no ag_news/train.csv" in error) == (2, True)
+    assert status == 2
+    assert "has no ag_news/train.csv" in error

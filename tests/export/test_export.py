@@ -258,7 +258,8 @@ def test_mistakes_are_named_and_write_nothing(tmp_path, cli):
         ([tmp_path], "no checkpoint.json"),
     ]:
         status, _, error = cli("export", *arguments, "--out", tmp_path / "model")
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error
         assert not (tmp_path / "model").exists()
 
 

@@ -302,4 +302,5 @@ def test_a_head_that_fixes_the_batch_size_is_left_out(tmp_path, capsys):
     module.fc.register_forward_pre_hook(lambda _, inputs: inputs[0].view(len(inputs[0]), -1))
     export_model(module, tmp_path / "m", tokenizer=VOCABULARY[:9])
     error = capsys.readouterr().err
-    assert ("len(x) fixes a size" in error, "Is it the right one?" in error) == (True, True)
+    assert "len(x) fixes a size" in error
+    assert "Is it the right one?" in error

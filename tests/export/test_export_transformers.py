@@ -3,31 +3,15 @@
 import json
 
 import pytest
-import tokenizers
 import torch
 import transformers as hf
-from tokenizers.processors import RobertaProcessing
 from torch.nn import functional as F
 
 from foreign import assert_explained, assert_matches, hooked, silenced
+from small_transformers import COMMON, byte_pairs
 from support import small_corpus
 from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
-
-SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-COMMON = SIZES | {"vocab_size": 300, "max_position_embeddings": 66, "initializer_range": 0.4}
-
-
-def byte_pairs(framed):
-    """Ids 0, 1 and 2 start, pad and end a text."""
-    tokenizer = tokenizers.ByteLevelBPETokenizer()
-    special = ["<s>", "<pad>", "</s>"]
-    tokenizer.train_from_iterator(
-        small_corpus(50), 300, special_tokens=special, show_progress=False
-    )
-    if framed:
-        tokenizer.post_processor = RobertaProcessing(("</s>", 2), ("<s>", 0))
-    return hf.PreTrainedTokenizerFast(tokenizer_object=tokenizer._tokenizer)
 
 
 def activations(module, framed, block, neurons):
@@ -103,11 +87,13 @@ def test_encoders_and_causal_models(kind, framed, block, neurons, max_length, tm
 def test_neither_a_pickle_nor_a_repositorys_code_is_run(tmp_path, cli):
     hf.BertModel(hf.BertConfig(**COMMON)).save_pretrained(tmp_path, safe_serialization=False)
     status, _, error = cli("export", f"hf:{tmp_path}", "--out", tmp_path / "model")
-    assert (status, "model.safetensors" in error) == (2, True)
+    assert status == 2
+    assert "model.safetensors" in error
 
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
     (tmp_path / "config.json").write_text(json.dumps(config))
     status, _, error = cli("export", f"hf:{tmp_path}", "--out", tmp_path / "model")
-    assert (status, "custom code" in error) == (2, True)
+    assert status == 2
+    assert "custom code" in error
     assert not (tmp_path / "ran").exists()

@@ -226,7 +226,9 @@ def test_a_users_language_model_is_imported_from_its_files(tmp_path, cli):
     files = ["--weights", tmp_path / "lm.pt", "--tokenizer", tmp_path / "words.txt"]
     command = ["export", f"{__name__}:WordLanguageModel", *files, "--out", tmp_path / "lm"]
     status, _, error = cli(*command, "--start", "the bird")
-    assert (status, "does not know" in error, (tmp_path / "lm").exists()) == (2, True, False)
+    assert status == 2
+    assert "does not know" in error
+    assert not (tmp_path / "lm").exists()
     assert cli(*command, "--start", "cats run . <eos>")[0] == 0
     with opened(tmp_path / "lm") as inference:
         scores = Recurrent(inference).run(tokens, words=every_word(tokens), normalise=True).scores

@@ -76,7 +76,8 @@ def signal_while_committing(_):
 def test_a_signal_ends_a_job_which_resumes(interrupt, number, stage, job, finished_run, cli):
     command, db = job
     status, log = run_forked(*command, before=partial(interrupt, db.with_name("sql")))
-    assert (status, "Traceback" in log) == (-number, False), log
+    assert status == -number, log
+    assert "Traceback" not in log
     assert log.endswith("interrupted. A job resumes with the same command.\n")
     assert not db.with_name("run.duckdb.wal").exists()  # it was closed in good order
     assert f"unfinished, at {stage}" in cli("show", db)[1]
@@ -116,7 +117,8 @@ def limit_files(size, stage):
 def test_a_job_that_cannot_write_says_so_and_resumes(stage, job, finished_run, cli):
     command, db = job
     status, log = run_forked(*command, before=partial(limit_files, 4096, stage))
-    assert (status, "is full, or a quota" in log.splitlines()[-1]) == (2, True), log
+    assert status == 2, log
+    assert "is full, or a quota" in log.splitlines()[-1], log
     assert cli(*command)[0] == 0
     assert_same_tables(db, finished_run)
     assert list(db.parent.iterdir()) == [db]
@@ -127,7 +129,8 @@ def test_overwrite_keeps_the_old_run_if_the_new_one_does_not_fit(job, finished_r
     shutil.copyfile(finished_run, db)
     # Room for the new run's log, but not for moving that into its file.
     status, log = run_forked(*command, "--overwrite", before=partial(limit_files, 200_000, "texts"))
-    assert (status, "is full" in log) == (2, True), log
+    assert status == 2, log
+    assert "is full" in log
     assert_same_tables(db, finished_run)
 
 
@@ -158,7 +161,8 @@ def test_a_damaged_run_is_named_and_left_alone(damage, job, finished_run, cli):
     db.write_bytes(content)
     for arguments in (["show", db, "conv0", 1], ["sql", db, "FROM texts"], [*command, "--top-k=2"]):
         status, _, error = cli(*arguments)
-        assert (status, f"{db} is damaged" in error) == (2, True), error
+        assert status == 2, error
+        assert f"{db} is damaged" in error
     if damage != "blocks":  # those are found only as they are read
         assert db.read_bytes() == content
 
@@ -189,7 +193,8 @@ def test_a_run_that_is_being_written_is_neither_read_nor_begun_again(stage, job,
         wait_for(lambda: psutil.Process(first.pid).status() == psutil.STATUS_STOPPED)
         for arguments in (command, [*command, "--overwrite"], ["show", db]):
             status, _, error = cli(*arguments)
-            assert (status, "nother job" in error) == (2, True), error
+            assert status == 2, error
+            assert "nother job" in error
         os.kill(first.pid, signal.SIGCONT)
         assert finish()[0] == 0
     assert_same_tables(db, finished_run)
@@ -202,5 +207,6 @@ def test_a_job_that_loses_the_race_to_begin_leaves_the_winners_run(
     shutil.copyfile(finished_run, db)
     monkeypatch.setattr(run_files, "_holds_a_run", lambda _: False)  # it looked a moment too soon
     status, _, error = cli(*command, "--limit=3")
-    assert (status, "Another job is creating" in error) == (2, True)
+    assert status == 2
+    assert "Another job is creating" in error
     assert_same_tables(db, finished_run)

@@ -72,7 +72,8 @@ def test_zero_is_a_label_a_seed_a_layer_and_a_unit(tiny, tmp_path, cli):
     db = explain(tiny, file, tmp_path / "run.duckdb", id_column="id", parser="ngram", seed=1)
     assert query(db, "SELECT label, key FROM texts") == [("0", "0"), (None, None)]
     status, _, error = cli("explain", tiny, file, "--id-column=id", "--seed=0", "--db", db)
-    assert (status, "a run with --seed 1" in error) == (2, True)
+    assert status == 2
+    assert "a run with --seed 1" in error
     assert query(db, "SELECT layer FROM layers WHERE depth = 0") == [("conv0",)]
     assert cli("show", db, "conv0", 0)[1].startswith("conv0, unit 0")
 

@@ -124,8 +124,10 @@ def test_shortcuts_on_ray_with_triton(cluster, audited):
         flags += ["--ray=auto", "--triton", server.address]
         status, log = cluster.submit("unitgloss", "shortcuts", db, *flags)
         why = cluster.submit("unitgloss", "why", db, "--text-id=0", *flags[-3:])
-    assert (status, "\nmine: " in log) == (0, True), log
-    assert (why[0], f"is {jobs.why(db, text_id=0).margin:.2f}." in why[1]) == (0, True), why[1]
+    assert status == 0, log
+    assert "\nmine: " in log
+    assert why[0] == 0, why[1]
+    assert f"is {jobs.why(db, text_id=0).margin:.2f}." in why[1]
     for sql in ("FROM shortcuts", "SELECT text_id, margin, units[1].effect FROM explanations"):
         assert_same_rows(query(db, sql), query(audited.db, sql), sql)
 
@@ -191,7 +193,8 @@ def test_output_may_not_go_into_the_temporary_working_directory(cluster, wide_jo
     (tmp_path / "notes.txt").write_text("some file to upload")
     command = ["unitgloss", *wide_job[0], "--ray=auto", "--db=run.duckdb"]
     status, log = cluster.submit(*command, flags=["--working-dir", tmp_path])
-    assert (status != 0, "would vanish" in log) == (True, True), log
+    assert status != 0, log
+    assert "would vanish" in log
 
 
 def test_a_workers_error_is_one_message(cluster, job, tmp_path):
@@ -201,13 +204,15 @@ def test_a_workers_error_is_one_message(cluster, job, tmp_path):
     ):
         (tmp_path / "shards").rename(tmp_path / "elsewhere")
         status, log = finish()
-    assert (status, "Traceback" in log) == (2, False), log
+    assert status == 2, log
+    assert "Traceback" not in log
     assert "On a Ray worker" in log
 
 
 def test_the_head_needs_its_token_and_listens_on_loopback(cluster):
     status, log = cluster.submit("true", env=cluster.env | {"RAY_AUTH_TOKEN": "0" * 64})
-    assert (status != 0, "token" in log.lower()) == (True, True)
+    assert status != 0
+    assert "token" in log.lower()
     assert listening_addresses(descendants(cluster.process)) == {"127.0.0.1"}
 
 
@@ -225,7 +230,8 @@ def test_two_nodes_of_which_one_is_removed(new_environment, job):
             time.sleep(2)
             kill_tree(raylet)
             status, log = finish()
-    assert (status, "with 2 CPUs" in log) == (0, True), log
+    assert status == 0, log
+    assert "with 2 CPUs" in log
     check()
 
 
@@ -243,4 +249,5 @@ def test_a_cluster_that_is_not_there(job, loopback_only, cli):
     for address in (f"127.0.0.1:{free_ports(1)[0]}", "http://127.0.0.1:8265"):
         status, _, error = cli(*job[0][:-1], "--ray", address)
         [line] = error.splitlines()
-        assert (status, f"Ray at {address}" in line) == (2, True)
+        assert status == 2
+        assert f"Ray at {address}" in line

@@ -177,7 +177,8 @@ def test_a_run_that_is_open_elsewhere_is_not_replaced(tiny, corpus, copy, finish
         status, error = run_forked("sweep", tiny, corpus, "--overwrite", "--db", copy)
         with pytest.raises(UserError, match="open in another job"):
             sweep(tiny, corpus, copy)
-    assert (status, "open in another job" in error) == (2, True)
+    assert status == 2
+    assert "open in another job" in error
     assert_same_tables(copy, finished_run)
 
 

@@ -71,7 +71,9 @@ def test_without_labels_the_predicted_classes_stand_in(audited, tmp_path, cli):
     texts = [text for text, _ in marked.rows(200, marked=True, seed=2)]
     db = explain(audited.model.folder, texts, tmp_path / "run.duckdb", parser="ngram", top_k=1)
     status, out, _ = cli("shortcuts", db, "--texts=30", "--top=2")
-    assert (status, "predicted class" in out, "Accuracy" in out) == (0, True, False)
+    assert status == 0
+    assert "predicted class" in out
+    assert "Accuracy" not in out
     assert "you can decide which are spurious" in out
     assert (MARKER, "sea") in query(db, "SELECT string, label FROM shortcuts")
     assert query(db, "FROM accuracy") == query(db, "FROM explanations") == []
@@ -162,7 +164,8 @@ def test_own_concepts_are_scored_and_tried_beside_the_mined(audited, copy, tmp_p
     lines = [r"wire,,-VIA \w+-", "beast,goat,", "beast,Shark,", "absent,zebra,", "never,,q{3}"]
     file.write_text("\n".join(["name,string,regex", *lines]))
     status, out, _ = cli("shortcuts", copy, "--concepts", file, "--texts=30")
-    assert (status, 'No text has "absent"' in out) == (0, True)
+    assert status == 0
+    assert 'No text has "absent"' in out
     found = {row["name"]: row for row in rows_of(copy, "FROM own_concepts")}
     texts = [text.lower() for (text,) in query(copy, "SELECT text FROM texts")]
     assert found["beast"]["texts"] == sum("goat" in x or "shark" in x for x in texts)

@@ -58,7 +58,9 @@ def test_a_study_in_pure_sql_needs_no_model_and_no_write_access(db):
 
 def test_all_that_can_run_is_written_and_the_rest_is_named(cli, db, tiny, tmp_path):
     status, _, error = cli("study", db, "--out", tmp_path / "out")
-    assert (status, "Skipping pmi_alignments" in error, "Give --model" in error) == (0, True, True)
+    assert status == 0
+    assert "Skipping pmi_alignments" in error
+    assert "Give --model" in error
     assert sorted(file.stem for file in (tmp_path / "out").iterdir()) == sorted(PURE)
 
     status, out, error = cli("study", db, "--out", tmp_path / "out", "--model", tiny)
@@ -139,10 +141,13 @@ def test_without_an_unknown_token_occlusion_is_left_out(cli, tmp_path):
         shards=tmp_path / "shards",
     )
     status, _, error = cli("study", db, "occlusion_alignments")
-    assert (status, "bytes has no unknown token" in error) == (2, True)
+    assert status == 2
+    assert "bytes has no unknown token" in error
     status, out, error = cli("study", db, "length_bias")
-    assert (status, "leaves out occlusion" in error) == (0, True)
-    assert ("pmi" in out, "occlusion" in out) == (True, False)
+    assert status == 0
+    assert "leaves out occlusion" in error
+    assert "pmi" in out
+    assert "occlusion" not in out
 
 
 def test_occlusion_takes_every_token_that_a_concept_touches(tiny):
@@ -173,4 +178,5 @@ def test_mistakes_are_named(cli, db, tiny):
         ([db, "loss_effect", "--sample", 0], "at least 1"),
     ]:
         status, _, error = cli("study", *arguments)
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error

@@ -272,7 +272,8 @@ def test_only_its_own_earlier_twin_is_replaced(classifier, finished_run, tmp_pat
 def test_a_model_with_no_classes_is_checked_without_ablation(finished_run, tiny, tmp_path, cli):
     db = shutil.copyfile(finished_run, tmp_path / "run.duckdb")
     status, _, error = cli("validate", db, "--model", tiny, "--texts", 1)
-    assert (status, "Ablation is left out" in error) == (0, True)
+    assert status == 0
+    assert "Ablation is left out" in error
     assert query(db, "SELECT count(*) FROM twin") == [(16,)]
 
 

@@ -157,5 +157,6 @@ def test_mistakes_are_named_before_anything_is_written(checkpoint, tmp_path, cli
         (["depths", english, german, "--test", *one, "--depths", "2,0", *out], "at least 1"),
     ]:
         status, _, error = cli(*arguments)
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error
     assert not (tmp_path / "out").exists()

@@ -112,7 +112,8 @@ def test_mistakes_are_named(tmp_path, corpus, cli):
         ([labelled, "--epochs", 0], "--epochs must be at least 1"),
     ]:
         status, _, error = cli("train", "vdcnn", *arguments, "--out", tmp_path / "out")
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error
 
 
 def bundled_accuracy(data, labels):

@@ -99,4 +99,5 @@ def test_ten_lines_lead_from_a_pytorch_model_to_a_card(tmp_path, monkeypatch, cl
     status, card, _ = cli(*shlex.split(command)[1:])
     best = "SELECT concept FROM alignments WHERE layer = 'convs.0' AND unit = 3 AND rank = 1"
     [(concept,)] = query("cnn.duckdb", best)
-    assert (status, concept in card) == (0, True)
+    assert status == 0
+    assert concept in card

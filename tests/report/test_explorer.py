@@ -64,7 +64,8 @@ def test_a_typed_text_ranks_the_units_as_its_activations_do(filters, where, fini
 
 def test_a_long_text_is_cut_where_the_model_stops(address):
     found = ask(address, "text", text="🙂 river " * 500)
-    assert (found["truncated"], len(found["text"])) == (True, 1014)
+    assert found["truncated"]
+    assert len(found["text"]) == 1014
     assert {len(levels) for levels in found["units"]["levels"]} == {1014}
 
 
@@ -157,7 +158,8 @@ def test_the_runs_own_texts_are_not_preprocessed_twice(tiny, tmp_path, no_figure
 
 def test_a_busy_port_is_a_short_message(finished_run, address, cli):
     status, _, error = cli("explore", finished_run, "--port", urlsplit(address).port)
-    assert (status, "Choose another with --port" in error) == (2, True)
+    assert status == 2
+    assert "Choose another with --port" in error
 
 
 def test_a_label_with_half_a_surrogate_pair_is_refused_like_any_other(

@@ -319,5 +319,6 @@ def test_mistakes(finished_run, corpus, tmp_path, cli):
         (corpus, "--out", tmp_path / "new"): "not a unitgloss run",
     }.items():
         status, _, error = cli("report", *arguments)
-        assert (status, message in error) == (2, True), error
+        assert status == 2, error
+        assert message in error
     assert [file.name for file in tmp_path.iterdir()] == ["index.html"]

@@ -44,4 +44,5 @@ def test_a_detector_fires_at_the_middle_of_its_string(padding, tmp_path, cli):
 )
 def test_mistakes(text, layer, unit, message, tiny, cli):
     status, _, error = cli("trace", tiny, text, "--layer", layer, "--unit", unit)
-    assert (status, message in error) == (2, True)
+    assert status == 2
+    assert message in error

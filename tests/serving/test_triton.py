@@ -71,7 +71,8 @@ def test_a_server_that_is_killed_and_restarted(wide, wide_job, loopback_only, tm
         job.send_signal(signal.SIGCONT)
         with Triton(wide, first.ports):
             status, log = finish()
-    assert (status, "will be sent again" in log) == (0, True), log
+    assert status == 0, log
+    assert "will be sent again" in log
     assert_same_tables(db, embedded)
 
 
@@ -84,7 +85,8 @@ def test_work_is_spread_and_moves_off_a_server_that_dies(triton, wide, wide_job,
             assert min(requests(triton) - before[0], requests(doomed) - before[1]) > 20
             doomed.crash()
             status, log = finish()
-    assert (status, f"{doomed.address} does not answer" in log) == (0, True), log
+    assert status == 0, log
+    assert f"{doomed.address} does not answer" in log
     assert_same_tables(db, embedded)
 
 
@@ -102,7 +104,8 @@ def test_a_job_gives_up_on_a_server_that_stays_down_and_resumes_later(
     command = [*command, "--db", tmp_path / "run.duckdb", "--triton-timeout=2", "--triton"]
     with Proxy(triton.address, down_after_a_while) as proxy:
         status, _, error = cli(*command, proxy.address)
-    assert (status, "the same command resumes" in error) == (2, True), error
+    assert status == 2, error
+    assert "the same command resumes" in error
     assert cli(*command, triton.address)[0] == 0
     assert_same_tables(tmp_path / "run.duckdb", embedded)
 
@@ -123,7 +126,8 @@ def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path
             command = ["sweep", model, corpus, "--db", tmp_path / "run.duckdb", "--triton", *flags]
             status = main(list(map(str, command)))
             [line] = capfd.readouterr().err.splitlines()
-            assert (status, message in line) == (2, True), line
+            assert status == 2, line
+            assert message in line
     assert not (tmp_path / "run.duckdb").exists()
 
 
@@ -148,7 +152,8 @@ def test_a_server_with_only_the_stored_graph_under_another_name(
     flags = ["--triton-model=theirs", "--triton-version=1", "--db", tmp_path / "run.duckdb"]
     with running_server([theirs], "127.0.0.1", ports) as server:
         status, _, error = cli(*command, "--triton", server.address, *flags)
-    assert (status, "only the stored graph" in error) == (0, True), error
+    assert status == 0, error
+    assert "only the stored graph" in error
     assert_same_tables(tmp_path / "run.duckdb", embedded)
 
 
@@ -229,7 +234,8 @@ def test_serve_listens_on_loopback_and_leaves_nothing_behind(ending, tiny, loopb
 
 def test_serve_names_a_port_that_is_taken(triton, wide, cli):
     status, _, error = cli("serve", wide, "--grpc-port", triton.ports[0])
-    assert (status, "See --grpc-port" in error) == (2, True)
+    assert status == 2
+    assert "See --grpc-port" in error
 
 
 def test_serve_prefers_a_tritonserver_on_path_and_shows_its_log(
@@ -262,7 +268,8 @@ def test_a_written_repository_has_valid_configurations_that_match_its_graphs(
         config = text_format.Parse((folder / "config.pbtxt").read_text(), ModelConfig())
         graph = onnx.load(folder / "1" / "model.onnx")
         onnx.checker.check_model(graph)
-        assert (config.backend, config.HasField("dynamic_batching")) == ("onnxruntime", True)
+        assert config.backend == "onnxruntime"
+        assert config.HasField("dynamic_batching")
         assert [group.kind for group in config.instance_group] == [ModelInstanceGroup.KIND_AUTO]
         tensors = [*graph.graph.input, *graph.graph.output]
         assert [(each.name, each.dims) for each in (*config.input, *config.output)] == [
