@@ -38,6 +38,10 @@ class Source:
     origin: dict[str, Any] = field(default_factory=dict)
 
 
+class OnnxLimitError(UserError):
+    """ONNX cannot hold a model that works in PyTorch: it is too large, or cannot be traced."""
+
+
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
     """The names that fit any of the shell patterns. A module's path stands for all its layers."""
     return [
@@ -49,7 +53,7 @@ def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
 
 def require_storable(weight_bytes: int) -> None:
     if weight_bytes > LARGEST:
-        raise UserError(
-            f"The model's weights take {weight_bytes / 2**30:.1f} GB, and a stored graph holds "
-            "2 GB. Export a smaller model, or a copy with only its first layers."
+        raise OnnxLimitError(
+            f"The model's weights take {weight_bytes / 2**30:.1f} GB in float32, and an ONNX "
+            "graph holds 2 GB."
         )

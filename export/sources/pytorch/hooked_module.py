@@ -17,7 +17,7 @@ from ...passes.dynamic_shapes import thaw
 from ...passes.inputs import Feed
 from ...passes.layer_tensors import activate_before_pooling, join_directions
 from ...passes.tensor_samples import BATCH
-from ..source import Source, require_storable
+from ..source import OnnxLimitError, Source, require_storable
 from .hooks import Hooks, Pass, evaluating
 from .tracer import trace
 
@@ -41,7 +41,7 @@ def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
     model, traced = _trace(hooks, feed(feed.sample(BATCH, feed.other_length)), eager.steps)
     if not traced.got_past(longest.layers):
         mend = UNPACKED if "pack_padded_sequence" in str(traced.failure) else ""
-        raise UserError(
+        raise OnnxLimitError(
             f"The model cannot be exported. When traced, it fails {traced.failure}{mend}"
         )
     if longest.failure:

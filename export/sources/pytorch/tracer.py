@@ -12,10 +12,10 @@ import onnx_ir.passes.common as passes
 import onnxscript.optimizer
 import torch
 
-from ....common import UserError
 from ....common.errors import first_line
 from ....serving.graphs.edits import keep_outputs
 from ....serving.model import IR_VERSION, OPSET
+from ..source import OnnxLimitError
 from .substitutes import Substitutes
 
 
@@ -46,7 +46,7 @@ def trace(
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        raise UserError(f"The model cannot be exported: {_cause(error)}") from error
+        raise OnnxLimitError(f"The model cannot be exported: {_cause(error)}") from error
     assert program is not None
     weights = {
         name
