@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint
+.PHONY: demo check test lint
 
 demo: .venv/installed
 	$(BIN)/unitgloss demo
 
+# The quick loop: only the tests that have no marker.
+check: lint
+	$(PYTEST) -m "not (slow or ray or triton or browser or gpu)"
+
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 # mypy needs the checkout under its package's name, so it is given a link called that.
 lint: .venv/installed-dev

@@ -21,6 +21,25 @@ from unitgloss.serving.triton.binary import find_binary
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
+# A test that uses one of these fixtures, directly or through another, gets its marker.
+MARKERS = {
+    "audited": "slow",
+    "shared_data": "slow",
+    "wide_job": "slow",
+    "browser": "browser",
+    "triton": "triton",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects by marker
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in MARKERS.keys() & set(item.fixturenames):
+            item.add_marker(MARKERS[fixture])
+        # Only Ray and Triton need a network of their own.
+        if "loopback_only" in item.fixturenames and not item.get_closest_marker("ray"):
+            item.add_marker("triton")
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -24,7 +24,10 @@ from unitgloss.export.sources.pytorch.parser import export_parser
 from unitgloss.models.parser.training import train_parser
 from unitgloss.models.parser.treebank import Example, read_treebank, unlabelled_f1
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*arg_constraints")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*arg_constraints"),
+]
 
 NOUNS, VERBS = ["dog", "cat", "man", "girl"], ["saw", "met", "fed"]
 TREES = [

@@ -114,6 +114,7 @@ def test_mistakes_are_named(flags, cause, planted_lstm, tmp_path, cli):
     assert not db.exists()
 
 
+@pytest.mark.slow
 def test_every_section_has_rows_and_the_planted_unit_is_named(ablated):
     with open_run(ablated) as run:
         rows = {each.name: run.sql(each.query) for each in behaviour.SCORES + behaviour.ABLATIONS}

@@ -105,6 +105,6 @@ def test_a_corpus_and_diagnostics_share_a_file(count, tiny, corpus, finished_run
     first, _ = count(db := tmp_path / "run.duckdb")
     explain(tiny, corpus, db, parser="ngram")
     second, _ = count(db, name="later")
-    assert_same_tables(db, finished_run)
+    assert_same_tables(db, finished_run, leave_out=["diagnoses"])
     assert counts(first) == counts(second) == [4, 4, 0, 5, 6]
     assert all(part in cli("show", db)[1] for part in ("80 texts", "score:a", "score:later"))

@@ -268,6 +268,7 @@ def test_a_mistake_is_named_before_anything_is_written(lm, tmp_path, change, opt
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_report_has_rows_for_each_section(probed, lm):
     states(lm, DATA, probed.db, layers="lstm0.f", name="groups")
     states(lm, None, probed.db, text="the <b>cat</b> runs", layers=LAYERS)

@@ -141,6 +141,7 @@ def test_accuracy_by_attractors(planted_lstm, tmp_path, cli):
     assert found == [(0, 1, 1), (1, 2, 0.5)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framed", [False, True], ids=["as gpt2", "with special tokens"])
 def test_a_causal_transformer_gives_the_surprisals_of_transformers(framed, tmp_path):
     torch.manual_seed(0)

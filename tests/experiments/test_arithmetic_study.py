@@ -14,6 +14,8 @@ from unitgloss.report.figures import images
 from unitgloss.report.figures.sections import arithmetic
 from unitgloss.text.arithmetic import expressions, recursive, value_of
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"seeds": 2, "examples": 60, "epochs": 1, "units": 4}
 
 

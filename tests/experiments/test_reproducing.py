@@ -10,6 +10,8 @@ import pytest
 from support import query, small_corpus
 from unitgloss.models.bytenet.network import PRESETS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def data(tmp_path, classifier):

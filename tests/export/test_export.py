@@ -37,6 +37,7 @@ def stored_outputs(directory, tokens):
     return Session((directory / "1" / "model.onnx").read_bytes())({"tokens": tokens.numpy()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "convolutions"),
     [
@@ -110,6 +111,7 @@ class Zoo(nn.Module):
         return self.dense(torch.cat([deep.amax(2), wide.amax(2)], 1))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore::FutureWarning", "ignore::UserWarning"
 )
@@ -158,6 +160,7 @@ class OneLayer(nn.Module):
         return self.finish(self.convolve(tokens), (tokens != 0).unsqueeze(1))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(
     "finish",

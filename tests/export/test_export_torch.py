@@ -13,6 +13,8 @@ from unitgloss.export import export_model
 from unitgloss.export.sources import source
 from unitgloss.export.sources.pytorch import factories
 
+pytestmark = pytest.mark.slow
+
 SIZE = len(ALPHABET) + 2
 
 

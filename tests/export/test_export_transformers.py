@@ -13,6 +13,8 @@ from support import small_corpus
 from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
 
+pytestmark = pytest.mark.slow
+
 
 def activations(module, framed, block, neurons):
     def expected(ids):

@@ -100,30 +100,6 @@ def query(db, sql, *parameters):
         return connection.execute(sql, parameters).fetchall()
 
 
-TABLES = {
-    "layers": "FROM layers",
-    "texts": "SELECT text_id, text, label, key, length, truncated FROM texts",
-    "skipped": "SELECT line, reason, duplicate_of FROM skipped",
-    "activations": "FROM activations",
-    "top_texts": "FROM top_texts",
-    "concepts": "FROM concepts",
-    "occurrences": "FROM occurrences",
-    "doa": "FROM doa",
-    "alignments": "FROM alignments",
-    "selectivity": "FROM selectivity",
-    "units": "FROM units",
-    "evidence": "SELECT layer, unit, support, base_rate FROM evidence",
-}
-
-
-def tables(db):
-    with duckdb.connect(str(db), read_only=True) as connection:
-        return {
-            name: connection.sql(f"{sql} ORDER BY ALL").to_arrow_table()
-            for name, sql in TABLES.items()
-        }
-
-
 def assert_same_rows(found, expected, name=""):
     assert len(found) == len(expected), name
     for found_row, expected_row in zip(found, expected, strict=True):
@@ -131,21 +107,62 @@ def assert_same_rows(found, expected, name=""):
             assert found_row == pytest.approx(expected_row, abs=1e-4), name
 
 
-def assert_same_tables(db, other):
-    """Values agree to 1e-4. Stricter than need be: no rank may differ, even in a tie."""
-    found, expected = tables(db), tables(other)
-    for name in TABLES:
-        assert found[name].schema == expected[name].schema, name
-        for field, ours, theirs in zip(
-            found[name].schema, found[name].columns, expected[name].columns, strict=True
-        ):
-            where = f"{name}.{field.name}"
-            if pa.types.is_floating(field.type):
-                assert ours.is_null().equals(theirs.is_null()), where
-                values = (column.fill_null(0).to_numpy() for column in (ours, theirs))
-                np.testing.assert_allclose(*values, 0, 1e-4, equal_nan=False, err_msg=where)
-            else:
-                assert ours.equals(theirs), where
+# Tables and columns that say when and from where a run was made, not what it found.
+PROVENANCE = {"run", "texts.source", "skipped.source", "diagnoses.seconds"}
+RANK_STATISTICS = {"auc", "auc_low", "auc_high", "average_precision", "p_value", "q_value"}
+
+
+def public_tables(db, leave_out=()):
+    """Every public table and view that the file's schema lists, sorted, by name."""
+    leave_out = PROVENANCE | set(leave_out)
+    columns = """
+        SELECT table_name, list(column_name ORDER BY
+            -- Rows are sorted by exact columns first, so that rounding cannot reorder them.
+            regexp_matches(data_type, 'FLOAT|DOUBLE'), column_index)
+        FROM duckdb_columns() WHERE NOT internal AND NOT starts_with(table_name, '_')
+        GROUP BY table_name ORDER BY table_name
+    """
+    tables = {}
+    with duckdb.connect(str(db), read_only=True) as connection:
+        for table, names in connection.sql(columns).fetchall():
+            if table not in leave_out:
+                kept = ", ".join(f'"{n}"' for n in names if f"{table}.{n}" not in leave_out)
+                rows = connection.sql(f'SELECT {kept} FROM "{table}" ORDER BY ALL')
+                tables[table] = rows.to_arrow_table()
+    return tables
+
+
+def assert_same_tables(db, other, leave_out=()):
+    """Compares every public table that both runs hold, but for the tables and `table.column`s named
+    in `leave_out`. Floats agree to 1e-4. All else is equal: verdicts, and ranks even in a tie.
+
+    An AUC is not continuous in the activations: where two backends round differently, texts that
+    nearly tie swap places, and each swap moves it by one over the number of pairs. So if, and only
+    if, the runs' activations differ at all, statistics of ranks need agree only to 2e-3.
+    """
+    found, expected = public_tables(db, leave_out), public_tables(other, leave_out)
+    shared = sorted(found.keys() & expected.keys())
+    assert shared, "the runs have no table in common"
+    rounded = found.get("activations") != expected.get("activations")
+    for table in shared:
+        assert found[table].schema == expected[table].schema, table
+        assert len(found[table]) == len(expected[table]), f"{table} has another number of rows"
+        for name in found[table].column_names:
+            tolerance = 2e-3 if rounded and name in RANK_STATISTICS else 1e-4
+            columns = (tables[table][name].combine_chunks() for tables in (found, expected))
+            _assert_same_column(*columns, tolerance, f"{table}.{name}")
+
+
+def _assert_same_column(ours, theirs, tolerance, where):
+    if pa.types.is_list(ours.type):
+        assert ours.value_lengths().equals(theirs.value_lengths()), where
+        _assert_same_column(ours.flatten(), theirs.flatten(), tolerance, where)
+    elif pa.types.is_floating(ours.type):
+        assert ours.is_null().equals(theirs.is_null()), where
+        values = (column.fill_null(0).to_numpy() for column in (ours, theirs))
+        np.testing.assert_allclose(*values, 0, tolerance, equal_nan=False, err_msg=where)
+    else:
+        assert ours.equals(theirs), where
 
 
 def by_unit(rows):

@@ -25,6 +25,8 @@ from unitgloss.common.files import atomic
 from unitgloss.jobs import sweep, tasks
 from unitgloss.jobs.runs import files as run_files
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = "SELECT sum(hash(i)) FROM range(1000000000000) t(i)"
 
 

@@ -55,6 +55,7 @@ def test_a_split_comes_from_a_column_or_from_a_name_for_each_path(tiny, tmp_path
         sweep(tiny, [first, second], db, splits="train")
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(st.lists(st.text("aA \t\u200b🙂", max_size=3), min_size=20, max_size=60))
 def test_rows_read_are_texts_kept_and_rows_skipped(tiny, tmp_path_factory, rows):
@@ -140,6 +141,7 @@ def test_few_texts_and_few_candidates_all_rank(tiny, tmp_path):
         assert query(db, f"{ranked} {live}") == [([1, 2, 3], ["a", "b", "c"])]
 
 
+@pytest.mark.slow
 def test_whole_books_are_swept(tiny, tmp_path):
     """Together they are larger than the memory that a sweep usually has."""
     books = [f"{number} " + "river " * 80_000 for number in range(150)]
@@ -187,6 +189,7 @@ def test_a_candidate_whose_replicated_text_gives_nan_is_never_aligned(tmp_path):
     assert column(db, "SELECT bool_and(isfinite(coalesce(doa, 'nan'))) FROM alignments") == [True]
 
 
+@pytest.mark.slow
 def test_a_text_shorter_than_the_body_allows_is_padded_to_its_minimum(tmp_path):
     embedding, (weight, bias, _), _ = tiny_weights()
     file = cnn_file(tmp_path / "unpadded.onnx", embedding, (weight, bias, 0))
@@ -237,6 +240,7 @@ def test_the_database_takes_at_most_five_bytes_an_activation(shared_data, tmp_pa
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) <= 5 * 7600 * 960
 
 
+@pytest.mark.slow
 def test_a_query_larger_than_memory_spills_beside_the_run(tmp_path):
     with Database(tmp_path / "run.duckdb") as database:
         database.execute("SET threads = 1; SET memory_limit = '20MB'")

@@ -30,6 +30,8 @@ from support import assert_same_rows, assert_same_tables, interrupted, query
 from unitgloss import jobs
 from unitgloss.jobs.executors.ray_cluster import one_machine_settings
 
+pytestmark = pytest.mark.ray
+
 TWO_NODES = """
 import time
 from ray.cluster_utils import Cluster
@@ -115,6 +117,7 @@ def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
     assert "Ray at auto yes ran wide" in " ".join(out.decode().split())
 
 
+@pytest.mark.triton
 def test_shortcuts_on_ray_with_triton(cluster, audited):
     db = shutil.copy(audited.db, audited.db.with_name("ray.duckdb"))
     with duckdb.connect(str(db)) as connection:
@@ -132,6 +135,7 @@ def test_shortcuts_on_ray_with_triton(cluster, audited):
         assert_same_rows(query(db, sql), query(audited.db, sql), sql)
 
 
+@pytest.mark.triton
 def test_probes_and_interventions_on_ray_with_triton(cluster, planted_lstm, tmp_path):
     program = f"""
 from unitgloss.diagnostics import intervene, probe

@@ -53,6 +53,7 @@ def stages_run(monkeypatch):
     return names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", [stage.name for stage in EXPLAIN])
 def test_a_run_killed_in_any_stage_resumes_to_the_same_tables(stage, long_job, tmp_path, cli):
     command, uninterrupted = long_job
@@ -66,6 +67,7 @@ def test_a_run_killed_in_any_stage_resumes_to_the_same_tables(stage, long_job, t
     assert_same_tables(db, uninterrupted)
 
 
+@pytest.mark.slow
 def test_a_run_killed_while_loading_its_corpus_starts_again(long_job, tmp_path, cli):
     command, uninterrupted = long_job
     db = tmp_path / "run.duckdb"
@@ -76,6 +78,7 @@ def test_a_run_killed_while_loading_its_corpus_starts_again(long_job, tmp_path, 
     assert list(tmp_path.iterdir()) == [db]
 
 
+@pytest.mark.slow
 def test_shards_of_another_size_are_never_mixed(long_job, tmp_path, cli, monkeypatch):
     command, uninterrupted = long_job
     kill_in("replicate", 2, *command, tmp_path / "run.duckdb")

@@ -274,6 +274,7 @@ def test_why_takes_the_true_class_from_the_label_or_else_the_runner_up(audited, 
     assert "the label does not occur in the text" in out
 
 
+@pytest.mark.slow
 def test_a_recurrent_classifier_on_a_corpus_with_a_stray_label_and_no_ties(tmp_path, capsys):
     torch.manual_seed(0)
     module, file = LastState(), tmp_path / "a.csv"

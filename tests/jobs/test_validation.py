@@ -125,6 +125,7 @@ def test_insertion_equals_a_direct_computation(db, classifier):
         assert found == pytest.approx([len(changes), mean, mean / values.std(), raised], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", ["block0", "block2", "block3"])
 def test_the_bundled_model_loses_the_units_that_pytorch_does(layer):
     model, module = load_model("vdcnn_dbpedia"), load_module("vdcnn_dbpedia")
@@ -228,6 +229,7 @@ def test_numbers_that_could_count_from_0_or_1_follow_the_predictions(first, clas
     assert query(db, "SELECT DISTINCT class = predicted FROM _predictions") == [(True,)]
 
 
+@pytest.mark.slow
 def test_a_recurrent_unit_is_ablated_in_the_last_state_and_its_twin_keeps_nothing(tmp_path, capsys):
     module = LastState()
     folder = export_model(module, tmp_path / "model", alphabet=ALPHABET, lowercase=True)
@@ -297,7 +299,7 @@ def test_mistakes_are_named_and_lose_nothing(copy, finished_run, classifier, tin
     assert (moved.parent / "run.twin").read_text() == "mine"
 
 
-@pytest.mark.parametrize("where", ["triton", "ray"])
+@pytest.mark.parametrize("where", ["triton", pytest.param("ray", marks=pytest.mark.ray)])
 def test_triton_and_ray_give_the_same(
     where, db, classifier, labelled_corpus, loopback_only, tmp_path
 ):
@@ -318,6 +320,7 @@ def test_triton_and_ray_give_the_same(
         assert_same_rows(query(other, rows), query(db, rows), table)
 
 
+@pytest.mark.slow
 def test_a_text_too_short_for_the_head_is_padded_for_it_alone(tmp_path):
     graph = onnx.load(file := cnn_file(tmp_path / "kmax.onnx", *tiny_weights()))
     for name, value in (("k", [8]), ("axes", [2])):

@@ -20,6 +20,8 @@ from unitgloss.serving.graphs import Graph
 from unitgloss.serving.model import load_model
 from unitgloss.serving.session import Session
 
+pytestmark = pytest.mark.slow
+
 DICTIONARY = {"one": "Eins", "two": "Zwei", "red": "grün", "cow": "Rind", "big": "groß"}
 
 

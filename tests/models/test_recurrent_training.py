@@ -112,6 +112,7 @@ def test_the_sampled_loss_is_least_at_the_true_distribution(monkeypatch):
     assert abs(module.bias.grad[:10].sum()) < 0.03
 
 
+@pytest.mark.slow
 def test_a_language_model_learns_agreement_and_is_exported(tmp_path, cli):
     rng = random.Random(0)
     sentences = [

@@ -34,6 +34,7 @@ def test_depth_counts_the_convolutions(depth):
     assert sum(isinstance(m, torch.nn.Conv1d) for m in VDCNN(10, 2, depth).modules()) == depth
 
 
+@pytest.mark.slow
 def test_the_command_learns_a_task_and_names_its_classes(tmp_path, cli):
     train, test = marked_corpus(tmp_path / "a.csv", 300), marked_corpus(tmp_path / "b.csv", 50, 1)
     (tmp_path / "names.txt").write_text("two\nten\n")
@@ -49,6 +50,7 @@ def test_the_command_learns_a_task_and_names_its_classes(tmp_path, cli):
     assert checkpoint.classes[checkpoint.module(ids[None]).argmax()] == "ten"
 
 
+@pytest.mark.slow
 def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
     corpus = marked_corpus(tmp_path / "a.csv", 48)
 
@@ -80,6 +82,7 @@ def test_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch)
         weights("resumed", depth=17)
 
 
+@pytest.mark.slow
 def test_training_stops_early_with_its_best_weights(tmp_path):
     module, scores, weights = torch.nn.Linear(1, 1), iter([0.1, 0.9, 0.5, 0.6, 1.0]), []
 

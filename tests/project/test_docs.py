@@ -76,6 +76,7 @@ def test_links_lead_to_files_and_headings(page):
         assert not anchor or anchor in anchors_in(target), (name, anchor)
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_and_the_python_example_run(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     lines = (ROOT / "cli" / "sample" / "works.csv").read_text("utf-8").splitlines()
@@ -87,6 +88,7 @@ def test_the_readmes_commands_and_the_python_example_run(tmp_path, monkeypatch, 
     assert query("run.duckdb", "SELECT count(*) FROM texts") == [(2,)]
 
 
+@pytest.mark.slow
 def test_ten_lines_lead_from_a_pytorch_model_to_a_card(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "my_project", SimpleNamespace(TextCNN=Kim, words=VOCABULARY))

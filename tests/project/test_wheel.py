@@ -5,7 +5,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from support import ROOT, query
+
+pytestmark = pytest.mark.slow
 
 # Runs the demo as if no extra were installed, and fails if Python opens a connection.
 DEMO = """

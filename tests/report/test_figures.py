@@ -70,6 +70,7 @@ def only(monkeypatch, *sections):
     monkeypatch.setattr(writer, "GROUPS", {"Group": sections})
 
 
+@pytest.mark.slow
 def test_every_study_and_check_has_a_chart_in_three_files(db, tmp_path):
     with open_run(db) as run:
         shown = {each.name: each for each in write_figures(run, tmp_path)}
@@ -85,6 +86,7 @@ def test_every_study_and_check_has_a_chart_in_three_files(db, tmp_path):
     assert set(ids.values()) == {1}
 
 
+@pytest.mark.slow
 def test_verdicts_and_sizes_are_drawn_to_scale(db):
     counts = Counter(query(db, "SELECT verdict, layer FROM evidence"))
     [axes] = drawn(db, "verdicts")
@@ -96,6 +98,7 @@ def test_verdicts_and_sizes_are_drawn_to_scale(db):
     assert lengths(drawn(db, "granularity")[0]) == pytest.approx(100 * sizes / sizes.sum(0))
 
 
+@pytest.mark.slow
 def test_the_twin_stands_beside_the_trained_model(db):
     def shares(table):
         rows = query(db, f"SELECT layer, interpretable FROM {table} WHERE verdict <> 'dead'")
@@ -107,6 +110,7 @@ def test_the_twin_stands_beside_the_trained_model(db):
     assert lengths(axes) == pytest.approx(np.array(expected))
 
 
+@pytest.mark.slow
 def test_ablation_shows_the_mean_and_two_standard_errors(db):
     rows = query(db, "FROM ablation WHERE contains AND layer = 'conv0'")
     excess = np.array([row[4] - row[5] for row in rows])
@@ -117,6 +121,7 @@ def test_ablation_shows_the_mean_and_two_standard_errors(db):
     assert ends == pytest.approx([excess.mean() - margin, excess.mean() + margin])
 
 
+@pytest.mark.slow
 def test_the_dendrogram_is_scipys(db):
     merges = query(db, "SELECT left_node, right_node, distance, size FROM clusters WHERE size > 1")
     expected = scipy_dendrogram(np.array(merges), no_plot=True)

@@ -161,6 +161,7 @@ def test_a_period_is_the_shortest_that_fits_twice(row):
     assert periods_of(np.array([row])).tolist() == [min(fitting, default=len(row))]
 
 
+@pytest.mark.slow
 def test_the_bundled_model_is_within_1e_4_of_each_layers_range():
     model, module, expected = load_model("vdcnn_dbpedia"), load_module("vdcnn_dbpedia"), []
     texts = [*(row["text"] for row in sample_rows()[::20]), "a", "ab", "x" * 1014]
@@ -220,6 +221,7 @@ def test_cuda_that_cannot_work_is_an_error_that_says_why(
     assert not (tmp_path / "run.duckdb").exists()
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(session.CUDA not in onnxruntime.get_available_providers(), reason="needs a GPU")
 def test_a_gpu_agrees_with_the_cpu(corpus, tmp_path):
     values = "SELECT activation FROM activations ORDER BY layer, unit, text_id"

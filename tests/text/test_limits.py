@@ -84,6 +84,7 @@ def test_the_longest_line_is_read_and_json_may_be_longer(tmp_path):
     assert texts_of(tmp_path / "a.json") == texts == documents.read_json(tmp_path / "a.json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", READERS)
 def test_a_gigabyte_of_air(read, tmp_path):
     (tmp_path / "air.gz").write_bytes(gzip.compress(b"\n" * 2**20) * 1000)
@@ -91,6 +92,7 @@ def test_a_gigabyte_of_air(read, tmp_path):
         read(tmp_path / "air.gz")
 
 
+@pytest.mark.slow
 def test_air_in_a_workbook_or_in_parquet(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", " " * 5_000_000)
