@@ -9,16 +9,11 @@ from ..common.progress import note
 from .graphs import Graph
 from .graphs.parity import HALF_TOLERANCE, TOLERANCE, error_of
 from .graphs.tuner import to_half, tune
+from .memory import OutOfMemory, cpu_batch_tokens, free_gpu_bytes, gpu_batch_tokens
 from .model import Layer, Model
-from .session import RUNTIME_ERRORS, Arrays, Session
+from .session import RUNTIME_ERRORS, Arrays, Session, is_out_of_memory, require_cuda
 
 SESSIONS = 4  # each has its own weights; work comes sorted by graph, so few are in use at once
-
-
-def cpu_batch_tokens(model: Model) -> int:
-    """Enough to pay for reading the weights, and few enough for a layer to stay in the cache."""
-    values_per_token = max(-(-layer.units // layer.stride) for layer in model.layers)
-    return min(max(2**19 // values_per_token, 2048), 8192)
 
 
 class EmbeddedBackend:
@@ -26,8 +21,12 @@ class EmbeddedBackend:
     large batch runs while the next is copied in."""
 
     def __init__(self, model: Model, cores: int, device: str = "cpu", fp16: bool = False) -> None:
-        self.concurrency = cores if device == "cpu" else 2
-        self.batch_tokens = cpu_batch_tokens(model) if device == "cpu" else 262_144
+        if device == "cpu":
+            self.concurrency, self.batch_tokens = cores, cpu_batch_tokens(model)
+        else:
+            require_cuda()
+            free = free_gpu_bytes() - SESSIONS * len(model.graph_bytes)
+            self.concurrency, self.batch_tokens = 2, gpu_batch_tokens(model, free, batches=2)
         self._model, self._device, self._fp16 = model, device, fp16
         self._session = lru_cache(SESSIONS)(self._open)
         self._lock = threading.Lock()
@@ -47,8 +46,11 @@ class EmbeddedBackend:
             with self._lock:
                 session = self._session(graph)
             return session(inputs)
-        except RUNTIME_ERRORS as error:
-            raise UserError(f"{self._model.name} failed: {first_line(error)}") from error
+        except (*RUNTIME_ERRORS, RuntimeError, MemoryError) as error:
+            name, where = self._model.name, " on the GPU" * (self._device == "cuda")
+            if is_out_of_memory(error):
+                raise OutOfMemory(f"{name} ran out of memory{where}.") from error
+            raise UserError(f"{name} failed{where}: {first_line(error)}") from error
 
     def close(self) -> None:
         self._session.cache_clear()
@@ -58,4 +60,4 @@ class EmbeddedBackend:
         if self._device == "cpu":
             return session
         tuned = to_half(tuned) if self._fp16 else tuned
-        return Session(tuned.SerializeToString(), device=self._device)
+        return Session(tuned.SerializeToString(), device=self._device, tensor_cores=self._fp16)

@@ -1,21 +1,26 @@
 """From texts to their activations, on any backend."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from ..common import UserError
 from ..common.arrays import Floats, Integers
+from ..common.progress import note
 from ..common.threads import cores
 from ..text.batches import equal_length_batches, periods_of, split_batches
 from ..text.tokenizers import Tokens
 from .backend import Backend, BackendOptions
 from .graphs import CYCLE, FILL, KEEP, UNITS, Graph, positions_of
 from .graphs.ablation import first_columns
+from .memory import OutOfMemory
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .session import Arrays
 
@@ -43,13 +48,21 @@ class Inference:
         self.model, self.backend = model, backend
         self.pool = ThreadPoolExecutor(backend.concurrency)
         self._takes_cycle = cache(lambda graph: graph.takes_cycle(model))
+        self._too_large: dict[Graph, int] = {}  # the size of a batch that ran out of memory
+
+    def run(self, graph: Graph, inputs: Arrays) -> Arrays:
+        """The graph's outputs for one batch, which is split if it does not fit in memory."""
+        parts = [outputs for _, outputs in self._in_parts(graph, inputs)]
+        if len(parts) == 1:
+            return parts[0]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def activations(self, texts: Texts, layers: Sequence[Layer]) -> Floats:
         """a(u, s) as [texts, units], with the layers side by side."""
         tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
         requests = ((rows, graph, {INPUT: ids}) for rows, ids in self._batches(tokens))
-        return self._run(requests, len(tokens.lengths), layers)
+        return self._collect(requests, len(tokens.lengths), layers)
 
     def wanted_activations(
         self,
@@ -85,13 +98,13 @@ class Inference:
                         inputs[UNITS] = np.ascontiguousarray(order[:, :width])
                     yield rows, graph, inputs
 
-        return self._run(requests(), count, layers)[text, np.cumsum([0, *sizes])[depth] + unit]
+        return self._collect(requests(), count, layers)[text, np.cumsum([0, *sizes])[depth] + unit]
 
     def positions(self, text: str, layer: Layer) -> Floats:
         """The layer's activations along a text that has tokens, as [positions, units]."""
         [(_, ids)] = self._batches(self.encode([text]))
         output = positions_of(layer.name)
-        return np.asarray(self.backend.run(Graph((output,)), {INPUT: ids})[output][0])
+        return np.asarray(self.run(Graph((output,)), {INPUT: ids})[output][0])
 
     def visit_positions(
         self, texts: Texts, layers: Sequence[Layer], visit: Callable[[Integers, list[Floats]], None]
@@ -104,7 +117,7 @@ class Inference:
 
         def run(batch: tuple[Integers, Integers]) -> None:
             rows, ids = batch
-            outputs = self.backend.run(graph, {INPUT: ids})
+            outputs = self.run(graph, {INPUT: ids})
             visit(rows, [outputs[name] for name in graph.outputs])
 
         list(self.pool.map(run, self._batches(self.encode(texts))))
@@ -120,7 +133,7 @@ class Inference:
         def run(batch: tuple[Integers, Arrays]) -> tuple[Integers, Floats]:
             rows, inputs = batch
             masks = {} if ablation is None else self._masks(rows, ablation)
-            return rows, self.backend.run(graph, inputs | masks)[output]
+            return rows, self.run(graph, inputs | masks)[output]
 
         batches: Iterator[tuple[Integers, Arrays]]
         if targets is None:
@@ -142,6 +155,33 @@ class Inference:
     def close(self) -> None:
         self.pool.shutdown(wait=False, cancel_futures=True)
         self.backend.close()
+
+    def _in_parts(
+        self, graph: Graph, inputs: Arrays, first: int = 0
+    ) -> Iterator[tuple[slice, Arrays]]:
+        """A batch's rows and their outputs: all at once, or else in halves, and halves of those.
+
+        Once a batch has run out of memory, none of over half its size is tried again.
+        """
+        lead = inputs[INPUT] if INPUT in inputs else max(inputs.values(), key=np.size)
+        rows, size = len(lead), math.prod(lead.shape[:2])
+        if rows == 1 or 2 * size <= self._too_large.get(graph, math.inf):
+            try:
+                yield slice(first, first + rows), self.backend.run(graph, inputs)
+                return
+            except OutOfMemory as error:
+                if rows == 1:
+                    raise UserError(
+                        f"{error} Even one row of {size:,} tokens does not fit. "
+                        "Free some memory, or choose fewer --layers."
+                    ) from error
+                if not self._too_large:
+                    note(f"{error} Going on with smaller batches.")
+                self._too_large[graph] = min(size, self._too_large.get(graph, size))
+        # Outside the handler, whose traceback keeps the failed batch's tensors alive.
+        for start, stop in pairwise((0, rows // 2, rows)):
+            half = {name: value[start:stop] for name, value in inputs.items()}
+            yield from self._in_parts(graph, half, first + start)
 
     def _batches(self, tokens: Tokens, *task: str) -> Iterator[tuple[Integers, Integers]]:
         shortest, padding = self.model.min_length_for(task), self.model.tokenizer.padding
@@ -183,14 +223,14 @@ class Inference:
         keep[cells], fill[cells] = 0, ablation.value[here]
         return {KEEP: keep, FILL: fill}
 
-    def _run(self, requests: Iterator[Request], texts: int, layers: Sequence[Layer]) -> Floats:
+    def _collect(self, requests: Iterator[Request], texts: int, layers: Sequence[Layer]) -> Floats:
         """[texts, units]. What no request computes is NaN."""
         edges = np.cumsum([0, *(layer.units for layer in layers)])
         result = np.full((texts, edges[-1]), np.nan, np.float32)
 
         def run(request: Request) -> None:
             rows, graph, inputs = request
-            outputs = self.backend.run(graph, inputs)
+            outputs = self.run(graph, inputs)
             for depth, name in enumerate(graph.outputs):
                 if graph.narrow and name == graph.outputs[-1]:
                     result[rows[:, None], edges[depth] + inputs[UNITS]] = outputs[name]

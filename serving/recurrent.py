@@ -101,7 +101,7 @@ class Recurrent:
             part = {
                 name: np.ascontiguousarray(x[start : start + rows]) for name, x in inputs.items()
             }
-            return self._inference.backend.run(graph, part)
+            return self._inference.run(graph, part)
 
         parts = list(self._inference.pool.map(run, range(0, len(inputs[STATE]), rows)))
         return {name: np.concatenate([part[name] for part in parts]) for name in graph.outputs}

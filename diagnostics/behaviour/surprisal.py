@@ -79,4 +79,4 @@ class Reader:
         missing = max(framed + model.min_head_length - tokens.shape[1], 0)
         inputs = {INPUT: np.pad(tokens, ((0, 0), (0, missing)))[:, framed:].copy(), WORDS: words}
         graph = Graph((WORD_LOG_PROBABILITIES,))
-        return self._inference.backend.run(graph, inputs)[WORD_LOG_PROBABILITIES]
+        return self._inference.run(graph, inputs)[WORD_LOG_PROBABILITIES]

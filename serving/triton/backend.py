@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from ...common import UserError
 from ...common.progress import note
-from ..embedded import cpu_batch_tokens
 from ..graphs import Graph
+from ..memory import cpu_batch_tokens
 from ..model import Layer, Model
 from ..session import Arrays
 from .connection import Connection, PassingFault

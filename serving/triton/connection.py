@@ -14,8 +14,9 @@ from ...common import UserError
 from ...common.errors import first_line
 from ..graphs import Graph
 from ..graphs.parity import error_of
+from ..memory import OutOfMemory
 from ..model import LOSS, TARGET, Model
-from ..session import Arrays
+from ..session import Arrays, is_out_of_memory
 from .config import HASH
 from .options import TritonOptions
 from .siblings import siblings
@@ -160,6 +161,8 @@ class Connection:
                     f"{where} does not serve that model ({cause}). "
                     "Name it with --triton-model and --triton-version."
                 ) from error
+            if is_out_of_memory(error):
+                raise OutOfMemory(f"{where} ran out of memory.") from error
             if code in PASSING:
                 raise PassingFault(f"{where} does not answer ({cause})") from error
             if code in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
