@@ -57,9 +57,9 @@ def load_source(
         return _module(given, tokenizer, max_length, patterns)
     if name.startswith(HUB):
         require_extra("transformers", "Exporting a Hugging Face model")
-        from .pytorch.transformer import load_pretrained
+        from .pytorch.transformer import load_transformer
 
-        return _module(load_pretrained(name.removeprefix(HUB)), tokenizer, max_length, patterns)
+        return _module(load_transformer(name.removeprefix(HUB)), tokenizer, max_length, patterns)
     path = Path(name)
     if path.is_dir():
         return _checkpoint(path, tokenizer, max_length, patterns)
@@ -94,7 +94,8 @@ def _module(
     module = plain(module)
     transformers = sys.modules.get("transformers")
     if transformers and isinstance(module, transformers.PreTrainedModel):
-        from .pytorch.transformer import load_tokenizer, transformer_source
+        from ...serving.pytorch.pretrained import load_tokenizer
+        from .pytorch.transformer import transformer_source
 
         if tokenizer is None and module.name_or_path:
             tokenizer = read_tokenizer(load_tokenizer(module.name_or_path))

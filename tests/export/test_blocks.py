@@ -5,7 +5,8 @@ import transformers as hf
 
 from architectures import ARCHITECTURES, GROUPED, MLP, SIZES, tiny_model
 from unitgloss.common import UserError
-from unitgloss.export.sources.pytorch.blocks import Tap, default_layers, find_layers
+from unitgloss.export.sources.pytorch.blocks import default_layers, find_layers
+from unitgloss.export.sources.pytorch.hooks import Tap
 
 
 def build(kind, **settings):

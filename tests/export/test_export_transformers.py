@@ -1,14 +1,13 @@
 """Hugging Face transformers, held to hooks."""
 
 import json
+from functools import partial
 
 import pytest
 import torch
-import transformers as hf
-from torch.nn import functional as F
 
-from foreign import assert_explained, assert_matches, hooked, silenced
-from small_transformers import COMMON, byte_pairs
+from architectures import ARCHITECTURES, hooked_layers, save_model, tiny_model
+from foreign import assert_explained, assert_matches, silenced
 from support import small_corpus
 from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
@@ -16,33 +15,12 @@ from unitgloss.export import export_model
 pytestmark = pytest.mark.slow
 
 
-def activations(module, framed, block, neurons):
-    def expected(ids):
-        framed_ids = F.pad(F.pad(ids, (1, 0), value=0), (0, 1), value=2) if framed else ids
-        calls, text = hooked(module, framed_ids), slice(1, -1) if framed else slice(None)
-        layers = {
-            f"{kind}{index}": calls[f"{block}.{index}{path}"][0][:, text].transpose(1, 2)
-            for kind, path in (("ffn", neurons), ("residual", ""))
-            for index in range(module.config.num_hidden_layers)
-        }
-        if isinstance(module, hf.GPT2LMHeadModel):
-            return layers | {"next_word": calls[""][0][:, -1]}
-        return layers | ({"logits": calls[""][0]} if calls[""][0].dim() == 2 else {})
-
-    return expected
-
-
 def test_a_classifier_from_its_folder(tmp_path, cli):
-    torch.manual_seed(0)
-    config = hf.DistilBertConfig(**COMMON, hidden_dim=12, id2label={0: "bad", 1: "good"})
-    config.num_hidden_layers = 2
-    module = hf.DistilBertForSequenceClassification(config)
-    module.save_pretrained(tmp_path / "saved")
-    byte_pairs(framed=True).save_pretrained(tmp_path / "saved")
-    out = tmp_path / "model"
-    assert cli("export", f"hf:{tmp_path / 'saved'}", "--out", out)[::2] == (0, "")
+    module = tiny_model("distilbert", id2label={0: "bad", 1: "good"})
+    source, out = save_model("distilbert", module, tmp_path / "saved"), tmp_path / "model"
+    assert cli("export", source, "--out", out)[0] == 0
 
-    expected = activations(module, True, "distilbert.transformer.layer", ".ffn.activation")
+    expected = partial(hooked_layers, "distilbert", module)
     model = assert_matches(out, expected, (1, 10, 64))
     assert (model.default_layers, model.classes) == (("ffn0", "ffn1"), ("bad", "good"))
     assert (model.max_length, model.origin["name"]) == (64, "saved")
@@ -66,28 +44,32 @@ def test_a_classifier_from_its_folder(tmp_path, cli):
     assert silenced(out, "ffn0", ids) == pytest.approx(expected(ids)["logits"].numpy(), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "framed", "block", "neurons", "max_length"),
-    [
-        ("BertModel", True, "encoder.layer", ".intermediate", 64),
-        ("RobertaForMaskedLM", True, "roberta.encoder.layer", ".intermediate", 62),
-        ("GPT2LMHeadModel", False, "transformer.h", ".mlp.act", 66),
-    ],
-    ids=["bert", "roberta", "gpt2"],
+    "name", [name for name in ARCHITECTURES if name not in ("distilbert", "qwen_moe")]
 )
-def test_encoders_and_causal_models(kind, framed, block, neurons, max_length, tmp_path):
-    torch.manual_seed(0)
-    architecture = getattr(hf, kind)
-    module = architecture(architecture.config_class(**COMMON, intermediate_size=12, n_inner=12))
-    out = export_model(module, tmp_path / "model", tokenizer=byte_pairs(framed), layers="residual*")
-    expected = activations(module, framed, block, neurons)
-    model = assert_matches(out, expected, (1, 10, max_length))
-    assert (model.default_layers, model.max_length) == (("residual0",), max_length)
-    assert_explained(out)
+def test_each_architecture_matches_hooks(name, tmp_path):
+    module = tiny_model(name, depth=1)
+    source = save_model(name, module, tmp_path / "saved")
+    out = export_model(source, tmp_path / "model", layers="ffn*,residual*")
+
+    def expected(ids):
+        found = hooked_layers(name, module, ids)
+        if name == "gemma":  # its logits are capped, so the read-out is not linear
+            del found["next_word"]
+        return found
+
+    longest = {"roberta": 62}.get(name, 66 if ARCHITECTURES[name].causal else 64)
+    model = assert_matches(out, expected, (1, 10, longest))
+    assert (model.default_layers, model.max_length) == (("ffn0", "residual0"), longest)
+    if name in ("bert", "gpt2"):
+        assert_explained(out)
 
 
 def test_neither_a_pickle_nor_a_repositorys_code_is_run(tmp_path, cli):
-    hf.BertModel(hf.BertConfig(**COMMON)).save_pretrained(tmp_path, safe_serialization=False)
+    module = tiny_model("bert")
+    module.config.save_pretrained(tmp_path)
+    torch.save(module.state_dict(), tmp_path / "pytorch_model.bin")
     status, _, error = cli("export", f"hf:{tmp_path}", "--out", tmp_path / "model")
     assert status == 2
     assert "model.safetensors" in error

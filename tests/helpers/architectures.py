@@ -81,6 +81,14 @@ ARCHITECTURES = {
     ),
     "bert": bert_like("BertModel", ""),
     "roberta": bert_like("RobertaForMaskedLM", "roberta."),
+    "distilbert": Architecture(
+        "DistilBertForSequenceClassification",
+        {"hidden_dim": NEURONS},
+        "distilbert.transformer.layer.{}",
+        "{block}.attention.out_lin",
+        "{block}.ffn.lin2",
+        causal=False,
+    ),
     "modernbert": Architecture(
         "ModernBertModel",
         MLP | {"local_attention": 8, "cls_token_id": START, "sep_token_id": END},

@@ -35,7 +35,8 @@ def read_tokenizer(given: Any, lowercase: bool = False) -> Tokenizer:
             f"A {type(given).__name__} is no tokenizer that can be stored. Give a fast Hugging "
             "Face tokenizer, or a list or dict of words."
         )
-    return SubwordTokenizer(json.loads(backend.to_str()))
+    named_ids = {mark: getattr(given, f"{mark}_token_id", None) for mark in ("bos", "eos")}
+    return SubwordTokenizer(json.loads(backend.to_str()), named_ids)
 
 
 def _read_file(path: Path) -> Any:

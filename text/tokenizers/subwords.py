@@ -1,7 +1,8 @@
 """A tokenizer of the `tokenizers` library."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -12,12 +13,19 @@ from ...common.arrays import Integers
 from .characters import PADDING
 from .tokens import Tokenizer, Tokens, lengths_of
 
+MARKER = re.compile(r"<.+>|\[.+\]")  # such as <s> or [CLS]
+
 
 class SubwordTokenizer(Tokenizer):
-    """`definition` is the content of a tokenizer.json. Its padding and truncation are ignored."""
+    """`definition` is the content of a tokenizer.json. Its padding and truncation are ignored.
 
-    def __init__(self, definition: dict[str, Any]) -> None:
-        self._definition = definition
+    `named_ids` has the ids of "bos" and "eos", where they are known. They are not stored.
+    """
+
+    def __init__(
+        self, definition: dict[str, Any], named_ids: Mapping[str, int | None] | None = None
+    ) -> None:
+        self._definition, self.named_ids = definition, named_ids or {}
         self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(definition))
         vocabulary = self._tokenizer.get_vocab()
         self.size = max(vocabulary.values()) + 1
@@ -34,6 +42,11 @@ class SubwordTokenizer(Tokenizer):
         framed = self._tokenizer.encode(f"a {max(vocabulary)}")  # any text that gives a token
         own = [index for index, text in enumerate(framed.sequence_ids) if text is not None]
         self.prefix, self.suffix = tuple(framed.ids[: own[0]]), tuple(framed.ids[own[-1] + 1 :])
+
+    def is_text(self, token: int) -> bool:
+        """Whether an id stands for a piece of ordinary text, as opposed to a special token."""
+        piece = self._tokenizer.decode([token], skip_special_tokens=True)
+        return bool(piece) and not MARKER.fullmatch(piece)
 
     def fold(self, text: str) -> str:
         return text.lower() if self._lowercase else text

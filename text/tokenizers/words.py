@@ -11,11 +11,10 @@ from tokenizers import AddedToken, Regex, models, normalizers, pre_tokenizers
 
 from ...common import UserError
 from .characters import PADDING
-from .subwords import SubwordTokenizer
+from .subwords import MARKER, SubwordTokenizer
 
 _WORD = regex.compile(r"\w+|[^\w\s]")
 CLITICS = ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
-_SPECIAL = regex.compile(r"<.+>|\[.+\]")
 _PADDING = regex.compile(r"[<\[_]+pad(ding)?[>\]_]+|(?-i:PAD)", regex.IGNORECASE)
 _UNKNOWN = regex.compile(r"[<\[_]+(unk|unknown|oov)[>\]_]+|(?-i:UNK)", regex.IGNORECASE)
 
@@ -37,7 +36,7 @@ def word_tokenizer(words: Mapping[str, int], lowercase: bool = False) -> Subword
     if padding is not None:
         tokenizer.enable_padding(pad_id=vocabulary[padding], pad_token=padding)
     ordinary = vocabulary.keys() - {padding, unknown}
-    if all(len(word) <= 1 or _SPECIAL.fullmatch(word) for word in ordinary):
+    if all(len(word) <= 1 or MARKER.fullmatch(word) for word in ordinary):
         tokenizer.pre_tokenizer = pre_tokenizers.Split("", "isolated")
     else:
         clitics = [clitic for clitic in CLITICS if clitic in vocabulary]

@@ -7,9 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import nn
@@ -18,23 +17,11 @@ from transformers.pytorch_utils import Conv1D
 from ....common import UserError
 from ....common.errors import first_line
 from ....common.progress import note
-from .hooks import evaluating
+from .hooks import Tap, evaluating
 
 KINDS = ("attention", "ffn", "residual")
 ATTENTION = re.compile("Attention|Attn")  # in a class's name
 ROUTED = re.compile(r"\.experts(\.|$)")  # in a module's path
-
-
-@dataclass(frozen=True)
-class Tap:
-    """Where a layer is read: the first tensor that a module takes or returns.
-
-    The tensor is [batch, length, units], or [batch * length, units] in models such as OPT.
-    """
-
-    path: str  # for model.get_submodule
-    side: Literal["input", "output"] = "output"
-    call: int = 0  # which of the module's calls in one pass. ALBERT calls one block at each depth.
 
 
 def find_layers(model: Any) -> dict[str, Tap]:

@@ -7,11 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
 from ....common.errors import first_line
 from ....serving.model import LOGITS, LOSS, TARGET
@@ -19,6 +19,18 @@ from ....serving.session import Arrays
 from ..source import REPEAT
 
 _NOT_THE_USERS = (Path(torch.__file__).parent, Path(__file__).parent)
+
+
+@dataclass(frozen=True)
+class Tap:
+    """Where a layer is read: the first tensor that a module takes or returns.
+
+    The tensor is [batch, length, units], or [batch * length, units] in models such as OPT.
+    """
+
+    path: str  # for model.get_submodule
+    side: Literal["input", "output"] = "output"
+    call: int = 0  # which of the module's calls in one pass. ALBERT calls one block at each depth.
 
 
 @dataclass
@@ -40,11 +52,14 @@ class Pass:
 
 @dataclass(frozen=True)
 class Hooks:
-    """On the outputs of `layers`, but on the inputs of those that are named in `before`."""
+    """A module, and the submodules whose outputs are its layers.
+
+    A layer with an entry in `taps` is read from the side and the call that the entry gives.
+    """
 
     module: nn.Module
     layers: Mapping[str, nn.Module]
-    before: Collection[str] = ()
+    taps: Mapping[str, Tap] = field(default_factory=dict)
 
     def evaluate(self, inputs: Arrays) -> Pass:
         with torch.no_grad(), evaluating(self.module):
@@ -54,17 +69,32 @@ class Hooks:
         """Stop after so many `steps`. The first input goes by position, and the others by name."""
         calls: dict[str, list[Tensor]] = defaultdict(list)
 
-        def keep(name: str, _module: object, arguments: Any, output: Any) -> None:
-            for value in _reals(arguments if name in self.before else output)[:1]:
+        (_, first), *others = inputs.items()
+
+        def keep(name: str, *call: Any) -> Any:
+            """As a hook or a pre-hook: the last of its arguments is what the layer reads."""
+            values = call[-1]
+            for value in _reals(values)[:1]:
                 if value.dim() > 2:
                     calls[name].append(value.clone())  # a later ReLU may work in place
+                elif name in self.taps:
+                    # The model goes on from the unflattened tensor, so that it can be ablated.
+                    by_text = value.reshape(*first.shape, -1)
+                    calls[name].append(by_text.clone())
+                    return _replaced(values, value, by_text.flatten(0, 1))
+            return None
 
         result, watch = Pass(), _Watch(steps)
-        (_, first), *others = inputs.items()
         try:
             with ExitStack() as stack, watch:
                 for name, layer in self.layers.items():
-                    stack.enter_context(layer.register_forward_hook(partial(keep, name)))
+                    reads_input = name in self.taps and self.taps[name].side == "input"
+                    add = (
+                        layer.register_forward_pre_hook
+                        if reads_input
+                        else layer.register_forward_hook
+                    )
+                    stack.enter_context(add(partial(keep, name)))
                 output = self.module(first, **dict(others))
         except Exception as error:  # the user's code may raise anything
             result.loose_ends, result.steps = list(watch.unread.values()), watch.steps
@@ -74,7 +104,10 @@ class Hooks:
             result.loose_ends = [value for value in values if value.dim() > 2]
             result.outputs = {LOSS: output} if TARGET in inputs else _by_text(values)
         for name, values in calls.items():
-            result.layers |= zip(numbered(name, len(values)), values, strict=True)
+            if name not in self.taps:
+                result.layers |= zip(numbered(name, len(values)), values, strict=True)
+            elif self.taps[name].call < len(values):
+                result.layers[name] = values[self.taps[name].call]
         return result
 
     def _describe(self, error: Exception) -> tuple[str, bool]:
@@ -132,6 +165,10 @@ def _by_text(values: list[Tensor]) -> dict[str, Tensor]:
         for index, value in enumerate(values)
         if value.dim() <= 2
     }
+
+
+def _replaced(nested: Any, old: Tensor, new: Tensor) -> Any:
+    return tree_map(lambda leaf: new if leaf is old else leaf, nested)
 
 
 def _reals(nested: Any) -> list[Tensor]:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from ....common.progress import note
 from ....serving.graphs.rewriter import Rewriter
 from ....serving.model import NEXT_WORD
+from ....serving.pytorch.pretrained import CAUSAL_MODELS
 from ....serving.session import Arrays
 from ..source import Source
 from .hooks import evaluating
+from .start_token import start_tokens
 
-CAUSAL_MODELS = set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values())
 FINAL = "unitgloss.final"  # the hook on what the read-out reads
 
 
@@ -60,11 +60,9 @@ def with_next_word(source: Source, model: Any) -> Source:
         with torch.no_grad(), evaluating(model):
             return {NEXT_WORD: model(ids).logits[:, -1 - len(tokenizer.suffix)].numpy()}
 
-    marks = (getattr(model.config, f"{mark}_token_id", None) for mark in ("bos", "eos"))
-    start = [mark for mark in marks if isinstance(mark, int) and 0 <= mark < head.out_features][:1]
     return replace(
         source,
         layers={name: tensors for name, tensors in source.layers.items() if name != FINAL},
         reference=reference,
-        origin=source.origin | {"start": [] if tokenizer.prefix else start},
+        origin=source.origin | {"start": start_tokens(model.config, tokenizer)},
     )
