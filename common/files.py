@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from rich.filesize import decimal
 
 from .errors import UserError, require_format
+from .scratch import scratch_folder
 
 PathLike = str | os.PathLike[str]
 
@@ -24,22 +24,25 @@ def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder, which becomes `target` on success."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
     try:
-        draft = scratch / target.name
-        yield draft
-        if draft.is_dir() and target.is_dir():  # a rename cannot replace a folder that has files
-            target.rename(scratch / f"{target.name}.replaced")
-        elif draft.is_file():
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-        draft.replace(target)
-    except Exception as error:  # each library that writes has its own kind
+        with scratch_folder(target.parent) as scratch:
+            draft = scratch / target.name
+            yield draft
+            if draft.is_dir() and target.is_dir():  # a rename cannot replace a folder with files
+                target.rename(scratch / f"{target.name}.replaced")
+            elif draft.is_file():
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+            draft.replace(target)
+    except Exception as error:  # each library that writes has its own exception
         if full := full_disk(error, target):
             raise full from error
         raise
-    finally:
-        shutil.rmtree(scratch)
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """Every file under `folder`, by its relative path with forward slashes."""
+    return {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if p.is_file()}
 
 
 def full_disk(error: Exception, path: Path) -> UserError | None:

@@ -9,7 +9,6 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from .files import atomic
 from .terminal import printable
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after each.
@@ -36,7 +35,8 @@ def write_csv(result: pa.RecordBatchReader, file: IO[str], raw: bool = False) ->
 
 
 def save_csv(table: pa.Table, path: Path) -> None:
-    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    """Overwrites `path`. To write into a user's folder, use it within `folders.publishing`."""
+    with path.open("w", encoding="utf-8", newline="") as file:
         write_csv(table.to_reader(), file)
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from ..common import UserError
 from ..common.errors import require_extra
 from ..common.files import PathLike
+from ..common.folders import publishing
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
 from ..text.parallel import read_parallel
@@ -49,6 +50,7 @@ def compare_depths(
         scores = translate(checkpoint, test[0], references=test[1], device=device).scores
         rows.append({"depth": depth, **scores})
     table = pa.Table.from_pylist(rows)
-    save_csv(table, Path(out, TABLE))
-    render(by_depth, table, "Translation by encoder depth").save(Path(out), Path(PLOT).stem)
+    with publishing(Path(out), "depths") as draft:
+        save_csv(table, draft / TABLE)
+        render(by_depth, table, "Translation by encoder depth").save(draft, Path(PLOT).stem)
     return rows

@@ -13,6 +13,7 @@ from ..analysis import open_run
 from ..common import UserError
 from ..common.errors import require_at_least, require_extra
 from ..common.files import PathLike, atomic
+from ..common.folders import publishing
 from ..common.options import comma_listed
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
@@ -59,7 +60,8 @@ def reproduce(
             {"set": name, "run": run, **_figures(run, db, vectors)}
             for run, db in _runs(data_set, model, limit, parser, causes)
         ]
-        save_csv(pa.Table.from_pylist(findings), out / name / "findings.csv")
+        with publishing(out / name, "findings") as draft:
+            save_csv(pa.Table.from_pylist(findings), draft / "findings.csv")
         rows += findings
     return pa.Table.from_pylist(rows)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..common import UserError
-from ..common.files import atomic
+from ..common.folders import publishing
 from ..text.parallel import read_parallel
 
 
@@ -43,9 +43,9 @@ def translation(stems: str, language: str, data: Path, folder: Path) -> DataSet:
         raise UserError(f"In {data}, some of {stems} lack their .en or their .{language} file.")
     pairs = [pair for files in zip(sources, targets, strict=True) for pair in read_parallel(*files)]
     source, target = folder / "corpus.en", folder / f"corpus.{language}"
-    for path, lines in zip((source, target), zip(*pairs, strict=True), strict=True):
-        with atomic(path) as draft:
-            draft.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    with publishing(folder, "corpus") as draft:
+        for path, lines in zip((source, target), zip(*pairs, strict=True), strict=True):
+            (draft / path.name).write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return DataSet(
         partial(train_bytenet, source, target), {"corpus": source, "targets": target}, {}
     )

@@ -1,4 +1,4 @@
-"""What the training of every architecture shares, around the loop in `fitting`."""
+"""What the training of every architecture shares, around the loop in training_loop.py."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ..common.arrays import Integers
 from ..common.errors import first_line
 from ..common.files import PathLike
 from ..text.tokenizers import PADDING, Tokens
-from .checkpoint import WEIGHTS
+from .checkpoint import DESCRIPTION, WEIGHTS
 from .training_loop import STATE_FILE
 
 
@@ -18,7 +18,8 @@ def require_trainable(out: PathLike, validation: float, learning_rate: float, de
     if not 0 < validation < 1 or not 0 < learning_rate < np.inf:
         raise UserError("--validation must lie between 0 and 1, and --learning-rate above 0.")
     require_device(device, "train")
-    if Path(out).is_file() or (Path(out, WEIGHTS).exists() and not Path(out, STATE_FILE).exists()):
+    finished = any(Path(out, name).exists() for name in (WEIGHTS, DESCRIPTION))
+    if Path(out).is_file() or (finished and not Path(out, STATE_FILE).exists()):
         raise UserError(
             f"{out} is taken, by a file or a finished checkpoint. Choose another --out."
         )

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
+from ..common.folders import publishing
 from ..jobs.alignment.status import unfinished
 from . import audit, overview, units
 from .cards import Cards
-from .folder import publishing
 from .page import Page
 from .renderer import ASSETS, render
 from .sample import Sample
@@ -34,7 +34,7 @@ def report(
     needed only if it has moved. `backend` takes the `device` and `triton` options of `explain`.
     """
     require_seconds(shading)
-    with open_run(file) as run, publishing(Path(out)) as draft:
+    with open_run(file) as run, publishing(Path(out), "report", ["index.html"]) as draft:
         cards = Cards.of_all(run) if run.done("top_texts") else None
         if cards is not None:
             cards.shade_from(run, shading, model, backend)

@@ -4,7 +4,6 @@ import logging
 import os
 import secrets
 import socket
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 
 from ...common import UserError
 from ...common.errors import first_line
+from ...common.scratch import scratch_folder
 from ...common.threads import cores
 
 
@@ -24,7 +24,7 @@ def connected(address: str) -> Iterator[None]:
             # Workers get the real home back, where users keep their parsers.
             options = {"runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
             options |= {"num_cpus": cores(), "include_dashboard": False}
-            home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            home = stack.enter_context(scratch_folder())
             stack.enter_context(_environment(one_machine_settings(home)))
         elif address != "auto":
             _require_listening(address)

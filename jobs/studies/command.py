@@ -14,14 +14,13 @@ from ...analysis.stage_states import DONE
 from ...common import UserError
 from ...common.errors import require_at_least, require_extra
 from ...common.files import PathLike
-from ...common.progress import note
-from ...common.spreadsheets import save_csv
 from ...serving.backend import BackendOptions
 from ..engine.runner import run_stages
 from ..engine.stage import Job, Stage
 from ..predictions import PREDICTIONS, why_no_loss
 from ..runs.finished import reopen, settings_of_finished
 from ..sampling import has_sample, set_sample
+from .csv_files import write_studies
 from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
 
@@ -75,10 +74,8 @@ def study(
 
     with open_run(file) as run:
         results = {name: run.sql(f"FROM {name}") for name in plan.names}
-    if out is not None:
-        for name, table in results.items():
-            save_csv(table, Path(out, f"{name}.csv"))
-        note(f"Studies written to {out}: {len(results)}.")
+        if out is not None:
+            write_studies(run, results, Path(out))
     return results
 
 

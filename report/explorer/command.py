@@ -1,19 +1,17 @@
 """Starting and ending the explorer."""
 
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from ...analysis import open_run
 from ...common import UserError
-from ...common.files import PathLike
+from ...common.files import PathLike, files_in
+from ...common.scratch import scratch_folder
 from ...common.user_code import Preprocess, load_function
 from ...jobs.runs.live_model import open_live
 from ..cards import Cards
-from ..folder import files_in
 from ..site import write_site
 from .routes import Live, Request, text
 
@@ -58,12 +56,12 @@ def explorer(
             raise UserError(f"{file} was made with --preprocess. Give it for typed texts too.")
         with (
             open_live(run.file, run.settings, model, **backend) as running,
-            tempfile.TemporaryDirectory(prefix="unitgloss-explorer-") as folder,
+            scratch_folder() as folder,
         ):
             # A large model's graphs take longer to load than a request may.
             [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
             text(Live(run, running, None), Request(first))  # it is cleaned already
             live = Live(run, running, preprocess)
-            write_site(run, Cards.of_all(run), Path(folder), live=True)
-            with serving(socket, files_in(Path(folder)), live) as address:
+            write_site(run, Cards.of_all(run), folder, live=True)
+            with serving(socket, files_in(folder), live) as address:
                 yield address

@@ -8,7 +8,6 @@ from xml.etree.ElementTree import Element
 
 import pyarrow as pa
 
-from ...common.files import atomic
 from . import svg
 from .fonts import fonts_for
 from .section import Draw
@@ -22,9 +21,9 @@ class Drawing:
     warning: str  # of characters that the PNG lacks, or empty
 
     def save(self, folder: Path, name: str) -> None:
-        for suffix, content in (("svg", svg.standalone(self.svg).encode()), ("png", self.png)):
-            with atomic(folder / f"{name}.{suffix}") as draft:
-                draft.write_bytes(content)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.svg").write_bytes(svg.standalone(self.svg).encode())
+        (folder / f"{name}.png").write_bytes(self.png)
 
 
 def render(draw: Draw, rows: pa.Table, title: str) -> Drawing:

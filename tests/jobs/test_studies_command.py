@@ -61,7 +61,7 @@ def test_all_that_can_run_is_written_and_the_rest_is_named(cli, db, tiny, tmp_pa
     assert status == 0
     assert "Skipping pmi_alignments" in error
     assert "Give --model" in error
-    assert sorted(file.stem for file in (tmp_path / "out").iterdir()) == sorted(PURE)
+    assert sorted(file.stem for file in (tmp_path / "out").glob("*.csv")) == sorted(PURE)
 
     status, out, error = cli("study", db, "--out", tmp_path / "out", "--model", tiny)
     assert (status, out) == (0, "")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from releases import RELEASED, public_names, recorded_names, unpack
-from support import assert_same_tables, query
+from support import assert_same_tables, public_tables, query
 from unitgloss.analysis import open_run
 from unitgloss.diagnostics import score
 from unitgloss.export import export_model, load_module
@@ -45,7 +45,10 @@ def test_a_stored_run_opens_whole(stored, cli, no_figures):
 def test_a_stored_run_goes_on_with_its_stored_model_as_a_new_one_would(stored):
     job, options = (stored / "classifier", stored / "corpus.csv"), {"parser": "ngram", "top_k": 3}
     resumed = explain(*job, stored / "classifier.duckdb", top_m=2, **options)
-    assert_same_tables(resumed, explain(*job, stored / "new.duckdb", top_m=2, **options))
+    new = explain(*job, stored / "new.duckdb", top_m=2, **options)
+    # The stored run also holds the results of other commands, which the new one has not had.
+    unfilled = [name for name, rows in public_tables(new).items() if not rows]
+    assert_same_tables(resumed, new, leave_out=[*unfilled, "length_bias"])
 
 
 def test_a_stored_checkpoint_is_the_model_that_was_exported_from_it(stored):

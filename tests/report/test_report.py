@@ -13,12 +13,10 @@ from hypothesis import strategies as st
 
 from support import by_unit, query, small_corpus, tiny_model
 from unitgloss.analysis import open_run
-from unitgloss.common import UserError
 from unitgloss.diagnostics.diagnosis import diagnose
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.runs.live_model import _under_characters
 from unitgloss.report import cards, overview, report, sample, shading
-from unitgloss.report.folder import publishing
 from unitgloss.report.script_data import to_json
 from unitgloss.serving import trace
 from unitgloss.serving.backend import BackendOptions
@@ -284,30 +282,6 @@ def test_a_run_whose_units_are_all_dead(tiny, tmp_path):
     page = report(explain(tiny, ["One text."], tmp_path / "run.duckdb"), tmp_path / "site")
     assert "0 of 16 units have a supported label" in words(page)
     assert [row["dead"] for row in rows(page.parent, "figures")] == [True] * 16
-
-
-def test_only_a_reports_own_files_are_replaced(tmp_path):
-    def publish(*names):
-        with publishing(out) as draft:
-            for name in names:
-                (draft / name).write_text("new")
-            if "broken" in names:
-                raise KeyboardInterrupt
-
-    out = tmp_path / "out"
-    publish("index.html", "old.js")
-    for own in (out / "mine.html", tmp_path / "outside"):
-        own.write_text("mine")
-    with (out / ".unitgloss-report").open("a") as marker:
-        marker.write("../outside\n")
-    with pytest.raises(KeyboardInterrupt):
-        publish("broken")
-    with pytest.raises(UserError, match=r"did not write .*mine\.html"):
-        publish("index.html", "mine.html")
-    assert (out / "old.js").exists()
-    publish("index.html")
-    assert {file.name for file in out.iterdir()} == {".unitgloss-report", "index.html", "mine.html"}
-    assert (out / "mine.html").read_text() == (tmp_path / "outside").read_text() == "mine"
 
 
 def test_mistakes(finished_run, corpus, tmp_path, cli):

@@ -1,6 +1,5 @@
 """A trained benepar parser as the int8 ONNX files of the built-in parser."""
 
-import tempfile
 from pathlib import Path
 
 import onnx
@@ -9,6 +8,7 @@ from benepar.parse_chart import ChartParser
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxscript.optimizer import optimize
 
+from ....common.scratch import scratch_folder
 from .tracer import trace
 
 
@@ -42,8 +42,8 @@ def export_parser(parser: ChartParser, directory: Path) -> None:
     examples = {"subwords": torch.ones((1, 9), dtype=torch.int64), "word_ends": torch.arange(7)}
     graph = trace(SpanScorer(parser), examples, ["scores"])
     directory.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        plain = Path(scratch, "plain.onnx")
+    with scratch_folder() as scratch:
+        plain = scratch / "plain.onnx"
         # Weights must be constants of their products, with no Transpose between, to be quantised.
         onnx.save(optimize(graph, input_size_limit=2**20, output_size_limit=2**20), plain)
         # Seven-bit weights: processors without VNNI overflow on products of eight-bit ones.
