@@ -12,7 +12,8 @@ x-repository: &repository
 
 x-triton: &triton
   image: nvcr.io/nvidia/tritonserver:26.07-py3
-  command: [tritonserver, --model-repository=/repository]
+  # A model that does not load is left out, and the server is ready without it.
+  command: tritonserver --model-repository=/repository --exit-on-error=false --strict-readiness=false
   user: ${UNITGLOSS_USER:-1000:1000}
   restart: unless-stopped
   environment:
@@ -26,7 +27,7 @@ x-triton: &triton
 
 x-ray: &ray
   <<: *unitgloss
-  shm_size: 2gb
+  shm_size: 2gb # holds Ray's object store, which by default would ask for 30% of the memory
   restart: unless-stopped
   environment:
     RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it first, as docs/cluster.md shows}
@@ -51,7 +52,9 @@ services:
   # It has no CPUs for tasks, which leaves its share of the machine to the job's one writer.
   ray-head:
     <<: *ray
-    command: [ray, start, --block, --head, --num-cpus=0, --port=6379, --dashboard-host=0.0.0.0]
+    command: >-
+      ray start --block --object-store-memory=1500000000
+      --head --num-cpus=0 --port=6379 --dashboard-host=0.0.0.0
     ports: ["127.0.0.1:8265:8265"]
     healthcheck:
       test: [CMD, ray, job, list, --address, "http://127.0.0.1:8265"]
@@ -64,7 +67,9 @@ services:
 
   ray-worker:
     <<: *ray
-    command: [ray, start, --block, "--address=ray-head:6379", "--num-cpus=${WORKER_CPUS:-2}"]
+    command: >-
+      ray start --block --object-store-memory=1500000000
+      --address=ray-head:6379 --num-cpus=${WORKER_CPUS:-2}
     depends_on:
       ray-head: { condition: service_healthy }
 

@@ -1,7 +1,9 @@
 """What is done to a shard. Arrow in and Arrow out: the same here and on Ray."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from hashlib import blake2b
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +29,19 @@ Replication = tuple[int, int]
 """The length at which a replicated text is cut, and its number of copies, or 0 to fill that."""
 
 SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
+
+
+Function = TypeVar("Function", bound=Callable[..., pa.Table])
+
+
+def cpu_only(task: Function) -> Function:
+    """Marks a task that may use the tokenizer but never runs the model. On Ray it holds no GPU."""
+    vars(task)["cpu_only"] = True
+    return task
+
+
+def is_cpu_only(task: Task) -> bool:
+    return is_cpu_only(task.func) if isinstance(task, partial) else hasattr(task, "cpu_only")
 
 
 def replication_for(model: Model, mean_length: int, repeats: int) -> Replication:
@@ -67,6 +82,7 @@ def sweep_to_file(
     return pa.table({"name": [files.write(number, sweep(inference, shard, layers=layers))]})
 
 
+@cpu_only
 def morphemes(_: Inference, shard: pa.Table) -> pa.Table:
     """Morfessor's segmentations of the corpus's words."""
     [corpus] = shard.to_pylist()
@@ -76,6 +92,7 @@ def morphemes(_: Inference, shard: pa.Table) -> pa.Table:
     return pa.table({"segmentations": [train_morphemes(counts)]})
 
 
+@cpu_only
 def parse(
     inference: Inference,
     shard: pa.Table,
@@ -140,6 +157,7 @@ def wanted_activations(
     return rows.append_column("activation", finite_or_null(activations))
 
 
+@cpu_only
 def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Table:
     """Which of the concepts each text contains."""
     matcher = Matcher(concepts["concept"].to_pylist(), concepts["kind"].to_pylist())

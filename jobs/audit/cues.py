@@ -10,6 +10,7 @@ from ...concepts.matcher import Matcher
 from ...concepts.words import Span
 from ...serving.inference import Inference
 from ...text.tokenizers import Tokenizer
+from ..tasks import cpu_only
 
 
 def compile_regex(pattern: str, ignore_case: bool = False) -> Any:
@@ -43,6 +44,7 @@ def cues_by_id(cues: pa.Table, tokenizer: Tokenizer) -> dict[int, Cue]:
     }
 
 
+@cpu_only
 def locate(inference: Inference, shard: pa.Table, *, cues: pa.Table) -> pa.Table:
     """Which of the cues each text contains."""
     tokenizer, texts = inference.model.tokenizer, shard["text"].to_pylist()

@@ -11,6 +11,7 @@ import re2
 
 from ...common.arrays import Integers
 from ...serving.inference import Inference
+from ..tasks import cpu_only
 from .ngrams import LEAST_TIE, Ngram, Pieces, tie, tied_ngrams
 
 NGRAMS_PER_ENTRY = 50
@@ -48,6 +49,7 @@ class Entry:
         )
 
 
+@cpu_only
 def mine(inference: Inference, shard: pa.Table, *, candidates: int) -> pa.Table:
     """The `candidates` entries with the strongest ties, as rows of `_cues`."""
     [corpus] = shard.to_pylist()

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,12 +34,16 @@ def connected(address: str) -> Iterator[None]:
 
         if not ray.is_initialized():
             stack.callback(ray.shutdown)
+            handler = signal.getsignal(signal.SIGTERM)
             try:
                 ray.init(address, logging_level=logging.ERROR, **options)  # type: ignore[arg-type]
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise UserError(
                     f"Cannot join Ray at {address}: {first_line(error)} Try --ray local."
                 ) from error
+            finally:  # Ray puts in a handler of its own, which would not let the command tidy up
+                if handler is not None and signal.getsignal(signal.SIGTERM) is not handler:
+                    signal.signal(signal.SIGTERM, handler)
         yield
 
 
@@ -63,11 +68,11 @@ def require_lasting(path: Path, flag: str) -> None:
         )
 
 
-_TOKEN = secrets.token_hex(32)  # Ray keeps a process's first token for good
+_TOKEN = secrets.token_hex(32)  # Ray keeps the first token that a process gives it
 
 
 def _require_listening(address: str) -> None:
-    """Ray itself would retry for minutes."""
+    """Fail at once if nothing listens there. Ray itself would retry for minutes."""
     try:
         head = urlsplit(f"//{address}")
         if "/" in address or head.port is None:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import ray
@@ -16,10 +16,12 @@ import ray
 from ...common import UserError
 from ...common.errors import first_line
 from ...common.progress import note
-from ...serving.backend import BackendOptions
+from ...serving.backend import Backend, BackendOptions
+from ...serving.graphs import Graph
 from ...serving.inference import Inference
 from ...serving.model import Layer, Model
-from ..tasks import Task
+from ...serving.session import Arrays
+from ..tasks import Task, is_cpu_only
 
 RETRIES = 5  # a shard that has killed this many workers will kill the next
 SHARDS_PER_WORKER = 2  # one running and one ready
@@ -31,11 +33,7 @@ class RayExecutor:
     ) -> None:
         self._resource = "GPU" if options.device == "cuda" else "CPU"
         self._setup = ray.put((model, layers, options, version("unitgloss")))
-        # Without max_calls=0, Ray ends a GPU worker, and its loaded model, after every task.
-        self._remote = ray.remote(
-            num_cpus=1, num_gpus=int(options.device == "cuda"), max_calls=0, max_retries=RETRIES
-        )(_run_shard)
-        if not (workers := self._workers()):
+        if not (workers := _count(self._resource)):
             if not may_grow:
                 raise UserError("--device cuda cannot work: Ray finds no GPU on this machine.")
             note(
@@ -47,13 +45,18 @@ class RayExecutor:
     def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """A shard is submitted only as an earlier one is consumed, so a slow writer holds the
         workers back."""
+        resource = "CPU" if is_cpu_only(task) else self._resource
+        # Without max_calls=0, Ray ends a GPU worker, and its loaded model, after every task.
+        remote = ray.remote(
+            num_cpus=1, num_gpus=int(resource == "GPU"), max_calls=0, max_retries=RETRIES
+        )(_run_shard)
         shared_task = ray.put(task)
         pending: deque[Any] = deque()
         try:
             for shard in shards:
                 # In a list, Ray passes the reference and does not load the model for every task.
-                pending.append(self._remote.remote([self._setup], shared_task, shard))
-                while len(pending) > SHARDS_PER_WORKER * max(self._workers(), 1):
+                pending.append(remote.remote([self._setup], shared_task, shard))
+                while len(pending) > SHARDS_PER_WORKER * max(_count(resource), 1):
                     yield _result(pending.popleft())
             while pending:
                 yield _result(pending.popleft())
@@ -61,8 +64,10 @@ class RayExecutor:
             for reference in pending if ray.is_initialized() else ():
                 ray.cancel(reference)
 
-    def _workers(self) -> int:
-        return int(ray.cluster_resources().get(self._resource, 0))
+
+def _count(resource: str) -> int:
+    """How many CPUs or GPUs the cluster has now."""
+    return int(ray.cluster_resources().get(resource, 0))
 
 
 def _result(reference: Any) -> pa.Table:
@@ -84,15 +89,33 @@ def _result(reference: Any) -> pa.Table:
 
 
 def _run_shard(setup: list[Any], task: Task, shard: pa.Table) -> pa.Table:
-    return task(_inference(*setup), shard)
+    return task((_tokenizing if is_cpu_only(task) else _inference)(*setup), shard)
+
+
+@lru_cache(maxsize=1)
+def _fetch(setup: Any) -> tuple[Model, tuple[Layer, ...], BackendOptions]:
+    model, layers, options, drivers_version = ray.get(setup)
+    if (own := version("unitgloss")) != drivers_version:
+        raise UserError(f"it has unitgloss {own}, and the driver has {drivers_version}.")
+    return model, layers, options
+
+
+class _NoBackend:
+    concurrency = 1
+
+    def run(self, graph: Graph, inputs: Arrays) -> Arrays:
+        raise RuntimeError("A task that is marked `cpu_only` has tried to run the model.")
+
+
+def _tokenizing(setup: Any) -> Inference:
+    """The model with no backend, for a worker that may have no GPU."""
+    return Inference(_fetch(setup)[0], cast(Backend, _NoBackend()))
 
 
 @lru_cache(maxsize=1)
 def _inference(setup: Any) -> Inference:
-    """A worker process loads the model once."""
-    model, layers, options, drivers_version = ray.get(setup)
-    if (own := version("unitgloss")) != drivers_version:
-        raise UserError(f"it has unitgloss {own}, and the driver has {drivers_version}.")
+    """A worker process opens its backend once."""
+    model, layers, options = _fetch(setup)
     backend = options.open(model, cores=1)
     if options.triton is None:  # the driver has checked the servers, and one may since have died
         backend.check(layers)

@@ -249,6 +249,49 @@ def test_a_local_cluster_needs_no_setting_up(job, loopback_only):
     check()
 
 
+def test_sigterm_ends_a_job_on_ray_as_it_does_any_other(cluster, job):
+    with paused_in("sweep", *job[0], env=cluster.env) as (driver, finish):
+        driver.terminate()
+        status, log = finish()
+    assert (status, "resume" in log, "Traceback" in log) == (-signal.SIGTERM, True, False), log
+
+
+ONE_GPU = """
+import sys
+from functools import partial
+import pyarrow as pa, ray
+from unitgloss.jobs.executors import ray_executor
+from unitgloss.jobs.tasks import cpu_only
+from unitgloss.serving.backend import BackendOptions
+from unitgloss.serving.model import load_model
+
+class OnCpu(BackendOptions):  # asks Ray for a GPU, which here is only a number
+    def open(self, model, cores):
+        return BackendOptions().open(model, cores)
+
+def held(inference, shard, text):
+    lengths = inference.encode([text]).lengths
+    backend = type(inference.backend).__name__
+    return pa.table({"gpus": [len(ray.get_gpu_ids())], "backend": [backend], "tokens": lengths})
+
+@cpu_only
+def held_on_cpu(inference, shard, text):
+    return held(inference, shard, text)
+
+ray.init(num_cpus=2, num_gpus=1, include_dashboard=False, object_store_memory=200_000_000)
+model = load_model(sys.argv[1])
+executor = ray_executor.RayExecutor(model, model.layers, OnCpu("cuda"), may_grow=False)
+for task in (held, held_on_cpu):
+    [rows] = executor.map(partial(task, text="river"), [pa.table({})])
+    print(*rows.to_pylist()[0].values())
+"""
+
+
+def test_only_tasks_that_run_the_model_hold_a_gpu(new_environment, tiny):
+    out = subprocess.check_output([sys.executable, "-c", ONE_GPU, tiny], env=new_environment())
+    assert out.decode().splitlines()[-2:] == ["1 EmbeddedBackend 5", "0 _NoBackend 5"]
+
+
 def test_a_cluster_that_is_not_there(job, loopback_only, cli):
     for address in (f"127.0.0.1:{free_ports(1)[0]}", "http://127.0.0.1:8265"):
         status, _, error = cli(*job[0][:-1], "--ray", address)

@@ -43,3 +43,10 @@ def test_services_are_pinned_unprivileged_and_on_loopback(compose):
         assert services[name]["healthcheck"]
         assert all(volume["read_only"] for volume in services[name]["volumes"])
     assert not {"ports", "container_name"} & set(services["ray-worker"])  # so that it can scale
+
+
+def test_rays_object_store_fits_in_shared_memory(compose):
+    services = json.loads(compose("a token").stdout)["services"]
+    for service in (services["ray-head"], services["ray-worker"]):
+        flags = dict(flag.split("=") for flag in service["command"] if "=" in flag)
+        assert int(flags["--object-store-memory"]) < 0.9 * int(service["shm_size"])
