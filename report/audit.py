@@ -21,7 +21,7 @@ def pages(run: Run) -> Iterator[Page]:
         yield _shortcuts(run)
     if run.done("predictions") and (splits := run.sql("FROM accuracy").to_pylist()):
         yield _errors(run, splits)
-    scripts = ("asking", "explanation", "why")
+    scripts = ("question_form", "explanation", "pages/why")
     yield Page("why", "Why", {"classes": classes}, scripts, ("audit",), live=True)
 
 
@@ -32,7 +32,8 @@ def _shortcuts(run: Run) -> Page:
         "best": best_units(run, BEST_UNITS),
     }
     context = {"by_labels": run.settings["classes_from"] == "labels"}
-    return Page("shortcuts", "Shortcuts", context, ("shortcuts",), ("audit",), {"shortcuts": found})
+    data = {"shortcuts": found}
+    return Page("shortcuts", "Shortcuts", context, ("pages/shortcuts",), ("audit",), data)
 
 
 def _errors(run: Run, splits: list[Row]) -> Page:
@@ -41,4 +42,4 @@ def _errors(run: Run, splits: list[Row]) -> Page:
     of_text = {row["text_id"]: row for row in texts.to_pylist()}
     data = {"errors": [asdict(each) | of_text[text_id] for text_id, each in explained.items()]}
     context = {"splits": [row | {"confusion": confusion(run, row["split"])} for row in splits]}
-    return Page("errors", "Errors", context, ("explanation", "errors"), ("audit",), data)
+    return Page("errors", "Errors", context, ("explanation", "pages/errors"), ("audit",), data)

@@ -47,10 +47,14 @@ def card(
     cards.shade_from(run, shading, model, backend)
     if run not in _samples:
         _samples[run] = Sample.of(run)
-    scripts = [(ASSETS / f"{name}.js").read_text("utf-8") for name in (*SCRIPTS, *CARD_SCRIPTS)]
+    scripts = [_asset(f"scripts/{name}.js") for name in (*SCRIPTS, *CARD_SCRIPTS)]
     scripts += [to_script(name, data) for name, data in cards.files(_samples[run])]
-    scripts += [(ASSETS / "inline.js").read_text("utf-8")]
-    styles = [(ASSETS / f"{name}.css").read_text("utf-8") for name in (*STYLES, "card")]
+    scripts += [_asset("scripts/pages/inline.js")]
+    styles = [_asset(f"styles/{name}.css") for name in (*STYLES, "card")]
     context = {"scripts": scripts, "styles": styles, "unfinished": unfinished(run)}
     shown = {"layer": layer, "unit": unit, "id": cards.ids.start}
     return InlineCard(layer, unit, render("inline", context | shown))
+
+
+def _asset(name: str) -> str:
+    return (ASSETS / name).read_text("utf-8")

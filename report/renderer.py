@@ -1,4 +1,4 @@
-"""The templates, and how they write numbers and addresses. assets/dom.js does the same."""
+"""Rendering the templates. Numbers and links are formatted as in assets/scripts/dom.js."""
 
 import math
 from collections.abc import Mapping

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import Run, open_run
-from ..common.files import PathLike
+from ..common.files import PathLike, files_in
 from ..common.folders import publishing
 from ..jobs.alignment.status import unfinished
 from . import audit, overview, units
@@ -62,9 +62,10 @@ def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) 
         (folder / f"{page.name}.html").write_text(html, "utf-8")
         for name, data in page.data.items():
             _write_data(folder, name, data)
-    (folder / "assets").mkdir()
-    for asset in ASSETS.iterdir():  # not copytree, which would copy a read-only install's modes
-        shutil.copyfile(asset, folder / "assets" / asset.name)
+    # Not copytree, which would copy the permissions of a read-only installation.
+    for name, asset in files_in(ASSETS).items():
+        (copy := folder / "assets" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(asset, copy)
 
 
 def _figure_pages(run: Run, folder: Path) -> Iterator[Page]:

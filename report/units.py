@@ -21,10 +21,14 @@ def pages(run: Run) -> Iterator[Page]:
     }
     index = {name: query(run, name) for name in ("units", "alignments")}
     index["concepts"] = query(run, "concepts", run.done("match"))
-    yield Page("units", "Units", context, ("index", "filters", "units"), data={"index": index})
-    yield Page("unit", "Unit", scripts=(*CARD_SCRIPTS, "unit"), styles=("card",), listed=False)
+    yield Page(
+        "units", "Units", context, ("index", "filters", "pages/units"), data={"index": index}
+    )
+    yield Page(
+        "unit", "Unit", scripts=(*CARD_SCRIPTS, "pages/unit"), styles=("card",), listed=False
+    )
     if context["aligned"]:
-        yield Page("concepts", "Concepts", context, ("index", "filters", "concepts"))
-        yield Page("concept", "Concept", scripts=("index", "concept"), listed=False)
-    yield Page("text", "Try a text", context, ("index", "asking", "text"), live=True)
-    yield Page("doa", "Try a concept", context, ("index", "asking", "doa"), live=True)
+        yield Page("concepts", "Concepts", context, ("index", "filters", "pages/concepts"))
+        yield Page("concept", "Concept", scripts=("index", "pages/concept"), listed=False)
+    yield Page("text", "Try a text", context, ("index", "question_form", "pages/text"), live=True)
+    yield Page("doa", "Try a concept", context, ("index", "question_form", "pages/doa"), live=True)

@@ -59,4 +59,4 @@ def test_a_wheel_runs_the_demo_with_no_extras_and_no_network(tmp_path):
     page = tmp_path / "out" / "report" / "index.html"
     assert page.as_uri() in demo.stdout
     assert "have a supported label" in page.read_text("utf-8")
-    assert (page.parent / "assets" / "card.js").exists()
+    assert (page.parent / "assets" / "scripts" / "card.js").exists()
