@@ -6,7 +6,6 @@ EXTRAS = {
     "torch": ("torch", "onnxscript", "safetensors"),
     "benepar": ("benepar", "transformers"),
     "translation": ("torch", "safetensors", "sacrebleu"),
-    "probes": ("scipy",),
     "pandas": ("pandas",),
     "studies": ("scipy",),
     "transformers": ("torch", "onnxscript", "transformers"),

@@ -48,7 +48,6 @@ def study_arithmetic(
     if np.size(seeds) not in (1, len(cells)) or np.min(seeds) < 1:
         raise UserError("--seeds takes a number from 1, or one for each of --cells.")
     counts = np.broadcast_to(seeds, len(cells))
-    require_extra("probes", "The arithmetic study")
     models = [
         _trained(Path(out), cell, seed, examples=examples, **training)
         for cell, count in zip(cells, counts, strict=True)

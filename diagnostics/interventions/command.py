@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least, require_extra
+from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.options import listed
 from ...common.progress import note
@@ -52,7 +52,6 @@ def intervene(
     The probes learn from `train`, or else from the other folds of `data`. The results are in
     `.table("interventions")`. `unitgloss intervene --help` describes the options.
     """
-    require_extra("probes", "intervene")
     etas = sorted(set(map(float, listed(eta))))
     if not etas or not all(map(math.isfinite, [*etas, penalty])):
         raise UserError("--eta and --penalty take finite numbers.")

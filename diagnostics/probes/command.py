@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least, require_extra
+from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.options import comma_listed
 from ...jobs.runs.texts import layers_table
@@ -61,7 +61,6 @@ def probe(
 
     The scores are in `.table("probe_scores")`. `unitgloss probe --help` describes the options.
     """
-    require_extra("probes", "probe")
     require_at_least(1, limit=limit)
     require_at_least(0, penalty=penalty, seed=seed)
     if not 0 < held_out < 1 or not math.isfinite(penalty):

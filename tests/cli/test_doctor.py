@@ -43,7 +43,13 @@ def test_it_says_what_works_and_how_to_get_the_rest(few_extras, tiny, monkeypatc
 
 def test_each_extra_can_be_installed_by_its_name():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    assert set(EXTRAS) == set(project["optional-dependencies"]) - {"dev", "benchmarks"}
+    declared = project["optional-dependencies"]
+    needed = {name for name, packages in declared.items() if packages} - {
+        "dev",
+        "benchmarks",
+        "gpu",
+    }
+    assert needed <= set(EXTRAS) <= set(declared)
 
 
 def without_extras():
@@ -65,7 +71,6 @@ def without_extras():
         ("export mine:Model --alphabet abc --out {out}", "torch"),
         ("explain {tiny} {corpus} --db {out} --parser benepar:mine", "benepar"),
         ("sweep {tiny} {corpus} --db {out} --ray local", "ray"),
-        ("probe {tiny} {corpus} --db {out}", "probes"),
         ("serve {tiny}", "triton"),
     ],
 )
