@@ -11,8 +11,10 @@ from ..common import UserError
 from ..common.errors import first_line, require_format
 from ..common.files import full_disk, is_duckdb
 from ..common.threads import cores
+from .side_files import draft_of, require_own_log, spill_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # migrations/ has the steps to it
+OLDEST_CLIENT = "v1.4.0"  # of DuckDB, that opens a new run
 MEGABYTES_PER_CORE = 500  # past this, DuckDB spills to a folder beside the file
 
 VECTOR = 2048  # rows, which DuckDB handles at once
@@ -22,10 +24,12 @@ Connection = duckdb.DuckDBPyConnection
 
 
 def connect(path: Path, read_only: bool = False) -> Connection:
+    require_own_log(path)
     config: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
         "default_block_size": 65_536,  # a quarter of DuckDB's own, whose blocks stay half empty
-        "temp_directory": f"{path.resolve()}.tmp",  # its default would keep the prefix below
+        "temp_directory": str(spill_of(path)),  # its default would keep the prefix below
+        "storage_compatibility_version": OLDEST_CLIENT,
         "threads": cores(),
         "memory_limit": f"{MEGABYTES_PER_CORE * max(cores(), 2)}MB",
     }
@@ -70,13 +74,14 @@ def limit_memory(connection: Connection, megabytes_per_core: int = MEGABYTES_PER
     connection.execute(f"SET memory_limit = '{megabytes}MB'")
 
 
-def draft_of(path: Path) -> Path:
-    """Where a new run lies until its corpus has been read."""
-    return path.resolve().with_name(f".{path.resolve().name}.draft")
-
-
 def read_settings(connection: Connection) -> dict[str, str]:
     return dict(connection.execute("SELECT key, value FROM run ORDER BY key").fetchall())
+
+
+def stored_settings(path: Path) -> dict[str, str]:
+    """The table `run`, read without changing the file."""
+    with connect_to_run(path) as connection:
+        return read_settings(connection)
 
 
 def outside_cause(error: BaseException | None, path: Path) -> UserError | None:

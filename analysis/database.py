@@ -9,26 +9,57 @@ import duckdb
 import pyarrow as pa
 
 from ..common import UserError
+from ..common.errors import first_line
 from ..common.progress import note
 from .connection import (
-    FORMAT_VERSION,
     MEGABYTES_PER_CORE,
     InUse,
     connect,
-    draft_of,
     interruptibly,
     limit_memory,
     outside_cause,
     read_settings,
 )
-from .scripts import SCHEMAS, script
+from .migrations import VERSIONS
+from .scripts import literal, script
 from .shard_files import ShardFiles
+from .side_files import draft_of, log_of, remove_spill, require_own_log
+from .stage_records import StageRecord, read_records, write_record
+from .stage_states import PENDING, progress_entries
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._connection = connect(path)
+        remove_spill(path)
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator[Self]:
+        """Yield a run in the newest format. An older one is migrated first, whole or not at all."""
+        with cls(path) as database:
+            if (version := int(database.settings["format_version"])) < max(VERSIONS):
+                note(f"Migrating {path} from format version {version} to {max(VERSIONS)}.")
+                try:
+                    with database.transaction():
+                        database._migrate(version)
+                except duckdb.CatalogException as error:
+                    raise UserError(
+                        f"{path} has a table or view of your own with a name that unitgloss now "
+                        f"needs. Rename it. {first_line(error)}"
+                    ) from error
+            yield database
+
+    def _migrate(self, start: int) -> None:
+        """From version `start`, or from an empty file if that is 0."""
+        for version in range(start + 1, max(VERSIONS) + 1):
+            schemas, convert = VERSIONS[version]
+            for name in schemas:
+                self.run_script(name)
+            if start and convert:
+                convert(self._connection)
+        self.record({"format_version": max(VERSIONS)})
 
     @classmethod
     @contextmanager
@@ -36,6 +67,7 @@ class Database:
         """Yield an empty run, which takes the place of `path` only if the block succeeds."""
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
+        require_own_log(path)
         draft = draft_of(path)
         busy = InUse(f"Another job is creating {path}. Wait for it to end.")
         try:
@@ -47,11 +79,9 @@ class Database:
                 if not replacing and path.exists() and path.stat().st_size:
                     raise busy  # it ended its draft just before this one began
                 with database.transaction():
-                    for name in SCHEMAS:
-                        database.run_script(name)
-                    database.record({"format_version": FORMAT_VERSION})
+                    database._migrate(0)
                     yield database
-            _log_of(path).unlink(missing_ok=True)
+            log_of(path).unlink(missing_ok=True)
             draft.replace(path)
         finally:
             _remove(draft)
@@ -95,8 +125,7 @@ class Database:
     @contextmanager
     def attached(self, run: Path) -> Iterator[None]:
         """Let SQL read another run's tables, as other.NAME."""
-        name = str(run.resolve()).replace("'", "''")
-        self.execute(f"ATTACH '{name}' AS other (TYPE duckdb, READ_ONLY)")
+        self.execute(f"ATTACH {literal(str(run.resolve()))} AS other (TYPE duckdb, READ_ONLY)")
         try:
             yield
         finally:
@@ -108,12 +137,29 @@ class Database:
         return read_settings(self._connection)
 
     def record(self, values: Mapping[str, object]) -> None:
-        rows = pa.table({"key": list(values), "value": [str(value) for value in values.values()]})
+        texts = [str(value) for value in values.values()]
+        rows = pa.table([pa.array(each, pa.string()) for each in (values, texts)], ["key", "value"])
         self._with_rows("INSERT OR REPLACE INTO run FROM incoming", rows)
 
     def update(self, key: str, value: object) -> None:
         """Change an entry that exists. It takes a tenth of the time of `record`."""
         self.execute("UPDATE run SET value = ? WHERE key = ?", str(value), key)
+
+    @property
+    def stages(self) -> dict[str, StageRecord]:
+        """The records of the stages that have begun, by name."""
+        return read_records(self._connection)
+
+    def add_stage(self, record: StageRecord) -> None:
+        write_record(self._connection, record)
+
+    def clear_stage(self, record: StageRecord) -> None:
+        """Delete the stage's rows, its shards in the ledger, and its record."""
+        for table in record.writes:
+            self.run_sql(f"DELETE FROM {table} WHERE {record.rows}", record.parameters)
+        self.execute("DELETE FROM _shards WHERE stage = ?", record.name)
+        self.execute("DELETE FROM _stages WHERE name = ?", record.name)
+        self.record(progress_entries(record.name, PENDING, 0))
 
     @property
     def shard_files(self) -> ShardFiles | None:
@@ -143,13 +189,21 @@ class Database:
     def limit_memory(self, megabytes_per_core: int = MEGABYTES_PER_CORE) -> None:
         limit_memory(self._connection, megabytes_per_core)
 
-    def set_variables(self, values: Mapping[str, object]) -> None:
-        """Make settings available to the SQL files, as getvariable('name')."""
-        for name, value in values.items():
-            self._connection.execute(f'SET VARIABLE "{name}" = ?', [value])
+    def run_script(self, name: str, parameters: Mapping[str, object] | None = None) -> None:
+        """Run analysis/sql/NAME.sql."""
+        self.run_sql(script(name), parameters)
 
-    def run_script(self, name: str) -> None:
-        self._execute_long(script(name))
+    def run_sql(self, sql: str, parameters: Mapping[str, object] | None = None) -> None:
+        """Run statements that may take long. They read each of the `parameters` as $name, and
+        DuckDB refuses one that reads any other."""
+
+        def run() -> None:
+            for statement in self._connection.extract_statements(sql):
+                used = statement.named_parameters & given.keys()
+                self._connection.execute(statement, {name: given[name] for name in used})
+
+        given = parameters or {}
+        interruptibly(self._connection, run)
 
     def execute(self, sql: str, *parameters: object) -> None:
         self._connection.execute(sql, parameters)
@@ -163,16 +217,15 @@ class Database:
     def append(self, table: str, rows: pa.Table) -> None:
         self._with_rows(f"INSERT INTO {table} BY NAME FROM incoming", rows)
 
-    def list_work(self, name: str) -> int:
-        """Fill the temporary table `work` from sql/work/NAME.sql, and count its items."""
-        select = script(f"work/{name}")
-        self._execute_long(
-            f"CREATE OR REPLACE TEMPORARY TABLE work AS FROM (\n{select}) ORDER BY item"
-        )
-        return int(self.value("SELECT count(*) FROM work"))
+    def keep(self, table: str, rows: pa.Table) -> None:
+        """Make the rows a temporary table."""
+        self._with_rows(f"CREATE OR REPLACE TEMPORARY TABLE {table} AS FROM incoming", rows)
 
-    def _execute_long(self, sql: str) -> None:
-        interruptibly(self._connection, lambda: self._connection.execute(sql))
+    def list_work(self, name: str, parameters: Mapping[str, object]) -> int:
+        """Fill the temporary table `work` from sql/work/NAME.sql, and count its items."""
+        items = f"FROM (\n{script(f'work/{name}')}) ORDER BY item"
+        self.run_sql(f"CREATE OR REPLACE TEMPORARY TABLE work AS {items}", parameters)
+        return int(self.value("SELECT count(*) FROM work"))
 
     def _with_rows(self, sql: str, rows: pa.Table) -> None:
         self._connection.register("incoming", rows)
@@ -180,10 +233,7 @@ class Database:
         self._connection.unregister("incoming")
 
 
-def _log_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.wal")
-
-
 def _remove(path: Path) -> None:
-    _log_of(path).unlink(missing_ok=True)
+    log_of(path).unlink(missing_ok=True)
     path.unlink(missing_ok=True)
+    remove_spill(path)

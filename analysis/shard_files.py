@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from ..common.files import atomic
 from .connection import Connection
+from .scripts import literal
 
 SCHEMA = pa.schema(
     {"depth": pa.int16(), "unit": pa.int32(), "cell": pa.int32(), "activation": pa.float32()}
@@ -68,10 +69,10 @@ class ShardFiles:
         self.write("empty", SCHEMA.empty_table())  # a view needs a file from the start
         self.point_at(connection)
         # With the variable unset, as in plain DuckDB, it looks where the files were written.
-        written_at = glob.escape(str(self.folder)).replace("'", "''")
+        written_at = literal(glob.escape(str(self.folder)))
         connection.execute(f"""
             CREATE OR REPLACE VIEW _activations AS FROM read_parquet(
-                coalesce(getvariable('shards'), '{written_at}') || '/{self.prefix}-*.parquet',
+                coalesce(getvariable('shards'), {written_at}) || '/{self.prefix}-*.parquet',
                 hive_partitioning = false
             )
         """)

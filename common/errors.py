@@ -41,9 +41,9 @@ def require_unit(layer: str, unit: int, units: int) -> None:
 
 def require_format(found: object, supported: int, what: object) -> None:
     """Refuse a stored file whose format this release does not read."""
-    if str(found) != str(supported):
+    if str(found) not in map(str, range(1, supported + 1)):
         raise UserError(
-            f"{what} has format version {found}, and this unitgloss reads version {supported}. "
+            f"{what} has format version {found}, and this unitgloss reads up to {supported}. "
             "Upgrade unitgloss."
         )
 

@@ -1,13 +1,17 @@
 """The user's own code, named as module:function."""
 
+import inspect
+import re
 import sys
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from .errors import UserError, first_line
+from .hashes import fingerprint
 
 Preprocess = str | Callable[[str], str]
 """The user's own cleaning: a function, or its name as "module:function"."""
@@ -29,3 +33,54 @@ def load_function(name: str, flag: str) -> Callable[..., Any]:
     if not callable(function):
         raise UserError(f"{name} is not a function. Give {flag} the name of one.")
     return function
+
+
+def load_preprocess(preprocess: Preprocess | None) -> Callable[[str], str] | None:
+    return load_function(preprocess, "--preprocess") if isinstance(preprocess, str) else preprocess
+
+
+def fingerprint_of(preprocess: Preprocess | None) -> str:
+    """Tells one `--preprocess` function from another, and is empty for none.
+
+    It covers the function's code, and the constants and functions of its own module that it uses.
+    Its name, comments and docstring play no part.
+    """
+    if (function := load_preprocess(preprocess)) is None:
+        return ""
+    return fingerprint(repr(_described(function, [])))
+
+
+def _described(value: Any, callers: list[FunctionType]) -> object:
+    """As nested lists that are the same in every process. An object goes by its class alone."""
+
+    def each(values: Iterable[Any], callers: list[FunctionType] = callers) -> list[object]:
+        return [_described(part, callers) for part in values]
+
+    match value:
+        case str() | bytes() | int() | float() | None:
+            return value
+        case re.Pattern():
+            return [value.pattern, value.flags]
+        case tuple() | list():
+            return each(value)
+        case set() | frozenset():
+            return sorted(map(repr, each(value)))
+        case dict():
+            return each(value.items())
+        case partial():
+            return each([value.func, value.args, value.keywords])
+        case MethodType():
+            return each([value.__func__, value.__self__])
+        case CodeType():
+            return each([value.co_code, value.co_names, value.co_consts])
+        case FunctionType() if value not in callers and (
+            not callers or callers[0].__module__ == value.__module__
+        ):
+            used, code = inspect.getclosurevars(value), value.__code__
+            constants = [None if x is value.__doc__ else x for x in code.co_consts]
+            # What a function can append to, such as a log, is no part of what it computes.
+            outer = {**used.globals, **used.nonlocals}
+            outer = {name: x for name, x in outer.items() if not isinstance(x, list | dict | set)}
+            parts = [code.replace(co_consts=tuple(constants)), sorted(outer.items())]
+            return each([*parts, value.__defaults__, value.__kwdefaults__], [*callers, value])
+    return getattr(value, "__qualname__", type(value).__qualname__)

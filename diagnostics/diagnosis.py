@@ -5,20 +5,21 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from ..analysis import open_run
 from ..analysis.database import Database
-from ..analysis.scripts import diagnostic_tables
 from ..analysis.stage_states import DONE, RUNNING, state_of
 from ..common import UserError
 from ..common.files import PathLike
 from ..common.hashes import fingerprint
 from ..common.options import listed
-from ..common.progress import note
-from ..jobs.engine.stage import Job, Settings, SqlStage, Stage
+from ..jobs.engine.job import Job
+from ..jobs.engine.runner import update
+from ..jobs.engine.stage import DriverStage, Stage, sql_stage
 from ..jobs.executors import open_executor
 from ..jobs.executors.ray_cluster import require_lasting
 from ..jobs.runs.files import open_for_model
@@ -27,7 +28,7 @@ from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
 from ..text.files.compression import SUFFIX
 from ..text.normal import normalise
-from .stages import ComputedStage, OwnShards, Tables, append, stage_name
+from .stages import OWN_ROWS, OwnShards, Tables, append
 
 Data = PathLike | Sequence[PathLike]
 
@@ -50,52 +51,76 @@ class Result:
 
 
 class Diagnosis:
-    """Each of its steps is a stage, and is passed over if an earlier call has done it."""
+    """Each of its steps is a stage that reads its items, and has its settings as parameters.
+
+    A step names the tables that it `writes`, so that its rows go when the diagnosis is replaced.
+    Where steps share a table, `rows` is the SQL condition for this one's.
+    """
 
     def __init__(self, key: str, job: Job) -> None:
         self.key, self.database, self.model = key, job.database, job.model
         self.result = Result(job.database.path, key)
+        self.parameters = job.parameters
         self._job = job
 
     def shards(
-        self, step: str, *, work: str, writes: str, noun: str, shard_size: int, task: Task
+        self,
+        step: str,
+        *,
+        work: str,
+        writes: str,
+        noun: str,
+        shard_size: int,
+        task: Task,
+        rows: str = "true",
     ) -> None:
-        """Run `task` on the items of analysis/sql/work/WORK.sql, into the table `writes`."""
-        name = stage_name(self.key, step)
-        self._run(
-            OwnShards(
-                name,
-                writes=(writes,),
-                noun=noun,
-                shard_size=shard_size,
-                task=lambda _: task,
-                work=work,
-            )
-        )
+        """Run `task` on the items of analysis/sql/work/WORK.sql."""
+        how = {"noun": noun, "shard_size": shard_size, "task": lambda _: task, "work": work}
+        self._update(partial(OwnShards, **how), step, [writes], rows)
 
-    def sql(self, step: str, *scripts: str) -> None:
-        self._run(SqlStage(stage_name(self.key, step), scripts=scripts))
+    def sql(self, step: str, script: str, writes: Sequence[str] = (), **more: object) -> None:
+        """Run a SQL file. `more` are parameters of this step alone."""
+        self._update(partial(sql_stage, script=script), step, writes, "true", **more)
 
-    def compute(self, step: str, tables: Callable[[], Tables]) -> None:
+    def compute(
+        self, step: str, tables: Callable[[], Tables], writes: Sequence[str], rows: str = "true"
+    ) -> None:
         """Store what a function gives, under the names of tables."""
-        self._run(ComputedStage(stage_name(self.key, step), tables=tables))
+        self._update(
+            partial(DriverStage, fill=lambda job: append(job, tables())), step, writes, rows
+        )
 
     def rows(self, table: str) -> pa.Table:
         own = f"SELECT * EXCLUDE (diagnosis) FROM {table} WHERE diagnosis = ?"
         return self.database.query(own, self.key)
 
     def has_done(self, step: str) -> bool:
-        return state_of(self.database.settings, stage_name(self.key, step)) == DONE
+        return state_of(self.database.settings, f"{self.key}/{step}") == DONE
 
     @contextmanager
     def on(self, model: Model, backend: BackendOptions, ray: str | None) -> Iterator["Diagnosis"]:
         """The same diagnosis, whose shards run on another model with the same layers."""
-        with open_executor(model, self._job.layers, backend, ray) as executor:
-            yield Diagnosis(self.key, replace(self._job, model=model, executor=executor))
+        layers = self._job.layers
+        with open_executor(model, layers, backend, ray) as executor:
+            yield Diagnosis(self.key, replace(self._job, opened=(model, layers, executor)))
 
-    def _run(self, stage: Stage) -> None:
-        if stage.state(self.database) != DONE:
-            stage.run(self._job)
+    def _update(
+        self,
+        kind: Callable[..., Stage],
+        step: str,
+        writes: Sequence[str],
+        rows: str,
+        **more: object,
+    ) -> None:
+        job = self._job.given(**more)
+        stage = kind(
+            f"{self.key}/{step}",
+            reads=(f"{self.key}/items",),
+            parameters=tuple(job.parameters),
+            writes=tuple(writes),
+            rows=f"{OWN_ROWS} AND {rows}",
+        )
+        update(job, [stage])
 
 
 @contextmanager
@@ -115,7 +140,7 @@ def diagnose(
 ) -> Iterator[Diagnosis]:
     """Begin or resume a diagnosis in the run `db`, with its `items` stored in their tables.
 
-    SQL files read `diagnosis` and each of the `settings` with getvariable().
+    SQL files read $diagnosis, and each of the `settings` as $name.
     """
     require_lasting(Path(db), "--db")
     sources = [Path(path) for path in listed(data)]
@@ -123,26 +148,32 @@ def diagnose(
     if not name or "/" in name:
         raise UserError(f'--name must not be empty or hold a "/", as "{name}" does.')
     key = f"{command}:{name}"
+    settings = {**settings, **({"fp16": True} if backend.fp16 else {})}
     entry = {
-        "diagnosis": key,
         "command": command,
         "name": name,
         "data": json.dumps([normalise(str(path)) for path in sources], ensure_ascii=False),
-        "settings": json.dumps({**settings, **({"fp16": True} if backend.fp16 else {})}),
+        "settings": json.dumps(settings),
         "items_hash": _hash_of(items),
     }
+    tables = {"_diagnoses": pa.Table.from_pylist([entry | {"state": RUNNING}]), **items}
+    stage = DriverStage(
+        f"{key}/items",
+        parameters=(*settings, "diagnosis", "items_hash"),
+        writes=tuple(tables),
+        rows=OWN_ROWS,
+        fill=partial(append, tables=tables),
+    )
     layers = model.select_layers(None) if layers is None else layers
     with (
         open_executor(model, layers, backend, ray) as executor,
         open_for_model(Path(db), model) as database,
     ):
-        if overwrite or not _resumes(database, entry):
-            with database.transaction():
-                _forget(database, key)
-                database.append("_diagnoses", pa.Table.from_pylist([entry | {"state": RUNNING}]))
-                append(database, key, items)
-        database.set_variables({**settings, "diagnosis": key})
-        yield Diagnosis(key, Job(database, executor, model, layers, Settings()))
+        if not overwrite:
+            _refuse_other_data(database, key, entry)
+        job = Job(database, {**settings, "diagnosis": key}, (model, layers, executor))
+        update(job.given(items_hash=entry["items_hash"]), [stage], afresh=overwrite)
+        yield Diagnosis(key, job)
         database.execute("UPDATE _diagnoses SET state = ? WHERE diagnosis = ?", DONE, key)
 
 
@@ -165,25 +196,11 @@ def _hash_of(items: Tables) -> str:
     )
 
 
-def _resumes(database: Database, entry: dict[str, str]) -> bool:
-    key = entry["diagnosis"]
+def _refuse_other_data(database: Database, key: str, entry: dict[str, str]) -> None:
+    """Files that were edited, or moved, are the same data. Others that share their name are not."""
     for stored in database.query("FROM _diagnoses WHERE diagnosis = ?", key).to_pylist():
-        changed = {part for part in entry if stored[part] != entry[part]}
-        if changed >= {"data", "items_hash"}:
+        if all(stored[part] != entry[part] for part in ("data", "items_hash")):
             raise UserError(
                 f"{database.path} already holds {key}, from {', '.join(json.loads(stored['data']))}"
                 ". Give this one another --name, or replace that one with --overwrite."
             )
-        if not changed - {"data"}:
-            return True
-        note(
-            f"Replacing {key}, which had other {'settings' if 'settings' in changed else 'items'}."
-        )
-    return False
-
-
-def _forget(database: Database, key: str) -> None:
-    for table in diagnostic_tables():
-        database.execute(f"DELETE FROM {table} WHERE diagnosis = ?", key)
-    database.execute("DELETE FROM _shards WHERE starts_with(stage, ?)", stage_name(key, ""))
-    database.execute("DELETE FROM run WHERE starts_with(key, ?)", f"stage.{stage_name(key, '')}")

@@ -1,44 +1,26 @@
 """Stages that share their tables with other diagnoses, and touch only their own rows."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import pyarrow as pa
 
-from ..analysis.database import Database
-from ..jobs.engine.stage import DriverStage, Job, ShardedStage, Stage
+from ..jobs.engine.job import Job
+from ..jobs.engine.stage import ShardedStage
 
 Tables = Mapping[str, pa.Table]  # by the name of the run's table
 
-
-def stage_name(diagnosis: str, step: str) -> str:
-    return f"{diagnosis}/{step}"
+OWN_ROWS = "diagnosis = $diagnosis"
 
 
-def diagnosis_of(stage: Stage) -> str:
-    return stage.name.partition("/")[0]
-
-
-def append(database: Database, diagnosis: str, tables: Tables) -> None:
+def append(job: Job, tables: Tables) -> None:
+    """Store the rows as those of the job's diagnosis."""
     for name, rows in tables.items():
-        database.append(name, rows.append_column("diagnosis", pa.repeat(diagnosis, len(rows))))
+        key = pa.repeat(job.parameters["diagnosis"], len(rows))
+        job.database.append(name, rows.append_column("diagnosis", key))
 
 
 @dataclass(frozen=True)
 class OwnShards(ShardedStage):
-    def store(self, database: Database, rows: pa.Table) -> None:
-        append(database, diagnosis_of(self), {self.writes[0]: rows})
-
-    def clear(self, database: Database) -> None:
-        database.execute(f"DELETE FROM {self.writes[0]} WHERE diagnosis = ?", diagnosis_of(self))
-        Stage.clear(replace(self, writes=()), database)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ComputedStage(DriverStage):
-    """Stores the tables that a function gives."""
-
-    tables: Callable[[], Tables]
-
-    def fill(self, job: Job) -> None:
-        append(job.database, diagnosis_of(self), self.tables())
+    def store(self, job: Job, rows: pa.Table) -> None:
+        append(job, {self.writes[0]: rows})

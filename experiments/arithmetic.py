@@ -79,7 +79,9 @@ def study_arithmetic(
         ray=None,
         backend=BackendOptions(),
     ) as diagnosis:
-        diagnosis.compute("test", lambda: {"arithmetic_errors": _errors(models, examples)})
+        diagnosis.compute(
+            "test", lambda: {"arithmetic_errors": _errors(models, examples)}, ["arithmetic_errors"]
+        )
     return diagnosis.result
 
 

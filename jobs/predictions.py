@@ -12,7 +12,8 @@ from ..common.arrays import Floats, as_lists, finite_or_null
 from ..common.progress import note
 from ..serving.inference import Ablation, Inference, Texts
 from ..serving.model import LOGITS, LOSS, Model
-from .engine.stage import Job, ShardedStage
+from .engine.job import Job
+from .engine.stage import ShardedStage
 from .executors import Executor
 from .tasks import Task
 
@@ -128,6 +129,7 @@ def _predict(job: Job) -> Task:
 
 PREDICTIONS = ShardedStage(
     "predictions",
+    reads=("draws",),
     writes=("_predictions",),
     noun="texts",
     shard_size=512,

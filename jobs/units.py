@@ -10,7 +10,7 @@ from ..common.arrays import Floats, Integers
 from ..serving.graphs.ablation import ablatable
 from ..serving.inference import Ablation, Inference
 from ..serving.model import Layer, Model
-from .engine.stage import Job
+from .engine.job import Job
 from .predictions import Query
 
 

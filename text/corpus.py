@@ -10,7 +10,7 @@ from ..common.errors import first_line
 from ..common.files import PathLike
 from ..common.options import comma_listed, listed
 from ..common.progress import note
-from ..common.user_code import Preprocess, load_function
+from ..common.user_code import Preprocess, load_preprocess
 from .files.cells import plain_label
 from .files.columns import Columns, choose_layout
 from .files.formats import PLAIN_TEXT, format_by_name, open_table
@@ -77,7 +77,7 @@ def first_rows(
     rows: Iterable[Row], limit: int | None, preprocess: Preprocess | None
 ) -> Iterator[Row]:
     """The rows with their texts cleaned and normalised, up to `limit` distinct texts."""
-    clean = load_function(preprocess, "--preprocess") if isinstance(preprocess, str) else preprocess
+    clean = load_preprocess(preprocess)
     distinct: set[int] = set()
     for row in rows:
         cleaned = _clean(row, clean) if clean and row.text.strip() else row.text

@@ -11,5 +11,5 @@ SELECT
     ) AS rank,
     concept_id, concept, kind, doa
 FROM _distinct_doa JOIN layers USING (layer) LEFT JOIN _grounded USING (layer, unit, concept_id)
-QUALIFY rank <= getvariable('top_m')
+QUALIFY rank <= $top_m
 ORDER BY depth, unit, rank;

@@ -2,5 +2,5 @@
 -- A hash gives the same order in every version of DuckDB, and on any number of threads.
 
 INSERT INTO _draws
-SELECT text_id, row_number() OVER (ORDER BY md5(getvariable('seed') || ':' || text_id)) - 1
+SELECT text_id, row_number() OVER (ORDER BY md5($seed || ':' || text_id)) - 1
 FROM texts;

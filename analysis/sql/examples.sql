@@ -6,7 +6,7 @@ SELECT
     layer, unit,
     stddev_pop(activation) AS deviation,
     corr(activation, length) AS correlation,
-    min(activation, getvariable('top_k'))[-1] AS threshold
+    min(activation, $top_k)[-1] AS threshold
 FROM activations JOIN texts USING (text_id)
 GROUP BY layer, unit;
 
@@ -18,7 +18,7 @@ FROM lows JOIN _ranges USING (layer, unit);
 INSERT INTO bottom_texts
 WITH worst AS (
     SELECT
-        layer, unit, min({activation: activation, text_id: text_id}, getvariable('top_k')) AS bottom
+        layer, unit, min({activation: activation, text_id: text_id}, $top_k) AS bottom
     FROM activations JOIN lows USING (layer, unit)
     WHERE activation <= threshold
     GROUP BY layer, unit

@@ -7,12 +7,12 @@ INSERT INTO _grounded
 WITH choosing AS (
     SELECT text_id, _stratum(length) AS stratum
     FROM texts JOIN _draws USING (text_id)
-    WHERE getvariable('score') = 'grounded' AND draw % 2 = 0
+    WHERE $score = 'grounded' AND draw % 2 = 0
 ), common_enough AS (
     -- In 5 texts or more, and in so few that M of them together are in at most half.
     SELECT concept_id FROM _shortlist_occurrences
     GROUP BY concept_id
-    HAVING count(*) BETWEEN 5 AND (SELECT count(*) FROM choosing) / (2 * getvariable('top_m'))
+    HAVING count(*) BETWEEN 5 AND (SELECT count(*) FROM choosing) / (2 * $top_m)
 ), residuals AS MATERIALIZED (
     SELECT
         layer, unit, text_id,

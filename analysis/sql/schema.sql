@@ -1,4 +1,5 @@
 -- A run database. docs/sql.md describes the public names; those with "_" may change.
+-- Every stored view and macro must work in DuckDB 1.4, which cannot read a stored if().
 
 CREATE TABLE run (key VARCHAR PRIMARY KEY, value VARCHAR);
 
@@ -112,7 +113,7 @@ FROM _predictions
 JOIN _texts USING (text_id)
 LEFT JOIN _classes ON _classes.class = _predictions.predicted
 LEFT JOIN (FROM _classes WHERE (SELECT value FROM run WHERE key = 'classes_from') = 'labels') AS actual
-    ON actual.class = if(label IS NOT NULL, _predictions.class, NULL)
+    ON actual.class = CASE WHEN label IS NOT NULL THEN _predictions.class END
 ORDER BY text_id;
 
 -- A unit is interpretable if its best concept drives it harder than any text of the corpus.

@@ -4,7 +4,7 @@ CREATE OR REPLACE TEMPORARY TABLE extremes AS
 SELECT
     layer, unit,
     min(activation) AS lowest, max(activation) AS highest, avg(activation) AS mean,
-    max(activation, getvariable('top_k'))[-1] AS threshold
+    max(activation, $top_k)[-1] AS threshold
 FROM activations
 GROUP BY layer, unit;
 
@@ -19,7 +19,7 @@ ORDER BY depth, unit;
 INSERT INTO top_texts
 WITH best AS (
     SELECT
-        layer, unit, max({activation: activation, earlier: -text_id}, getvariable('top_k')) AS top
+        layer, unit, max({activation: activation, earlier: -text_id}, $top_k) AS top
     FROM activations JOIN extremes USING (layer, unit)
     WHERE activation >= threshold
     GROUP BY layer, unit

@@ -97,7 +97,8 @@ def intervene(
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, "last")
-        diagnosis.compute("fit", partial(_fit, diagnosis, chosen, int(folds.max()) + 1, penalty))
+        fit = partial(_fit, diagnosis, chosen, int(folds.max()) + 1, penalty)
+        diagnosis.compute("fit", fit, ["intervention_probes"])
         probes = _stored_probes(diagnosis, chosen)
         diagnosis.shards(
             "edit",
@@ -108,7 +109,7 @@ def intervene(
             task=partial(edit_and_score, probes=probes, etas=etas, step=step, seed=seed),
         )
         _count_left_out(diagnosis, splits.count(TEST))
-        diagnosis.sql("effects", "diagnostics/interventions")
+        diagnosis.sql("effects", "diagnostics/interventions", ["interventions"])
     return diagnosis.result
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...analysis.scripts import literal
 from ...common import UserError
 from ...common.errors import require_at_least
 from ...common.files import PathLike
@@ -28,6 +29,8 @@ from .generalisation import generalise
 from .layer_probes import Fitting, fit_probes
 from .samples import Samples
 from .targets import KINDS, Target, read_target
+
+FITTED = ("probe_weights", "probe_units", "probe_predictions", "probe_masking")
 
 
 def probe(
@@ -114,9 +117,11 @@ def probe(
                 record(twins, chosen, pool, untrained=True)
         for layer in chosen:
             fit = partial(_fit_layer, diagnosis, layer, samples, untrained, how)
-            diagnosis.compute(f"fit {layer.name}", fit)
-        diagnosis.compute("generalisation", partial(generalise, diagnosis, chosen, samples))
-        diagnosis.sql("scores", "diagnostics/probe_scores")
+            diagnosis.compute(f"fit {layer.name}", fit, FITTED, f"layer = {literal(layer.name)}")
+        diagnosis.compute(
+            "generalisation", partial(generalise, diagnosis, chosen, samples), ["_generalisation"]
+        )
+        diagnosis.sql("scores", "diagnostics/probe_scores", ["probe_scores"])
     return diagnosis.result
 
 

@@ -26,7 +26,7 @@ class Samples:
     @classmethod
     def of(cls, diagnosis: Diagnosis) -> list["Samples"]:
         database = diagnosis.database
-        database.run_script("diagnostics/probe_samples")
+        database.run_script("diagnostics/probe_samples", diagnosis.parameters)
         names = "SELECT DISTINCT target FROM _probe_targets WHERE diagnosis = ? ORDER BY target"
         own = "FROM samples WHERE target = ? ORDER BY state"
         targets = database.query(names, diagnosis.key)["target"].to_pylist()

@@ -71,7 +71,6 @@ def states(
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, pool)
-        diagnosis.database.set_variables({"units": sorted(set(units)) if units else None})
-        with diagnosis.database.transaction():  # no stage, since other units need no other states
-            diagnosis.database.run_script("diagnostics/plotted_units")
+        plotted = sorted(set(units)) if units else None
+        diagnosis.sql("plots", "diagnostics/plotted_units", ["_plotted_units"], units=plotted)
     return diagnosis.result

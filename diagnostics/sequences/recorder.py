@@ -40,7 +40,13 @@ def record(
     _check_disk(diagnosis, layers, untrained)
     task = partial(word_states, layers=layers, pool=pool, untrained=untrained)
     diagnosis.shards(
-        step, work="diagnostics/states", writes="_states", noun="texts", shard_size=SHARD, task=task
+        step,
+        work="diagnostics/states",
+        writes="_states",
+        noun="texts",
+        shard_size=SHARD,
+        task=task,
+        rows=f"untrained = {untrained}",
     )
     if not untrained and (lost := _missing(diagnosis, layers, untrained)):
         limit = f"{diagnosis.model.max_length:,} tokens"

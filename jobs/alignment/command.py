@@ -13,11 +13,12 @@ from ...serving.backend import BackendOptions
 from ...serving.model import load_model
 from ...text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
 from ...text.files.columns import Column, Columns
-from ..engine.runner import run_job
-from ..engine.stage import Settings
 from ..executors.ray_cluster import require_lasting
 from ..runs.files import Subject
+from ..runs.preprocessing import preprocess_entries
 from ..runs.texts import CorpusStream
+from .job import run_job
+from .stages import Settings
 
 MOST_RANKS = 100_000  # of K and M
 
@@ -98,13 +99,16 @@ def explain(
         load_parser(parser)  # a wrong name should fail now, and not after the sweep
     run_job(
         Subject(
-            loaded, loaded.select_layers(layers), CorpusStream(rows), fp16, preprocess is not None
+            loaded,
+            loaded.select_layers(layers),
+            CorpusStream(rows),
+            model,
+            preprocess_entries(preprocess),
         ),
         Path(db),
         settings,
         backend,
         ray,
-        model_path=model,
         shards=Path(shards) if shards else None,
         overwrite=overwrite,
         sweep_only=sweep_only,

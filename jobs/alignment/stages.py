@@ -1,19 +1,40 @@
 """The method, step by step. The corpus is in `texts` before the first of these runs."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self, get_type_hints
 
+from ...analysis.evidence import judge
 from ...concepts.morphemes import load_morphemes
 from .. import tasks
-from ..engine.stage import Job, ShardedStage, SqlStage, Stage
+from ..engine.job import Job
+from ..engine.stage import DriverStage, ShardedStage, Stage, sql_stage
 from ..tasks import Task
 
-JUDGING = ("evidence/near_duplicates", "evidence/scores", "evidence/verdicts")
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters of these stages. One that an older run lacks has its default."""
+
+    top_k: int = 10
+    top_m: int = 3
+    parser: str = "builtin"
+    morphemes: str = "builtin"
+    seed: int = 0
+    score: str = "doa"
+    repeats: int = 0  # of a candidate; 0 for as many as fill the corpus's mean length
+
+    @classmethod
+    def of(cls, stored: Mapping[str, str]) -> Self:
+        """From a run's table `run`."""
+        kinds = get_type_hints(cls)
+        return cls(**{name: kinds[name](stored[name]) for name in kinds.keys() & stored.keys()})
 
 
 def _replication(job: Job) -> tasks.Replication:
     mean_length = int(job.database.settings["mean_length"])
-    return tasks.replication_for(job.model, mean_length, job.settings.repeats)
+    return tasks.replication_for(job.model, mean_length, job.parameters["repeats"])
 
 
 def _sweep_to_file(job: Job) -> Task:
@@ -27,7 +48,7 @@ def _parse(job: Job) -> Task:
     load_morphemes(segmentations)  # once, before each thread would load its own
     return partial(
         tasks.parse,
-        parser=job.settings.parser,
+        parser=job.parameters["parser"],
         segmentations=segmentations,
         replication=_replication(job),
     )
@@ -39,9 +60,23 @@ def match_concepts(table: str, job: Job) -> Task:
     return partial(tasks.match, concepts=concepts)
 
 
+def _evidence(job: Job) -> None:
+    """With --score grounded, on the half of the corpus that did not choose the concepts."""
+    half = "WHERE draw % 2 = 1" if job.parameters["score"] == "grounded" else ""
+    judge(
+        job.database,
+        texts=f"FROM _draws {half}",
+        labels="FROM alignments",
+        occurrences="FROM occurrences",
+    )
+    job.database.execute("INSERT INTO _evidence FROM verdicts")
+
+
 # Every unit's activation on every text: into the database, or with --shards into files.
 _SWEEP = ShardedStage(
     "sweep",
+    reads=("texts",),
+    parameters=("layers",),
     writes=("_activations",),
     noun="texts",
     shard_size=tasks.SWEEP_SHARD,
@@ -53,10 +88,11 @@ _SWEEP_TO_FILES = replace(_SWEEP, writes=("_shard_files",), task=_sweep_to_file)
 SWEEP: tuple[Stage, ...] = (
     _SWEEP,
     # The K texts that activate each unit most.
-    SqlStage(
+    sql_stage(
         "top_texts",
         reads=("sweep",),
-        settings=("top_k",),
+        parameters=("top_k",),
+        shown=True,
         writes=("_ranges", "top_texts"),
         streams=True,
     ),
@@ -67,7 +103,9 @@ EXPLAIN: tuple[Stage, ...] = (
     # Their morphemes, words and phrases are the unit's candidates.
     ShardedStage(
         "morphemes",
-        settings=("morphemes",),
+        reads=("texts",),
+        parameters=("morphemes",),
+        shown=True,
         writes=("_segmentations",),
         noun="model",
         shard_size=1,
@@ -76,18 +114,20 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "parse",
         reads=("top_texts", "morphemes"),
-        settings=("parser", "repeats"),
+        parameters=("parser", "repeats"),
+        shown=True,
         writes=("_text_candidates",),
         noun="texts",
         shard_size=64,
         task=_parse,
     ),
-    SqlStage("candidates", reads=("top_texts", "parse"), writes=("_concepts", "_candidates")),
-    SqlStage("draws", settings=("seed",), writes=("_draws",)),
+    sql_stage("candidates", reads=("top_texts", "parse"), writes=("_concepts", "_candidates")),
+    sql_stage("draws", reads=("texts",), parameters=("seed",), shown=True, writes=("_draws",)),
     # A candidate's degree of alignment is the unit's activation on it, replicated.
     ShardedStage(
         "replicate",
         reads=("candidates",),
+        parameters=("repeats",),
         writes=("_replicated",),
         noun="candidates",
         shard_size=512,
@@ -99,16 +139,26 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "shortlist",
         reads=("replicate", "draws"),
-        settings=("score",),
+        parameters=("score",),
+        shown=True,
         writes=("_shortlist_occurrences",),
         noun="texts",
         shard_size=2048,
         task=partial(match_concepts, "_shortlists"),
     ),
-    SqlStage("grounded", reads=("sweep", "shortlist"), writes=("_grounded",)),
+    sql_stage(
+        "grounded",
+        reads=("sweep", "shortlist"),
+        parameters=("score", "top_m"),
+        writes=("_grounded",),
+    ),
     # The M best candidates are the unit's concepts.
-    SqlStage(
-        "alignments", reads=("replicate", "grounded"), settings=("top_m",), writes=("alignments",)
+    sql_stage(
+        "alignments",
+        reads=("replicate", "grounded"),
+        parameters=("top_m",),
+        shown=True,
+        writes=("alignments",),
     ),
     # Selectivity sets texts that have those concepts against texts that have none.
     ShardedStage(
@@ -127,21 +177,23 @@ EXPLAIN: tuple[Stage, ...] = (
         shard_size=2048,
         task=partial(match_concepts, "alignments"),
     ),
-    SqlStage(
+    sql_stage(
         "selectivity",
         reads=("sweep", "alignments", "one_instance", "match", "draws"),
         writes=("selectivity",),
     ),
     # Evidence asks whether the concepts predict the unit on texts that did not choose them.
-    SqlStage(
+    DriverStage(
         "evidence",
         reads=("sweep", "alignments", "match", "draws"),
+        parameters=("score",),
         writes=("_evidence",),
-        scripts=("evidence/own_corpus", *JUDGING, "evidence/store"),
+        fill=_evidence,
     ),
-    SqlStage(
+    sql_stage(
         "examples",
         reads=("top_texts", "draws"),
+        parameters=("top_k",),
         writes=("bottom_texts", "quantile_texts", "_spreads"),
     ),
 )

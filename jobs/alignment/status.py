@@ -1,13 +1,15 @@
 """How a run was made and how far it has got, for the terminal and the report alike."""
 
+from collections.abc import Mapping
+
 from ...analysis import Run
-from ...analysis.stage_states import DONE, PENDING, corpus_stages_in
+from ...analysis.stage_states import DONE, PENDING, corpus_stages_in, stages_in
 from .stages import EXPLAIN, SWEEP
 
 
 def options_of(run: Run) -> dict[str, str]:
     """By flag. One that is 0 is at its default."""
-    names = (name for stage in EXPLAIN for name in stage.settings)
+    names = (name for stage in EXPLAIN if stage.shown for name in stage.parameters)
     values = {f"--{name.replace('_', '-')}": run.settings.get(name, "0") for name in names}
     return {flag: value for flag, value in values.items() if value != "0"}
 
@@ -18,10 +20,16 @@ def swept_only(run: Run) -> bool:
     return set(states[: len(SWEEP)]) == {DONE} and set(states[len(SWEEP) :]) == {PENDING}
 
 
+def left_to_do(stored: Mapping[str, str]) -> list[str]:
+    """The stages of `explain` that the run lists, and has not done. One that a later release has
+    added does not make an older run unfinished."""
+    listed = stages_in(stored)
+    return [x.name for x in EXPLAIN if x.name in listed and x.state_in(stored) != DONE]
+
+
 def unfinished(run: Run) -> list[str]:
     """The stages and diagnoses that were begun and not ended."""
-    wanted = EXPLAIN if run.has_corpus and not swept_only(run) else ()
-    names = [stage.name for stage in wanted if not run.done(stage.name)][:1]
+    names = [] if swept_only(run) else left_to_do(run.settings)[:1]
     names += [name for name in run.half_done if name in corpus_stages_in(run.settings)]
     names += [row["diagnosis"] for row in run.diagnoses() if row["state"] != DONE]
     return list(dict.fromkeys(names))

@@ -12,13 +12,12 @@ from ...common.files import PathLike
 from ...common.hashes import fingerprint
 from ...common.progress import note
 from ...serving.backend import BackendOptions
-from ..engine.runner import run_stages
+from ..engine.runner import update
 from ..predictions import PREDICTIONS, require_classifier
 from ..runs.finished import reopen
-from ..sampling import set_sample
 from ..units import Units
 from .own_concepts import read_concepts
-from .stages import ERRORS, MINE, NEUTRAL, OWN_EVIDENCE, Steps, given
+from .stages import ERRORS, MINE, NEUTRAL, OWN_EVIDENCE, ablating, measuring, own_cues
 
 MOST_TEXTS = 10_000
 MINING = {"candidates": 500, "top": 60, "errors": 30}  # the defaults
@@ -54,29 +53,14 @@ def shortcuts(
     own = None if concepts is None else read_concepts(concepts)
     with reopen(Path(file), model, BackendOptions.from_flags(**backend), ray) as job:
         require_classifier(job.model, "shortcuts")
-        database, steps = job.database, Steps(own is not None)
-        database.set_variables({"own": steps.own, **sizes})
-        database.run_script("audit/sampling")
-        run_stages(job, [PREDICTIONS, NEUTRAL])
-        if not database.value("SELECT count(*) FROM _neutral"):
-            raise UserError("The corpus has no words to make filler of.")
-
-        later = (*steps.measuring, *steps.ablating)
+        job = job.given(own=own is not None, **sizes)
         if own is None:
-            first = (MINE, *steps.screening)
-            set_sample(database, (*first, *later), sizes["candidates"])
-            set_sample(database, later, sizes["top"])
+            update(job, [PREDICTIONS, NEUTRAL, MINE, *measuring(own=False), ERRORS])
         else:
-            first = (given(own), *steps.screening, OWN_EVIDENCE)
-            set_sample(database, (*first, *later), fingerprint(json.dumps(own.to_pylist())))
-        set_sample(database, later[1:], texts)
-        run_stages(job, (*first, *steps.measuring))
+            job = job.given(concepts_hash=fingerprint(json.dumps(own.to_pylist())), top=None)
+            update(job, [PREDICTIONS, NEUTRAL, own_cues(own), *measuring(own=True), OWN_EVIDENCE])
         if len(Units.of_job(job)):
-            run_stages(job, steps.ablating)
+            update(job, ablating(own is not None))
         else:
             note("No units are named: the run has no live unit that the model's output depends on.")
-
-        if own is None:
-            set_sample(database, [ERRORS], sizes["errors"])
-            run_stages(job, [ERRORS])
-        return database.query("FROM own_concepts" if steps.own else "FROM shortcuts")
+        return job.database.query("FROM shortcuts" if own is None else "FROM own_concepts")

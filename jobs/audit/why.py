@@ -20,6 +20,7 @@ from ..executors import Executor, LocalExecutor, open_executor
 from ..predictions import classes_of_labels, require_classifier
 from ..runs.finished import model_of, settings_of_finished
 from ..runs.live_model import LiveModel
+from ..runs.preprocessing import preprocess_mismatch
 from ..units import Units
 from .attribution import explain_predictions
 from .explanation import Explanation, describe
@@ -44,8 +45,8 @@ def why(
         raise UserError("Give either --text-id or --text.")
     stored, options = settings_of_finished(Path(file)), BackendOptions.from_flags(**backend)
     if text is not None:
-        if preprocess is None and stored["preprocessed"] == "true":
-            note(f"Warning: {file} was made with --preprocess, and this text is taken as it is.")
+        if mismatch := preprocess_mismatch(stored, preprocess):
+            note(f"Warning: {file} {mismatch}, so this text is not cleaned as its corpus was.")
         text = clean_text(text, preprocess)
     elif preprocess is not None:
         raise UserError("The run's texts are cleaned already. --preprocess goes with --text.")

@@ -1,25 +1,23 @@
 """The disk and memory that a run takes."""
 
-from collections.abc import Sequence
-
 from ...analysis.connection import MEGABYTES_PER_CORE
 from ...analysis.database import Database
 from ...common.files import require_room
 from ...common.progress import note
-from ...serving.model import Layer
+from .job import Job
 from .stage import Stage
 
 BYTES_PER_ACTIVATION = 4
 BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 characters
 
 
-def megabytes_per_core(stage: Stage, layers: Sequence[Layer], top_k: int) -> int:
+def megabytes_per_core(stage: Stage, job: Job) -> int:
     """DuckDB fills all the memory that it is given with blocks that it has passed over. The stages
     that only stream the activations get little, beyond room for a shard and for the top texts."""
     if not stage.streams:
         return MEGABYTES_PER_CORE
-    units = sum(layer.units for layer in layers)
-    return 50 + units // 200 + units * top_k // 5000
+    units = sum(layer.units for layer in job.layers)
+    return 50 + units // 140 + units * job.parameters.get("top_k", 0) // 5000
 
 
 def check_disk(database: Database, top_k: int) -> None:

@@ -1,69 +1,59 @@
-"""Taking a run through its stages."""
+"""Bringing stages up to date. Every command that writes to a run goes through `update`."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 
 from ...analysis.database import Database
+from ...analysis.stage_records import StageRecord, with_readers
 from ...analysis.stage_states import DONE
-from ...common.files import PathLike
 from ...common.progress import note
-from ...serving.backend import BackendOptions
-from ..alignment.stages import choose_stages
-from ..executors import open_executor
-from ..outdating import clear_outdated
-from ..runs.files import Subject, open_database
-from .budgets import check_disk, megabytes_per_core
-from .stage import Job, Settings, Stage
+from .budgets import megabytes_per_core
+from .job import Job
+from .stage import Stage
 
 
-def run_job(
-    subject: Subject,
-    db: Path,
-    settings: Settings,
-    backend: BackendOptions,
-    ray: str | None,
-    *,
-    model_path: PathLike | None = None,
-    shards: Path | None = None,
-    overwrite: bool = False,
-    sweep_only: bool = False,
-) -> None:
-    """Begin or resume the subject's run, and take it to its end."""
-    with (
-        open_executor(subject.model, subject.layers, backend, ray) as executor,
-        open_database(db, subject, shards, overwrite) as database,
-    ):
-        if model_path is not None and Path(model_path).is_dir():
-            beside = os.path.relpath(Path(model_path).resolve(), db.resolve().parent)
-            database.record({"model_path": beside})
-        stages = choose_stages(sweep_only, to_files=database.shard_files is not None)
-        clear_outdated(database, stages, settings)
-        if stages[0].state(database) != DONE:
-            check_disk(database, 0 if sweep_only else settings.top_k)
-        run_stages(Job(database, executor, subject.model, subject.layers, settings), stages)
-        _warn_of_non_finite(database)
-        if settings.score == "grounded" and not sweep_only:
-            _warn_of_ungrounded(database)
+def update(job: Job, stages: Iterable[Stage], afresh: bool = False) -> bool:
+    """Run each stage that is unfinished or whose fingerprint differs, in order. Redoing one clears
+    every stage of the run that read it, whichever command made those.
 
-
-def run_stages(job: Job, stages: Sequence[Stage]) -> None:
-    """Those that are not done yet, in order."""
-    job.database.set_variables(asdict(job.settings))
+    With `afresh`, the stages are redone even if they are up to date. Returns whether any ran.
+    """
+    database, ran = job.database, False
     for stage in stages:
-        if stage.state(job.database) != DONE:
-            job.database.limit_memory(megabytes_per_core(stage, job.layers, job.settings.top_k))
-            stage.run(job)
+        begun = database.stages
+        record = stage.record(job.parameters, begun)
+        stored = None if afresh else begun.get(stage.name)
+        same = stored is not None and stored.fingerprint == record.fingerprint
+        if same and stage.state_in(database.settings) == DONE:
+            continue
+        own = replace(job, parameters=record.parameters)
+        database.limit_memory(megabytes_per_core(stage, own))
+        for script in stage.setup:
+            database.run_script(script, own.parameters)
+        stage.run(own, partial(_begin, database, record, stage.shown), resuming=same)
+        ran = True
+    return ran
 
 
-def _warn_of_non_finite(database: Database) -> None:
-    missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
-    if texts := database.value(missing):
-        note(f"Warning: the model gave NaN or infinity for {texts:,} texts. Those values are NULL.")
+def _begin(database: Database, record: StageRecord, shown: bool) -> None:
+    outdated = with_readers(database.stages, record.name)
+    if outdated and outdated[0].fingerprint != record.fingerprint:
+        names = ", ".join(each.name for each in outdated)
+        note(f"This run had {_difference(outdated[0], record)}. Replacing {names}.")
+    for each in (*outdated, record):  # an older release may have left rows that it did not record
+        database.clear_stage(each)
+    database.add_stage(record)
+    if shown:
+        database.record({key: x for key, x in record.parameters.items() if x is not None})
 
 
-def _warn_of_ungrounded(database: Database) -> None:
-    without = "FROM alignments ANTI JOIN _grounded USING (layer, unit) WHERE rank = 1"
-    if units := database.value(f"SELECT count(*) {without}"):
-        note(f"Units with no candidate that predicts them, which keep those of DoA: {units:,}.")
+def _difference(old: StageRecord, new: StageRecord) -> str:
+    flags = [
+        f"--{name.replace('_', '-')} {value}"
+        for name, value in old.parameters.items()
+        if isinstance(value, int | float | str)
+        and value != new.parameters.get(name)
+        and not name.endswith("_hash")
+    ]
+    return " and ".join(flags) or "other inputs"

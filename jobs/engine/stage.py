@@ -1,88 +1,64 @@
-"""The two kinds of stage, and how each is run so that a kill loses no more than a shard."""
+"""The kinds of stage, and how each is run so that a kill loses no more than a shard."""
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass
-from typing import Self, get_type_hints
+from typing import Any
 
 import pyarrow as pa
 
 from ...analysis.database import Database
-from ...analysis.stage_states import (
-    DONE,
-    PENDING,
-    RUNNING,
-    key_of,
-    progress_entries,
-    seconds_of,
-    state_of,
-)
+from ...analysis.stage_records import StageRecord
+from ...analysis.stage_states import DONE, RUNNING, key_of, progress_entries, seconds_of, state_of
+from ...common import UserError
 from ...common.progress import Progress, note
-from ...serving.model import Layer, Model
-from ..executors import Executor
 from ..tasks import Task
+from .job import Job
 
-
-@dataclass(frozen=True)
-class Settings:
-    """The options that decide a run's results. SQL files read them with getvariable()."""
-
-    top_k: int = 10
-    top_m: int = 3
-    parser: str = "builtin"
-    morphemes: str = "builtin"
-    seed: int = 0
-    score: str = "doa"
-    repeats: int = 0  # of a candidate; 0 for as many as fill the corpus's mean length
-
-    @classmethod
-    def from_run(cls, stored: dict[str, str]) -> Self:
-        return cls(**{name: kind(stored[name]) for name, kind in get_type_hints(cls).items()})
-
-
-@dataclass(frozen=True)
-class Job:
-    database: Database
-    executor: Executor
-    model: Model
-    layers: tuple[Layer, ...]
-    settings: Settings
+Begin = Callable[[], None]
+"""Clears a stage and all that read it, and records its fingerprint. It needs a transaction."""
 
 
 @dataclass(frozen=True)
 class Stage(ABC):
-    """What must be redone after a change follows from these declarations."""
+    """One step of a job. What must be redone after a change follows from its declaration.
+
+    Attributes:
+        reads: The stages whose results it uses. "texts" is the corpus, with the model.
+        parameters: The options that decide its results. Its SQL reads them as $name.
+        writes: The tables that it fills.
+        rows: The SQL condition that picks its own rows, where it shares those tables.
+        setup: SQL files that define temporary views and macros for it.
+        shown: Whether its parameters also stand in the `run` table, as settings of the whole run.
+        streams: Whether it only passes over the activations, and so needs little memory.
+    """
 
     name: str
     _: KW_ONLY
-    reads: tuple[str, ...] = ()  # other stages
-    settings: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()  # tables
-    rows: str = "true"  # its own, of tables that it shares
-    streams: bool = False  # so it needs little memory
+    reads: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    rows: str = "true"
+    setup: tuple[str, ...] = ()
+    shown: bool = False
+    streams: bool = False
 
     @abstractmethod
-    def run(self, job: Job) -> None:
-        """Do what is left of the stage, and record it as done."""
-
-    def state(self, database: Database) -> str:
-        return self.state_in(database.settings)
+    def run(self, job: Job, begin: Begin, resuming: bool) -> None:
+        """Do the stage, or if `resuming` what is left of it, and record it as done."""
 
     def state_in(self, stored: Mapping[str, str]) -> str:
         return state_of(stored, self.name)
 
-    def clear(self, database: Database) -> None:
-        for table in self.writes:
-            database.execute(f"DELETE FROM {table} WHERE {self.rows}")
-        database.execute("DELETE FROM _shards WHERE stage = ?", self.name)
-        database.execute("DELETE FROM run WHERE list_contains(?, key)", list(self.settings))
-        database.record(progress_entries(self.name, PENDING, 0))
-
-    def _record_settings(self, job: Job) -> None:
-        if self.settings:
-            job.database.record({name: getattr(job.settings, name) for name in self.settings})
+    def record(
+        self, parameters: Mapping[str, Any], begun: Mapping[str, StageRecord]
+    ) -> StageRecord:
+        """What the run would record of this stage, if it began now."""
+        own = {name: parameters[name] for name in self.parameters}
+        reads = [begun[name] for name in self.reads]
+        return StageRecord.of(self.name, own, reads, self.writes, self.rows)
 
     def _record_state(self, database: Database, state: str, started: float) -> None:
         database.record(progress_entries(self.name, state, time.monotonic() - started))
@@ -90,37 +66,43 @@ class Stage(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class DriverStage(Stage):
-    """Runs on the driver, in one transaction."""
+    """Runs `fill` on the driver, in one transaction. If that fails, its earlier rows are kept.
 
-    @abstractmethod
-    def fill(self, job: Job) -> None:
-        """Write all of its rows."""
+    `around` is for what cannot be done in a transaction, such as attaching another run.
+    """
 
-    def run(self, job: Job) -> None:
-        self._record_state(job.database, RUNNING, time.monotonic())
-        with self.committing(job.database):
-            self.fill(job)
-            self._record_settings(job)
+    fill: Callable[[Job], None]
+    around: Callable[[Job], AbstractContextManager[object]] = nullcontext
 
-    @contextmanager
-    def committing(self, database: Database) -> Iterator[None]:
-        """What the block writes is committed together with the stage's being done."""
-        started = time.monotonic()
-        with database.transaction():
-            yield
-            self._record_state(database, DONE, started)
+    def run(self, job: Job, begin: Begin, resuming: bool) -> None:
+        database = job.database
+        with self.around(job):
+            started = time.monotonic()
+            if is_new := self.state_in(database.settings) != DONE:
+                with database.transaction():  # so that a kill shows as an unfinished stage
+                    begin()
+                    self._record_state(database, RUNNING, started)
+            try:
+                with database.transaction():
+                    if not is_new:
+                        begin()
+                    self.fill(job)
+                    self._record_state(database, DONE, started)
+            except UserError:
+                if is_new:  # running it again would not help, so it is not left as unfinished
+                    with database.transaction():
+                        database.clear_stage(database.stages[self.name])
+                raise
         note(f"{self.name}: {time.monotonic() - started:.1f} s")
 
 
-@dataclass(frozen=True, kw_only=True)
-class SqlStage(DriverStage):
-    """Runs analysis/sql/NAME.sql, or the named `scripts`."""
+def sql_stage(name: str, script: str | None = None, **declaration: Any) -> DriverStage:
+    """A stage that runs analysis/sql/NAME.sql, or else the named `script`."""
 
-    scripts: tuple[str, ...] = ()
+    def fill(job: Job) -> None:
+        job.database.run_script(script or name, job.parameters)
 
-    def fill(self, job: Job) -> None:
-        for script in self.scripts or (self.name,):
-            job.database.run_script(script)
+    return DriverStage(name, fill=fill, **declaration)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,25 +113,26 @@ class ShardedStage(Stage):
     shard_size: int
     task: Callable[[Job], Task]
     work: str = ""  # the query of its items, if that has another name
+    derived: Callable[[Job], Mapping[str, object]] = lambda _: {}  # from the model, for that query
 
-    def run(self, job: Job) -> None:
-        database, size = job.database, self.shard_size
+    def run(self, job: Job, begin: Begin, resuming: bool) -> None:
+        database = job.database
         other_size = "SELECT count(*) FROM _shards WHERE stage = ? AND shard_size <> ?"
-        if database.value(other_size, self.name, size):  # begun by a release with other shards
-            with database.transaction():
-                self.clear(database)
-        started = time.monotonic() - seconds_of(database.settings, self.name)
         with database.transaction():
-            self._record_settings(job)
+            if not resuming or database.value(other_size, self.name, self.shard_size):
+                begin()
+            started = time.monotonic() - seconds_of(database.settings, self.name)
             self._record_state(database, RUNNING, started)
-        if total := database.list_work(self.work or self.name):
+        values = {**job.parameters, **self.derived(job)}
+        if total := database.list_work(self.work or self.name, values):
             self._run_shards(job, total, started)
         database.execute("DROP TABLE work")
         self._record_state(database, DONE, started)
 
-    def store(self, database: Database, rows: pa.Table) -> None:
+    def store(self, job: Job, rows: pa.Table) -> None:
+        """Write what the task gave for one shard."""
         [table] = self.writes
-        database.append(table, rows)
+        job.database.append(table, rows)
 
     def _run_shards(self, job: Job, total: int, started: float) -> None:
         database, size = job.database, self.shard_size
@@ -165,7 +148,7 @@ class ShardedStage(Stage):
         with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:
             for shard, rows in zip(left, job.executor.map(self.task(job), shards), strict=True):
                 with database.transaction():
-                    self.store(database, rows)
+                    self.store(job, rows)
                     database.execute("INSERT INTO _shards VALUES (?, ?, ?)", self.name, shard, size)
                     seconds = round(time.monotonic() - started, 2)
                     database.update(key_of(self.name, "seconds"), seconds)

@@ -1,71 +1,85 @@
 """Starting a run, or picking one up without mixing another into it."""
 
 import json
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 
 import duckdb
 import onnxruntime
 
-from ...analysis.connection import connect_to_run
+from ...analysis.connection import connect_to_run, stored_settings
 from ...analysis.database import Database
 from ...analysis.shard_files import ShardFiles
-from ...analysis.stage_states import DONE, PENDING, progress_entries
+from ...analysis.stage_records import StageRecord
+from ...analysis.stage_states import DONE, progress_entries
 from ...common import UserError
+from ...common.files import PathLike
+from ...serving.backend import BackendOptions
 from ...serving.model import Layer, Model
-from ..alignment.stages import EXPLAIN
+from ..engine.job import Job
+from ..executors import open_executor
+from .preprocessing import preprocess_entries
 from .texts import CorpusStream, layers_table, load_texts
 
 
 class Occupied(UserError):
-    """Something else lies where a run is to go. A command without --db words its own mend."""
+    """Something else lies where a run is to go. A command without --db words its own fix."""
 
-    def __init__(self, finding: str, mend: str) -> None:
-        super().__init__(f"{finding} {mend}")
+    def __init__(self, finding: str, fix: str) -> None:
+        super().__init__(f"{finding} {fix}")
         self.finding = finding
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What a run is of. None of it can change once the run has begun."""
+    """What a run is of. Its model and its corpus cannot change once it has begun."""
 
     model: Model
     layers: tuple[Layer, ...]
     corpus: CorpusStream
-    fp16: bool
-    preprocessed: bool = False
-
-    @property
-    def entries(self) -> dict[str, str]:
-        return {
-            "model_hash": self.model.hash,
-            "layers": ",".join(layer.name for layer in self.layers),
-            "precision": "float16" if self.fp16 else "float32",
-        }
+    model_path: PathLike | None = None  # by which later commands find the model
+    entries: Mapping[str, str] = field(default_factory=dict)  # for the table `run`
 
 
 @contextmanager
-def open_database(
-    path: Path, subject: Subject, shards: Path | None, overwrite: bool
-) -> Iterator[Database]:
-    """The subject's run, new or resumed, with its texts loaded."""
-    exists = _holds_a_run(path)
-    if new := overwrite or not exists:
-        _create(path, subject, shards, exists)
-    with Database(path) as database:
-        if "corpus_hash" not in database.settings:
-            _add_corpus(database, subject, shards)
-        elif not new:
-            _require_same(database, subject)
-        if files := database.shard_files:
-            database.use_shard_files(replace(files, folder=shards.resolve()) if shards else files)
-        elif shards is not None:
-            raise holds_other(path, "its activations inside it, and not in --shards")
-        yield database
+def open_job(
+    subject: Subject,
+    path: Path,
+    backend: BackendOptions,
+    ray: str | None,
+    *,
+    shards: Path | None = None,
+    overwrite: bool = False,
+) -> Iterator[Job]:
+    """A job on the subject's run, new or resumed, with its texts loaded.
+
+    It has the parameter `layers`: their names, between commas.
+    """
+    precision = "float16" if backend.fp16 else "float32"
+    with open_executor(subject.model, subject.layers, backend, ray) as executor:
+        exists = _holds_a_run(path)
+        if new := overwrite or not exists:
+            _create(path, subject, precision, shards, exists)
+        elif "corpus_hash" in (stored := stored_settings(path)):
+            _require_same(path, stored, subject, precision)
+        with Database.open(path) as database:
+            if "corpus_hash" not in database.settings:
+                _add_corpus(database, subject, precision, shards)
+            if files := database.shard_files:
+                moved = replace(files, folder=shards.resolve()) if shards else files
+                database.use_shard_files(moved)
+            elif shards is not None:
+                raise holds_other(path, "its activations inside it, and not in --shards")
+            if not new:
+                with database.transaction():
+                    _describe(database, subject)
+            opened = subject.model, subject.layers, executor
+            yield Job(database, {"layers": _names(subject.layers)}, opened)
 
 
 @contextmanager
@@ -74,7 +88,7 @@ def open_for_model(path: Path, model: Model) -> Iterator[Database]:
     if not _holds_a_run(path):
         with Database.create(path) as draft:
             draft.record(_identity(model))
-    with Database(path) as database:
+    with Database.open(path) as database:
         _require_model(database, model)
         yield database
 
@@ -96,20 +110,22 @@ def _require_model(database: Database, model: Model) -> None:
         )
 
 
-def _add_corpus(database: Database, subject: Subject, shards: Path | None) -> None:
+def _add_corpus(database: Database, subject: Subject, precision: str, shards: Path | None) -> None:
     """To a run that so far holds only diagnostics."""
     _require_model(database, subject.model)
     with database.transaction():
-        _start(database, subject)
+        _start(database, subject, precision)
     if shards is not None:
         database.use_shard_files(ShardFiles.new(shards))
 
 
-def _create(path: Path, subject: Subject, shards: Path | None, replacing: bool) -> None:
+def _create(
+    path: Path, subject: Subject, precision: str, shards: Path | None, replacing: bool
+) -> None:
     """An old run stays locked, and whole, until the new corpus has been read to its end."""
     with Database.create(path, replacing) as draft, ExitStack() as stack:
         old_files = stack.enter_context(Database(path)).shard_files if replacing else None
-        _start(draft, subject)
+        _start(draft, subject, precision)
         if shards is not None:
             draft.use_shard_files(ShardFiles.new(shards))
     # A copy of a run shares its files, so they go only if the new run is to take their place.
@@ -117,32 +133,45 @@ def _create(path: Path, subject: Subject, shards: Path | None, replacing: bool) 
         old_files.remove()
 
 
-def _require_same(database: Database, subject: Subject) -> None:
-    stored = database.settings
-    differences = {
-        "model_hash": f"another model, {stored['model']}",
-        "layers": f"other layers, {stored['layers']}",
-        "precision": f"another precision, {stored['precision']}",
-    }
-    for key, value in subject.entries.items():
-        if stored[key] != value:
-            raise holds_other(database.path, differences[key])
+def _require_same(path: Path, stored: dict[str, str], subject: Subject, precision: str) -> None:
+    if stored["model_hash"] != subject.model.hash:
+        raise holds_other(path, f"another model, {stored['model']}")
+    if stored["precision"] != precision:
+        raise holds_other(path, f"another precision, {stored['precision']}")
     if stored["corpus_hash"] != subject.corpus.hash():
-        raise holds_other(
-            database.path, "another corpus, or other columns or another --limit of it"
-        )
+        raise holds_other(path, "another corpus, or other columns, --limit or --preprocess")
 
 
-def _start(database: Database, subject: Subject) -> None:
+def _start(database: Database, subject: Subject, precision: str) -> None:
+    """The first stage, "texts", whose fingerprint every other one's covers."""
     started, model = time.monotonic(), subject.model
     load_texts(database, subject.corpus, model)
-    database.append("layers", layers_table(subject.layers))
-    entries = progress_entries("texts", DONE, time.monotonic() - started)
-    for stage in EXPLAIN:
-        entries |= progress_entries(stage.name, PENDING, 0)
-    entries |= _identity(model)
-    entries |= {"preprocessed": str(subject.preprocessed).lower()}
-    database.record(entries | subject.entries)
+    inputs = {
+        "model_hash": model.hash,
+        "corpus_hash": subject.corpus.hash(),
+        "precision": precision,
+    }
+    database.add_stage(StageRecord.of("texts", inputs, reads=(), writes=()))
+    progress = progress_entries("texts", DONE, time.monotonic() - started)
+    database.record({**inputs, **progress, **_identity(model), **preprocess_entries(None)})
+    _describe(database, subject)
+
+
+def _describe(database: Database, subject: Subject) -> None:
+    """Record what may differ between two commands on one run. The sweep fixes its layers."""
+    entries = dict(subject.entries)
+    if subject.model_path is not None and (folder := Path(subject.model_path)).is_dir():
+        run_folder = database.path.resolve().parent
+        entries["model_path"] = os.path.relpath(folder.resolve(), run_folder)
+    if "sweep" not in database.stages:
+        database.execute("DELETE FROM layers")
+        database.append("layers", layers_table(subject.layers))
+        entries["layers"] = _names(subject.layers)
+    database.record(entries)
+
+
+def _names(layers: Sequence[Layer]) -> str:
+    return ",".join(layer.name for layer in layers)
 
 
 def _identity(model: Model) -> dict[str, str]:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 
-from ...analysis.connection import connect_to_run, read_settings
+from ...analysis.connection import stored_settings
 from ...analysis.database import Database
-from ...analysis.stage_states import DONE
+from ...analysis.stage_states import DONE, state_of
 from ...common import UserError
 from ...common.files import PathLike
 from ...serving.backend import BackendOptions
 from ...serving.model import Model, load_model
-from ..alignment.stages import EXPLAIN
-from ..engine.stage import Job, Settings
+from ..alignment.stages import EXPLAIN, Settings
+from ..alignment.status import left_to_do
+from ..engine.job import Job
+from ..engine.runner import update
 from ..executors import open_executor
 from ..executors.ray_cluster import require_lasting
 
@@ -25,22 +28,26 @@ class ModelNotFound(UserError):
 def reopen(
     file: Path, model: PathLike | None, backend: BackendOptions, ray: str | None
 ) -> Iterator[Job]:
-    """A job on a run that `explain` has finished. `model` is needed only if it has moved."""
+    """A job on a run that `explain` has finished, with that run's settings as its parameters.
+
+    `model` is needed only if it has moved.
+    """
     require_lasting(file, "FILE")
     stored = settings_of_finished(file)
     if backend.fp16 != (stored["precision"] == "float16"):
         raise UserError(f"{file} is in {stored['precision']}. Give --fp16 only if its job did.")
     loaded = model_of(file, stored, model)
     layers = loaded.select_layers(stored["layers"])
-    with open_executor(loaded, layers, backend, ray) as executor, Database(file) as database:
+    with open_executor(loaded, layers, backend, ray) as executor, Database.open(file) as database:
         database.find_shard_files()
-        yield Job(database, executor, loaded, layers, Settings.from_run(stored))
+        job = Job(database, asdict(Settings.of(stored)), (loaded, layers, executor))
+        update(job, [stage for stage in EXPLAIN if stage.state_in(stored) != DONE])  # newer ones
+        yield job
 
 
 def settings_of_finished(file: Path) -> dict[str, str]:
-    with connect_to_run(file) as connection:
-        stored = read_settings(connection)
-    if any(stage.state_in(stored) != DONE for stage in EXPLAIN):
+    stored = stored_settings(file)
+    if state_of(stored, "sweep") != DONE or left_to_do(stored):
         raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
     return stored
 

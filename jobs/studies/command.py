@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,24 @@ import pyarrow as pa
 
 from ...analysis import open_run
 from ...analysis.database import Database
+from ...analysis.migrations import stored_stages
 from ...analysis.stage_states import DONE
 from ...common import UserError
-from ...common.errors import require_at_least, require_extra
+from ...common.errors import require_at_least
 from ...common.files import PathLike
+from ...common.hashes import fingerprint_of_file
 from ...serving.backend import BackendOptions
-from ..engine.runner import run_stages
-from ..engine.stage import Job, Stage
+from ..alignment.stages import Settings
+from ..engine.job import Job
+from ..engine.runner import update
+from ..engine.stage import Stage
 from ..predictions import PREDICTIONS, why_no_loss
 from ..runs.finished import reopen, settings_of_finished
-from ..sampling import has_sample, set_sample
 from .csv_files import write_studies
 from .plan import Plan
-from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, ScipyStage
+from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, vectors_from
+
+SAMPLES = {"sample": 100, "sample_units": None}  # in a run that has none yet
 
 
 def study(
@@ -44,20 +50,30 @@ def study(
     require_at_least(1, sample=sample, sample_units=sample_units)
     file, options = Path(file), BackendOptions.from_flags(**backend)
     stored = settings_of_finished(file)
-    resampled: dict[Stage, int] = {
-        stage: size
-        for stage, size in ((LOSS_EFFECT, sample), (OCCLUSION, sample_units))
-        if size is not None and not has_sample(stored, stage, size)
-    }
-    outdated = {*resampled} if vectors is None else {*resampled, VECTORS}
-    plan = Plan(names, is_left=lambda stage: stage in outdated or stage.state_in(stored) != DONE)
+    begun = stored_stages(file)
+    given = {"sample": sample, "sample_units": sample_units}
+    sizes = SAMPLES.copy()
+    for stage in (LOSS_EFFECT, OCCLUSION):  # the run remembers a size that is not given again
+        sizes |= begun[stage.name].parameters if stage.name in begun else {}
+    sizes |= {name: size for name, size in given.items() if size is not None}
+    parameters = asdict(Settings.of(stored)) | sizes
+
+    def is_left(stage: Stage) -> bool:
+        if stage.state_in(stored) != DONE:
+            return True
+        if stage is VECTORS:
+            return vectors is not None
+        return stage.record(parameters, begun).fingerprint != begun[stage.name].fingerprint
+
+    plan = Plan(names, is_left)
     plan.rule_out(partial(_user_lacks, vectors=vectors))
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work
 
     if vectors is not None and VECTORS in plan.stages:
-        with Database(file) as database:
-            VECTORS.redo(database, Path(vectors))
+        with Database.open(file) as database:
+            job = Job(database, {"vectors_hash": fingerprint_of_file(Path(vectors))})
+            update(job, [vectors_from(Path(vectors))])
     if set(plan.stages) - {VECTORS}:
         with ExitStack() as stack:
             try:
@@ -68,9 +84,7 @@ def study(
                 plan.rule_out(partial(_needs_model, error=error))
             else:
                 plan.rule_out(partial(_model_lacks, job=job))
-                for stage in resampled.keys() & plan.stages:
-                    set_sample(job.database, [stage], resampled[stage])
-                run_stages(job, plan.stages)
+                update(job.given(**sizes), [x for x in plan.stages if x is not VECTORS])
 
     with open_run(file) as run:
         results = {name: run.sql(f"FROM {name}") for name in plan.names}
@@ -82,11 +96,6 @@ def study(
 def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:
     if stage is VECTORS and vectors is None:
         return "it needs word vectors. Give a GloVe, fastText or ConceptNet file as --vectors."
-    try:
-        if isinstance(stage, ScipyStage):
-            require_extra("studies", "it")
-    except UserError as error:
-        return str(error)
     return None
 
 

@@ -1,33 +1,14 @@
 """The stages that studies need."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from ...analysis.database import Database
 from .. import tasks
 from ..alignment.stages import match_concepts
-from ..engine.stage import DriverStage, Job, ShardedStage, SqlStage, Stage
+from ..engine.stage import DriverStage, ShardedStage, sql_stage
 from . import occlusion
 from .inclusion import split_means
 from .vectors import embed_concepts
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScipyStage(DriverStage):
-    """It needs no model, and so can also run without a job."""
-
-    compute: Callable[..., None]
-
-    def fill(self, job: Job) -> None:
-        self.compute(job.database)
-
-    def redo(self, database: Database, *arguments: object) -> None:
-        """If this fails, what it found before is kept."""
-        with self.committing(database):
-            self.clear(database)
-            self.compute(database, *arguments)
-
 
 MATCH_ALL = ShardedStage(
     "match_all",
@@ -49,23 +30,24 @@ SINGLE = ShardedStage(
     work="studies/single",
 )
 
-SELECTIVITY_BY_M = SqlStage(
+SELECTIVITY_BY_M = sql_stage(
     "selectivity_by_m",
+    "studies/measure_selectivity",
     reads=("sweep", "replicate", "draws", "match_all", "single"),
     writes=("_selectivity_by_m",),
-    scripts=("studies/measure_selectivity",),
 )
 
-INCLUSION = ScipyStage(
+INCLUSION = DriverStage(
     "inclusion",
     reads=("sweep", "match_all"),
     writes=("_split_means",),
-    compute=split_means,
+    fill=lambda job: split_means(job.database),
 )
 
 OCCLUSION = ShardedStage(
     "occlusion",
     reads=("top_texts", "match_all"),
+    parameters=("sample_units", "seed"),
     writes=("_occluded",),
     noun="texts",
     shard_size=2048,
@@ -76,6 +58,7 @@ OCCLUSION = ShardedStage(
 LOSS_EFFECT = ShardedStage(
     "loss_effect",
     reads=("match", "draws", "predictions"),
+    parameters=("sample",),
     writes=("_occluded_losses",),
     noun="texts",
     shard_size=1024,
@@ -83,19 +66,16 @@ LOSS_EFFECT = ShardedStage(
     work="studies/loss_effect",
 )
 
-VECTORS = ScipyStage(
-    "vectors",
-    reads=("alignments",),
-    writes=("_vectors", "_dendrogram"),
-    compute=embed_concepts,
-)
 
-STUDIES: tuple[Stage, ...] = (
-    MATCH_ALL,
-    SINGLE,
-    SELECTIVITY_BY_M,
-    INCLUSION,
-    OCCLUSION,
-    LOSS_EFFECT,
-    VECTORS,
-)
+def vectors_from(file: Path) -> DriverStage:
+    """It needs no model. Its parameter is the hash of the file."""
+    return DriverStage(
+        "vectors",
+        reads=("alignments",),
+        parameters=("vectors_hash",),
+        writes=("_vectors", "_dendrogram"),
+        fill=lambda job: embed_concepts(job.database, file),
+    )
+
+
+VECTORS = vectors_from(Path())  # stands for that stage in the catalogue

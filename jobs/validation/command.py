@@ -14,12 +14,12 @@ from ...serving.backend import BackendOptions
 from ...serving.graphs.ablation import ablatable
 from ...text.corpus import Corpus, read_corpus
 from ...text.files.columns import Column, Columns
-from ..engine.runner import run_stages
-from ..engine.stage import Job, Stage
-from ..predictions import PREDICTIONS, why_no_loss
+from ..engine.job import Job
+from ..engine.runner import update
+from ..predictions import why_no_loss
 from ..runs.finished import reopen
-from ..sampling import set_sample
-from .other_runs import check_second_corpus, check_twin
+from ..runs.preprocessing import preprocess_mismatch
+from .other_runs import OtherRuns
 from .stages import ABLATION, INSERTION
 
 CHECKS = ("insertion", "ablation", "twin")
@@ -58,18 +58,21 @@ def validate(
                 raise UserError(f"Ablation cannot run: {reason}.")
             note(f"Ablation is left out: {reason}.")
             chosen.remove("ablation")
+        job, others = job.given(texts=texts), OtherRuns(options, ray, overwrite)
         if corpus is not None:
-            if preprocess is None and job.database.settings["preprocessed"] == "true":
-                raise UserError(f"{file} was made with --preprocess. Give it for --corpus too.")
+            if mismatch := preprocess_mismatch(job.database.settings, preprocess):
+                raise UserError(f"{file} {mismatch}. Give --corpus the same as its `explain` had.")
             columns = Columns.from_options(text_column, label_column)
-            rows = read_corpus(corpus, columns, format, limit, preprocess)
-            check_second_corpus(job, rows, options, ray, overwrite)
+            others.check_second_corpus(job, read_corpus(corpus, columns, format, limit, preprocess))
         if "insertion" in chosen:
-            _run_on_samples(job, INSERTION, texts)
+            update(job, INSERTION)
         if "ablation" in chosen:
-            _ablate(job, texts)
+            reaching = ablatable(job.model)
+            if idle := [layer.name for layer in job.layers if layer.name not in reaching]:
+                note(f"Some layers are not ablated: {_bypassed(idle)}.")
+            update(job, ABLATION)
         if "twin" in chosen:
-            check_twin(job, options, ray, overwrite)
+            others.check_twin(job)
     return Path(file)
 
 
@@ -88,20 +91,5 @@ def _why_no_ablation(job: Job) -> str | None:
     return None
 
 
-def _ablate(job: Job, texts: int) -> None:
-    reaching = ablatable(job.model)
-    if idle := [layer.name for layer in job.layers if layer.name not in reaching]:
-        note(f"Some layers are not ablated: {_bypassed(idle)}.")
-    job.database.set_variables({"ablatable": reaching})
-    run_stages(job, [PREDICTIONS])
-    _run_on_samples(job, ABLATION, texts)
-
-
 def _bypassed(layers: Iterable[str]) -> str:
     return f"the model's output does not go through {', '.join(layers)}"
-
-
-def _run_on_samples(job: Job, stages: Sequence[Stage], texts: int) -> None:
-    set_sample(job.database, stages, texts)
-    job.database.set_variables({"texts": texts})
-    run_stages(job, stages)

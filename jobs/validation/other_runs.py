@@ -1,14 +1,15 @@
 """The checks that need a run of their own, which is kept beside the one that they check."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from ...analysis import open_run
-from ...analysis.stage_states import DONE, key_of
+from ...analysis.evidence import judge
 from ...common import UserError
 from ...common.files import atomic
 from ...common.progress import note
@@ -16,114 +17,163 @@ from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
 from ...serving.model import Model, load_model
 from ...text.corpus import Row
-from ..alignment.stages import match_concepts
-from ..engine.runner import run_job, run_stages
-from ..engine.stage import Job
+from ..alignment.job import run_job
+from ..alignment.stages import Settings, match_concepts
+from ..engine.job import Job
+from ..engine.runner import update
+from ..engine.stage import DriverStage, sql_stage
 from ..runs.files import Occupied, Subject
 from ..runs.texts import CHUNK, CorpusStream
-from .stages import SECOND_CORPUS, TWIN
 
 MATCHING_SHARD = 2048
-JUDGED = key_of(SECOND_CORPUS.name, "corpus_hash")  # that of the corpus behind `second_evidence`
 
 
-def check_twin(job: Job, backend: BackendOptions, ray: str | None, overwrite: bool) -> None:
-    """Run the same job on the model's untrained twin, and copy its scores."""
-    if TWIN.state(job.database) == DONE:
-        return
-    folder, db = _beside(job, "twin"), _beside(job, "twin.duckdb")
-    twin, outdated = _twin_of(job, folder)
-    if backend.triton is not None:
-        note("The twin is made from this corpus, so Triton does not have it. It runs without.")
-    texts = job.database.query(f"SELECT {', '.join(Row._fields)} FROM texts ORDER BY text_id")
-    note(f"Explaining the untrained twin, into {db}.")
-    subject = Subject(twin, job.layers, _stream(texts.to_batches(CHUNK)), backend.fp16)
-    overwrite = overwrite or _holds(db, "model_hash", outdated)
-    backend = replace(backend, triton=None)
-    with _own_file(db):
-        run_job(subject, db, job.settings, backend, ray, model_path=folder, overwrite=overwrite)
-    with job.database.attached(db):
-        run_stages(job, [TWIN])
+@dataclass(frozen=True)
+class OtherRuns:
+    backend: BackendOptions
+    ray: str | None
+    overwrite: bool  # whatever lies where such a run is kept
 
-
-def check_second_corpus(
-    job: Job, rows: Iterable[Row], backend: BackendOptions, ray: str | None, overwrite: bool
-) -> None:
-    """Sweep another corpus, and judge this run's labels on it."""
-    database, db = job.database, _beside(job, "second.duckdb")
-    stored, corpus = database.settings, CorpusStream(rows)
-    # Kept, as its hash decides what is done with it, and a pipe can be read only once.
-    chunks = [pa.record_batch([*zip(*chunk, strict=True)], Row._fields) for chunk in corpus]
-    digest, earlier = corpus.hash(), stored.get("second_corpus_hash")
-    if not overwrite and SECOND_CORPUS.state_in(stored) == DONE and stored.get(JUDGED) == digest:
-        note("The labels have been judged on this second corpus already.")
-        return
-    note(f"Sweeping the second corpus, into {db}.")
-    subject = Subject(job.model, job.layers, _stream(chunks), backend.fp16)
-    overwrite = overwrite or (digest != earlier and _holds(db, "corpus_hash", earlier))
-    with _own_file(db):
-        run_job(subject, db, job.settings, backend, ray, overwrite=overwrite, sweep_only=True)
-    with database.attached(db):
-        count = database.value("SELECT count(*) FROM other.texts")
-        shared = database.value("SELECT count(*) FROM other.texts SEMI JOIN texts USING (text)")
-        database.record({"second_corpus_hash": digest})
-        if shared == count:
-            raise UserError("Every text of the second corpus is in the first. Give other texts.")
-        if shared:
-            note(f"Texts of the second corpus that are in the first too, and left out: {shared:,}.")
-        database.execute("CREATE TEMPORARY TABLE judged_occurrences AS FROM occurrences LIMIT 0")
-        texts = "SELECT text_id, left(text, seen) AS text FROM other._texts WHERE text_id // ? = ?"
-        shards = (
-            database.query(texts, MATCHING_SHARD, shard)
-            for shard in range(-(-count // MATCHING_SHARD))
+    def check_twin(self, job: Job) -> None:
+        """Run the same job on the model's untrained twin, and copy its scores."""
+        stage = sql_stage(
+            "twin",
+            "validation/twin",
+            reads=("selectivity", "evidence"),
+            writes=("twin",),
+            around=self._twin_attached,
         )
-        for found in job.executor.map(match_concepts("alignments", job), shards):
-            database.append("judged_occurrences", found)
-        files = database.value("SELECT value FROM other.run WHERE key = 'corpus'")
-        with database.transaction():
-            SECOND_CORPUS.clear(database)
-            database.record({"second_corpus": files, JUDGED: digest})
-        run_stages(job, [SECOND_CORPUS])
+        update(job, [stage])
+
+    def check_second_corpus(self, job: Job, rows: Iterable[Row]) -> None:
+        """Sweep another corpus, and judge this run's labels on it."""
+        corpus = CorpusStream(rows)
+        # Kept, as its hash decides what is done with it, and a pipe can be read only once.
+        chunks = [pa.record_batch([*zip(*chunk, strict=True)], Row._fields) for chunk in corpus]
+        stage = DriverStage(
+            "second_corpus",
+            reads=("alignments",),
+            parameters=("second_corpus_hash",),  # of its texts after --preprocess
+            writes=("_second_evidence",),
+            shown=True,
+            around=partial(self._second_attached, chunks=chunks),
+            fill=_judge_second,
+        )
+        if not update(job.given(second_corpus_hash=corpus.hash()), [stage], self.overwrite):
+            note("The labels have been judged on this second corpus already.")
+
+    @contextmanager
+    def _twin_attached(self, job: Job) -> Iterator[None]:
+        folder, db = _beside(job, "twin"), _beside(job, "twin.duckdb")
+        twin = _twin_of(job, folder)
+        if self.backend.triton is not None:
+            note("The twin is made from this corpus, so Triton does not have it. It runs without.")
+        texts = job.database.query(f"SELECT {', '.join(Row._fields)} FROM texts ORDER BY text_id")
+        note(f"Explaining the untrained twin, into {db}.")
+        replace(self, backend=replace(self.backend, triton=None))._run(
+            job,
+            db,
+            lambda: Subject(twin, job.layers, _stream(texts.to_batches(CHUNK)), folder),
+            left_by_version_1={"model": twin.name},
+        )
+        with job.database.attached(db):
+            yield
+
+    @contextmanager
+    def _second_attached(self, job: Job, chunks: list[pa.RecordBatch]) -> Iterator[None]:
+        db = _beside(job, "second.duckdb")
+        note(f"Sweeping the second corpus, into {db}.")
+        self._run(
+            job,
+            db,
+            lambda: Subject(job.model, job.layers, _stream(chunks)),
+            left_by_version_1={"corpus_hash": job.database.settings.get("second_corpus_hash", "")},
+            sweep_only=True,
+        )
+        with job.database.attached(db):
+            yield
+
+    def _run(
+        self,
+        job: Job,
+        db: Path,
+        subject: Callable[[], Subject],
+        left_by_version_1: dict[str, str],
+        sweep_only: bool = False,
+    ) -> None:
+        """Begin or resume the run in `db`. One that an earlier check left there is replaced if it
+        is of something else. It is known by its mark, or by the entry `left_by_version_1`."""
+        mark = {"made_by": "validate"}
+
+        def run(overwrite: bool) -> None:
+            marked, settings = replace(subject(), entries=mark), Settings.of(job.database.settings)
+            how = {"overwrite": overwrite, "sweep_only": sweep_only}
+            run_job(marked, db, settings, self.backend, self.ray, shards=None, **how)
+
+        try:
+            run(self.overwrite)
+        except Occupied as error:
+            if not _holds_any(db, mark | left_by_version_1):
+                # The user did not name this file, and so cannot be told to name another.
+                fix = "Move it." if db.is_dir() else "Move it, or give --overwrite."
+                raise UserError(
+                    f"{error.finding} This check keeps its own run there. {fix}"
+                ) from error
+            run(overwrite=True)
 
 
-def _twin_of(job: Job, folder: Path) -> tuple[Model, str | None]:
-    """The twin in `folder`, and the hash of the outdated one whose place it has taken, if any."""
-    stored = job.database.settings
-    made_for = {name: stored[name] for name in ("model_hash", "corpus_hash", "layers", "seed")}
-    earlier = None
+def _judge_second(job: Job) -> None:
+    """On the attached run's texts, less those of this run."""
+    database = job.database
+    count = database.value("SELECT count(*) FROM other.texts")
+    shared = database.value("SELECT count(*) FROM other.texts SEMI JOIN texts USING (text)")
+    if shared == count:
+        raise UserError("Every text of the second corpus is in the first. Give other texts.")
+    if shared:
+        note(f"Texts of the second corpus that are in the first too, and left out: {shared:,}.")
+    database.execute("CREATE TEMPORARY TABLE second_occurrences AS FROM occurrences LIMIT 0")
+    texts = "SELECT text_id, left(text, seen) AS text FROM other._texts WHERE text_id // ? = ?"
+    shards = (database.query(texts, MATCHING_SHARD, n) for n in range(-(-count // MATCHING_SHARD)))
+    for found in job.executor.map(match_concepts("alignments", job), shards):
+        database.append("second_occurrences", found)
+    judge(
+        database,
+        run="other",
+        texts="SELECT text_id FROM other.texts ANTI JOIN (SELECT text FROM texts) USING (text)",
+        labels="FROM alignments",
+        occurrences="FROM second_occurrences",
+    )
+    database.execute("INSERT INTO _second_evidence FROM verdicts")
+    files = database.value("SELECT value FROM other.run WHERE key = 'corpus'")
+    database.record({"second_corpus": files})
+
+
+def _twin_of(job: Job, folder: Path) -> Model:
+    """The twin in `folder`. It is made anew unless it was made from the same sample of texts."""
+    made_for = job.database.stages["draws"].fingerprint
     if folder.exists():
+        earlier = None
         with suppress(UserError):
             earlier = load_model(folder)
         if earlier is None or "twin_for" not in earlier.origin:
             raise UserError(f"The twin would go in {folder}, which holds something else. Move it.")
         if earlier.origin["twin_for"] == made_for:
-            return earlier, None
+            return earlier
     sample = "SELECT text FROM texts JOIN _draws USING (text_id) WHERE draw < ? ORDER BY draw"
     texts = job.database.query(sample, FITTING_TEXTS)["text"].to_pylist()
-    twin = untrained_twin(job.model, texts, job.settings.seed % 2**63)
+    twin = untrained_twin(job.model, texts, int(job.database.settings["seed"]) % 2**63)
     with atomic(folder) as draft:
         replace(twin, origin=twin.origin | {"twin_for": made_for}).save(draft)
-    return load_model(folder), earlier.hash if earlier else None
+    return load_model(folder)
 
 
 def _stream(chunks: Iterable[pa.RecordBatch]) -> CorpusStream:
     return CorpusStream(Row(**row) for chunk in chunks for row in chunk.to_pylist())
 
 
-@contextmanager
-def _own_file(db: Path) -> Iterator[None]:
-    """The user did not name this file, and so cannot be told to name another."""
-    try:
-        yield
-    except Occupied as error:
-        mend = "Move it." if db.is_dir() else "Move it, or give --overwrite."
-        raise UserError(f"{error.finding} This check keeps its own run there. {mend}") from error
-
-
-def _holds(db: Path, key: str, value: str | None) -> bool:
-    """Whether the file is the run that an earlier check left there, and so may be replaced."""
+def _holds_any(db: Path, entries: dict[str, str]) -> bool:
     with suppress(UserError), open_run(db) as run:
-        return run.settings[key] == value
+        return bool(run.settings.items() & entries.items())
     return False
 
 

@@ -1,56 +1,43 @@
-"""The stages of each check."""
+"""The stages of insertion and ablation."""
 
 from functools import partial
 
-from ..alignment.stages import JUDGING
-from ..engine.stage import ShardedStage, SqlStage, Stage
+from ...serving.graphs.ablation import ablatable
+from ..engine.stage import ShardedStage, Stage, sql_stage
 from ..predictions import PREDICTIONS
 from ..units import Units
 from . import tasks
 
-# These two copy their figures from another run.
-TWIN = SqlStage("twin", reads=("evidence",), writes=("twin",), scripts=("validation/twin",))
-SECOND_CORPUS = SqlStage(
-    "second_corpus",
-    reads=("alignments",),
-    writes=("_second_evidence",),
-    scripts=("validation/second_corpus", *JUDGING, "validation/store_second"),
-)
-
 INSERTION: tuple[Stage, ...] = (
     ShardedStage(
         "insert",
-        reads=("alignments", "match"),
+        reads=("alignments", "match", "draws"),
+        parameters=("texts",),
         writes=("_inserted",),
         noun="texts",
         shard_size=512,
         task=lambda job: partial(tasks.insert, layers=job.layers),
         work="validation/insert",
     ),
-    SqlStage(
-        "insertion",
-        reads=("insert",),
-        writes=("insertion",),
-        scripts=("validation/insertion",),
-    ),
+    sql_stage("insertion", "validation/insertion", reads=("insert",), writes=("insertion",)),
 )
 
 ABLATION: tuple[Stage, ...] = (
+    PREDICTIONS,
     ShardedStage(
         "ablate",
         reads=("alignments", "match", "predictions"),
+        parameters=("texts", "seed"),
         writes=("_ablated",),
         noun="trials",
         shard_size=512,
-        task=lambda job: partial(tasks.ablate, units=Units.of_job(job), seed=job.settings.seed),
+        task=lambda job: partial(
+            tasks.ablate, units=Units.of_job(job), seed=job.parameters["seed"]
+        ),
         work="validation/ablate",
+        derived=lambda job: {"ablatable": ablatable(job.model)},
     ),
-    SqlStage(
-        "ablation",
-        reads=("ablate",),
-        writes=("_ablation", "class_effects"),
-        scripts=("validation/ablation",),
+    sql_stage(
+        "ablation", "validation/ablation", reads=("ablate",), writes=("_ablation", "class_effects")
     ),
 )
-
-VALIDATION = (TWIN, SECOND_CORPUS, *INSERTION, PREDICTIONS, *ABLATION)

@@ -8,9 +8,11 @@ from typing import Any
 from ...analysis import open_run
 from ...common import UserError
 from ...common.files import PathLike, files_in
+from ...common.progress import note
 from ...common.scratch import scratch_folder
 from ...common.user_code import Preprocess, load_function
 from ...jobs.runs.live_model import open_live
+from ...jobs.runs.preprocessing import preprocess_mismatch
 from ..cards import Cards
 from ..site import write_site
 from .routes import Live, Request, text
@@ -54,6 +56,8 @@ def explorer(
             raise UserError(f"{file} has no swept units to explore. `unitgloss report` shows it.")
         if preprocess is None and run.settings["preprocessed"] == "true":
             raise UserError(f"{file} was made with --preprocess. Give it for typed texts too.")
+        if mismatch := preprocess_mismatch(run.settings, preprocess):
+            note(f"Warning: {file} {mismatch}, so typed texts are not cleaned as its corpus was.")
         with (
             open_live(run.file, run.settings, model, **backend) as running,
             scratch_folder() as folder,

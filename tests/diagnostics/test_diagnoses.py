@@ -19,7 +19,7 @@ TABLES = """
     CREATE TABLE lines (diagnosis VARCHAR, item_id INTEGER, text VARCHAR);
     CREATE TABLE counts (diagnosis VARCHAR, item_id INTEGER, tokens INTEGER);
 """
-WORK = "SELECT item_id AS item, item_id, text FROM lines WHERE diagnosis = getvariable('diagnosis')"
+WORK = "SELECT item_id AS item, item_id, text FROM lines WHERE diagnosis = $diagnosis"
 
 
 @pytest.fixture

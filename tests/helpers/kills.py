@@ -44,7 +44,7 @@ def _stage_of(db):
     if not db.exists():
         return "texts"
     run = dict(query(db, "FROM run"))
-    left = (stage.name for stage in EXPLAIN if run[f"stage.{stage.name}.state"] != "done")
+    left = (stage.name for stage in EXPLAIN if run.get(f"stage.{stage.name}.state") != "done")
     return next(left, "closing")
 
 

@@ -47,10 +47,10 @@ def signal_in_endless_sql(folder):
     (folder / "candidates.sql").write_text(f"CREATE TEMPORARY TABLE t AS {ENDLESS}; SELECT 1")
     run_script = database.Database.run_script
 
-    def run_and_signal(self, name):
+    def run_and_signal(self, name, *parameters):
         if name == "candidates":
             signal_soon(signal.SIGINT)
-        run_script(self, name)
+        run_script(self, name, *parameters)
 
     database.Database.run_script = run_and_signal
 

@@ -16,7 +16,7 @@ from unitgloss.common import UserError
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.alignment import stages
 from unitgloss.jobs.alignment.stages import EXPLAIN
-from unitgloss.jobs.engine.stage import ShardedStage, SqlStage
+from unitgloss.jobs.engine.stage import DriverStage, ShardedStage
 
 
 def kill_in(stage, commit, *command):
@@ -43,11 +43,11 @@ def copy(finished_run, tmp_path):
 @pytest.fixture
 def stages_run(monkeypatch):
     names = []
-    for kind in (SqlStage, ShardedStage):
+    for kind in (DriverStage, ShardedStage):
 
-        def run(stage, job, original=kind.run):
+        def run(stage, *arguments, original=kind.run, **options):
             names.append(stage.name)
-            original(stage, job)
+            original(stage, *arguments, **options)
 
         monkeypatch.setattr(kind, "run", run)
     return names
@@ -90,8 +90,8 @@ def test_shards_of_another_size_are_never_mixed(long_job, tmp_path, cli, monkeyp
     assert_same_tables(tmp_path / "run.duckdb", uninterrupted)
 
 
-AFTER_M = ["alignments", "one_instance", "match", "selectivity", "evidence"]
-AFTER_PARSER = ["parse", "candidates", "replicate", "shortlist", "grounded", *AFTER_M]
+AFTER_M = ["grounded", "alignments", "one_instance", "match", "selectivity", "evidence"]
+AFTER_PARSER = ["parse", "candidates", "replicate", "shortlist", *AFTER_M]
 
 
 @pytest.mark.parametrize(
@@ -101,7 +101,7 @@ AFTER_PARSER = ["parse", "candidates", "replicate", "shortlist", "grounded", *AF
         ({"top_m": 5}, AFTER_M),
         ({"parser": "builtin"}, AFTER_PARSER),
         ({"top_k": 3}, ["top_texts", *AFTER_PARSER, "examples"]),
-        ({"score": "grounded"}, ["shortlist", "grounded", *AFTER_M]),
+        ({"score": "grounded"}, ["shortlist", *AFTER_M]),
     ],
 )
 def test_a_change_redoes_only_what_it_touches(change, redone, tiny, corpus, copy, stages_run):
@@ -166,11 +166,11 @@ def test_a_file_that_is_not_ours_is_left_alone(kind, tiny, corpus, copy):
     if kind == "text":
         copy.write_text("my notes, which matter")
     else:
-        newer = "UPDATE run SET value = '2' WHERE key = 'format_version'"
+        newer = "UPDATE run SET value = '99' WHERE key = 'format_version'"
         with duckdb.connect(copy) as connection:
             connection.execute(newer if kind == "newer" else "DROP TABLE run")
     before = copy.read_bytes()
-    with pytest.raises(UserError, match=r"not a unitgloss run|format version 2"):
+    with pytest.raises(UserError, match=r"not a unitgloss run|format version 99"):
         sweep(tiny, corpus, copy, overwrite=True)
     assert copy.read_bytes() == before
 

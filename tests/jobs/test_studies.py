@@ -21,6 +21,8 @@ from support import ALPHABET, assert_same_rows, cnn_file, query, small_corpus, t
 from unitgloss.analysis.database import Database
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, study
+from unitgloss.jobs.engine.job import Job
+from unitgloss.jobs.engine.runner import update
 from unitgloss.jobs.studies.stages import INCLUSION
 from unitgloss.serving.model import load_model
 
@@ -418,7 +420,7 @@ def test_inclusion_leaves_out_activations_that_are_not_finite(db, tmp_path):
     copy = shutil.copy(db, tmp_path)
     with Database(Path(copy)) as database:
         database.execute("UPDATE _activations SET activation = NULL WHERE cell % 3 = 0")
-        INCLUSION.redo(database)
+        update(Job(database), [INCLUSION], afresh=True)
     joined = """
         SELECT
             layer, unit, concept_id,

@@ -32,4 +32,4 @@ WITH moves AS (
     QUALIFY row_number() OVER (PARTITION BY cue_id ORDER BY total DESC, class) = 1
 )
 SELECT cue_id, class FROM totals
-QUALIFY cue_id < 0 OR row_number() OVER (ORDER BY total DESC, cue_id) <= getvariable('top');
+QUALIFY cue_id < 0 OR row_number() OVER (ORDER BY total DESC, cue_id) <= $top;

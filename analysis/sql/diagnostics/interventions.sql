@@ -9,7 +9,7 @@ WITH moved AS (
     FROM intervention_words AS words
     JOIN _interventions AS edited USING (diagnosis, item_id, edit, eta)
     JOIN _verbs USING (diagnosis, item_id)
-    WHERE diagnosis = getvariable('diagnosis') AND words.position > edited.position
+    WHERE diagnosis = $diagnosis AND words.position > edited.position
     GROUP BY ALL
 ), items AS (
     SELECT
@@ -17,7 +17,7 @@ WITH moved AS (
         bool_or(correct AND edit = 'none') OVER (PARTITION BY item_id) AS was_correct
     FROM intervention_items JOIN sequences USING (diagnosis, item_id)
     JOIN moved USING (item_id, edit, eta)
-    WHERE diagnosis = getvariable('diagnosis')
+    WHERE diagnosis = $diagnosis
 ), totals AS (
     SELECT
         diagnosis, nullif(part, '') AS subset, edit, eta,

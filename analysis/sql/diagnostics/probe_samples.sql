@@ -4,17 +4,17 @@ CREATE OR REPLACE TEMPORARY TABLE samples AS
 WITH stored AS (
     SELECT item_id, position, row_number() OVER (ORDER BY item_id, position) - 1 AS state
     FROM _states SEMI JOIN (FROM _state_layers WHERE depth = 0) USING (diagnosis, layer)
-    WHERE diagnosis = getvariable('diagnosis') AND NOT untrained
+    WHERE diagnosis = $diagnosis AND NOT untrained
 )
 SELECT
     target, item_id, position, nullif(position, -1) - anchor AS step, state, class, value,
     subset, split = 'train' AS trains,
     CASE
-        WHEN NOT list_contains(getvariable('per_text'), target) THEN words[position + 1]
-        WHEN getvariable('aligned') THEN words[anchor + 1]
+        WHEN NOT list_contains($per_text, target) THEN words[position + 1]
+        WHEN $aligned THEN words[anchor + 1]
         ELSE text
     END AS type
 FROM _probe_targets
 JOIN _sequences USING (diagnosis, item_id)
 JOIN stored USING (item_id, position)
-WHERE diagnosis = getvariable('diagnosis');
+WHERE diagnosis = $diagnosis;

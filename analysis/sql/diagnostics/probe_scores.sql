@@ -6,7 +6,7 @@ WITH answers AS (
         (class = predicted_class)::INTEGER AS correct,
         unnest(list_distinct(['', subset])) AS part
     FROM probe_predictions JOIN sequences USING (diagnosis, item_id)
-    WHERE diagnosis = getvariable('diagnosis')
+    WHERE diagnosis = $diagnosis
 ), scored AS (
     SELECT
         target, layer, part, probe, count(DISTINCT item_id) AS texts, count(*) AS samples,
@@ -43,7 +43,7 @@ WITH answers AS (
     FROM scored JOIN spread USING (target, layer, part) WHERE probe = 'trained'
 )
 SELECT
-    getvariable('diagnosis') AS diagnosis, target, layer, nullif(part, '') AS subset,
+    $diagnosis AS diagnosis, target, layer, nullif(part, '') AS subset,
     if(accuracy IS NULL, 'r', 'accuracy') AS measure, score,
     coalesce(_wilson(accuracy, n, -1.96), (r - turn) / (1 - r * turn)) AS low,
     coalesce(_wilson(accuracy, n, 1.96), (r + turn) / (1 + r * turn)) AS high,
@@ -51,7 +51,7 @@ SELECT
 FROM margins
 JOIN commonest USING (target, layer, part)
 JOIN baselines USING (target, layer, part)
-JOIN (FROM _state_layers WHERE diagnosis = getvariable('diagnosis')) USING (layer)
+JOIN (FROM _state_layers WHERE diagnosis = $diagnosis) USING (layer)
 ORDER BY target, depth, part;
 
-DELETE FROM _states WHERE diagnosis = getvariable('diagnosis') AND untrained;
+DELETE FROM _states WHERE diagnosis = $diagnosis AND untrained;

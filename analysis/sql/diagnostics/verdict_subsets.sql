@@ -4,4 +4,4 @@ SET subset = (
     SELECT if(correct, 'model right', 'model wrong') FROM _verdicts
     WHERE diagnosis = own.diagnosis AND item_id = own.item_id
 )
-WHERE diagnosis = getvariable('diagnosis');
+WHERE diagnosis = $diagnosis;

@@ -1,5 +1,6 @@
--- `held_out_scores`: how well "contains the concept" separates a unit's high activations from its
+-- `tests`: how well "contains the concept" separates a unit's high activations from its
 -- low ones, on the judged texts less those `left_out`. A label is one concept, or any of them.
+-- The judged_ views are the arguments of `judge`, in analysis/evidence.py.
 
 CREATE OR REPLACE TEMPORARY TABLE strata AS
 SELECT text_id, _stratum(length) AS stratum FROM judged_texts;
@@ -78,6 +79,24 @@ JOIN precisions
 JOIN (SELECT u, sum(n) AS texts FROM sizes GROUP BY u) AS totals ON totals.u = aucs.u
 JOIN numbered ON numbered.u = aucs.u;
 
+CREATE OR REPLACE TEMPORARY TABLE tests AS
+WITH labels AS (
+    SELECT layer, unit, NULL AS concept_id, dead FROM _ranges
+    UNION ALL
+    SELECT layer, unit, concept_id, false FROM judged_labels
+)
+SELECT
+    row_number() OVER () AS test, labels.*, auc, variance, average_precision, base_rate,
+    coalesce(support, 0) AS support, coalesce(others, 0) AS others,
+    -- Texts of like length must give as much to compare as 10 texts against 10 others would.
+    CASE WHEN least(scores.support, scores.others) >= 10 AND variance <= 21 / 1200
+        THEN (auc - 0.5) / sqrt(variance)
+    END AS z
+FROM labels LEFT JOIN held_out_scores AS scores
+    ON (scores.layer, scores.unit) = (labels.layer, labels.unit)
+    AND scores.concept_id IS NOT DISTINCT FROM labels.concept_id;
+
+DROP TABLE held_out_scores;
 DROP VIEW held_out;
 DROP TABLE positives;
 DROP TABLE numbered;

@@ -3,10 +3,10 @@
 CREATE OR REPLACE TEMPORARY TABLE best AS FROM _ranked('_doa') WHERE rank <= 10;
 
 -- A set of texts is a bit for each text. As rows, the sets would be as large as the activations.
-SET VARIABLE texts = (SELECT count(*)::INTEGER FROM texts);
+SET VARIABLE last_text = (SELECT max(text_id) FROM texts);
 CREATE OR REPLACE TEMPORARY TABLE labels AS
 WITH concept_texts AS (
-    SELECT concept_id, bitstring_agg(text_id, 0, getvariable('texts')) AS texts
+    SELECT concept_id, bitstring_agg(text_id, 0, getvariable('last_text')) AS texts
     FROM _all_occurrences SEMI JOIN best USING (concept_id)
     GROUP BY concept_id
 )

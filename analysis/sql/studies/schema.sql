@@ -33,11 +33,12 @@ CREATE MACRO _done(stage) AS
 CREATE MACRO _pearson(x, y) AS nullif(corr(x, y), 'NaN');
 
 -- A phrase's words are counted much as concepts/words.py splits them: punctuation marks too.
-CREATE MACRO _words(concept, kind) AS if(kind <> 'phrase', 1, greatest(2, len(regexp_extract_all(
+CREATE MACRO _words(concept, kind) AS
+CASE WHEN kind <> 'phrase' THEN 1 ELSE greatest(2, len(regexp_extract_all(
     concept,
     '(\pL\.){2,}|\d+([.,:]\d+)+|\pL*n[''’]t\b|\b[''’](s|d|m|re|ve|ll)\b|\.{2,}|-{2,}'
     '|([^\PL\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\pN|\pM)+|\S'
-))));
+))) END;
 
 -- Each unit's candidates from best to worst, by the `value` column of a view of scores.
 CREATE MACRO _ranked(scores) AS TABLE

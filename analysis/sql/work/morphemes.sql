@@ -4,7 +4,7 @@ FROM (
     SELECT word, count(*) AS count
     FROM (
         SELECT unnest(regexp_extract_all(lower(left(text, seen)), '\pL+')) AS word
-        FROM _texts WHERE getvariable('morphemes') = 'corpus'
+        FROM _texts WHERE $morphemes = 'corpus'
     )
     GROUP BY word
 )

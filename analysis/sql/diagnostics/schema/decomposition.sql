@@ -17,8 +17,8 @@ CREATE TABLE _contributions (
 CREATE VIEW contributions AS
 SELECT
     diagnosis, item_id, text, focus_id, kind,
-    if(stop > first, array_to_string(tokens[first + 1:stop], ' '), NULL) AS focus,
-    if(stop > first, first, NULL) AS focus_position,
+    CASE WHEN stop > first THEN array_to_string(tokens[first + 1:stop], ' ') END AS focus,
+    CASE WHEN stop > first THEN first END AS focus_position,
     position, tokens[position + 1] AS token, words[position + 1] AS word, rival,
     contribution, rest, bias, logit, contribution / nullif(logit, 0) AS share
 FROM _contributions

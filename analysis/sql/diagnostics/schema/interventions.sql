@@ -28,8 +28,8 @@ FROM _interventions JOIN intact USING (diagnosis, item_id) JOIN _sequences USING
 CREATE VIEW intervention_items AS
 SELECT
     diagnosis, item_id, edit, eta, margin, margin > 0 AS correct,
-    margin - any_value(if(edit = 'none', margin, NULL)) OVER (PARTITION BY diagnosis, item_id)
-        AS margin_change
+    margin - any_value(CASE WHEN edit = 'none' THEN margin END)
+        OVER (PARTITION BY diagnosis, item_id) AS margin_change
 FROM _interventions;
 
 CREATE TABLE interventions (

@@ -15,7 +15,7 @@ WITH effects AS (
 )
 SELECT
     concept, kind, units, coalesce(texts, 0) AS texts, coalesce(sampled, 0) AS sampled,
-    if(effects.texts IS NULL, 0, mean_difference * effects.texts)
+    CASE WHEN effects.texts IS NULL THEN 0 ELSE mean_difference * effects.texts END
         / (SELECT nullif(count(loss), 0) FROM _predictions) AS del
 FROM _last_layer_concepts LEFT JOIN effects USING (concept_id)
 WHERE _done('loss_effect')

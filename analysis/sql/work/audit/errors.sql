@@ -6,4 +6,4 @@ WITH errors AS (
 )
 SELECT row_number() OVER (ORDER BY turn, loss DESC, text_id) - 1 AS item, text_id, text, class
 FROM errors JOIN editable USING (text_id)
-QUALIFY item < getvariable('errors')
+QUALIFY item < $errors

@@ -1,3 +1,3 @@
 SELECT ablation_id AS item, ablation_id, "columns"
 FROM _ablations
-WHERE diagnosis = getvariable('diagnosis')
+WHERE diagnosis = $diagnosis

@@ -2,4 +2,4 @@
 SELECT row_number() OVER (ORDER BY variants[1].regions, item_id) - 1 AS item,
     item_id, formula, variants
 FROM test_items
-WHERE diagnosis = getvariable('diagnosis')
+WHERE diagnosis = $diagnosis

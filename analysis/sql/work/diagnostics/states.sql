@@ -1,4 +1,4 @@
 -- By length, so that a shard makes few batches.
 SELECT row_number() OVER (ORDER BY len(words), item_id) - 1 AS item, item_id, words, wanted
 FROM _sequences
-WHERE diagnosis = getvariable('diagnosis') AND len(wanted) > 0
+WHERE diagnosis = $diagnosis AND len(wanted) > 0

@@ -9,7 +9,6 @@ FROM (
     JOIN _predictions USING (text_id)
     JOIN _draws USING (text_id)
     WHERE loss IS NOT NULL
-    QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY draw)
-        <= coalesce((SELECT value::BIGINT FROM run WHERE key = 'stage.loss_effect.sample'), 100)
+    QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY draw) <= $sample
 )
 JOIN _texts USING (text_id) JOIN concepts USING (concept_id)

@@ -2,8 +2,8 @@
 WITH sampled_units AS (
     SELECT layer, depth, unit FROM _ranges JOIN layers USING (layer)
     WHERE NOT dead
-    QUALIFY row_number() OVER (PARTITION BY layer ORDER BY md5(getvariable('seed') || ':' || unit))
-        <= coalesce((SELECT value::BIGINT FROM run WHERE key = 'stage.occlusion.sample'), units)
+    QUALIFY row_number() OVER (PARTITION BY layer ORDER BY md5($seed || ':' || unit))
+        <= coalesce($sample_units, units)
 ), pairs AS (
     SELECT
         text_id, concept_id,

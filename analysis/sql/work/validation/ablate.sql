@@ -1,7 +1,7 @@
 -- Each live unit, and each layer's 30 largest groups of units that share a concept, with random
 -- texts that contain their concepts and random texts that do not.
 WITH aligned AS (
-    FROM alignments JOIN layers USING (layer) WHERE list_contains(getvariable('ablatable'), layer)
+    FROM alignments JOIN layers USING (layer) WHERE list_contains($ablatable, layer)
 ), groups AS (
     SELECT depth, concept_id, list(unit ORDER BY unit) AS units
     FROM aligned GROUP BY depth, concept_id HAVING count(*) > 1
@@ -20,10 +20,10 @@ WITH aligned AS (
     JOIN occurrences USING (concept_id)
 ), lacking AS (
     SELECT subject, text_id
-    FROM subjects CROSS JOIN (FROM _draws WHERE draw < 10 * getvariable('texts'))
+    FROM subjects CROSS JOIN (FROM _draws WHERE draw < 10 * $texts)
     ANTI JOIN containing USING (subject, text_id)
 ), trials AS (
-    SELECT subject, contains, unnest(min_by(text_id, draw, getvariable('texts'))) AS text_id
+    SELECT subject, contains, unnest(min_by(text_id, draw, $texts)) AS text_id
     FROM (SELECT *, true AS contains FROM containing UNION ALL SELECT *, false FROM lacking)
     JOIN _draws USING (text_id)
     GROUP BY subject, contains

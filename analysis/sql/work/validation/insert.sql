@@ -4,10 +4,10 @@ WITH hosts AS (
     FROM (FROM concepts SEMI JOIN alignments USING (concept_id))
     CROSS JOIN (
         SELECT text_id, text, draw, len(string_split(left(text, seen), ' ')) AS seen_words
-        FROM _texts JOIN _draws USING (text_id) WHERE draw < 10 * getvariable('texts')
+        FROM _texts JOIN _draws USING (text_id) WHERE draw < 10 * $texts
     )
     ANTI JOIN occurrences USING (concept_id, text_id)
-    QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY draw) <= getvariable('texts')
+    QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY draw) <= $texts
 ), changed AS (
     SELECT
         array_to_string(words[:seen_words // 2] || [concept] || words[seen_words // 2 + 1:], ' ')

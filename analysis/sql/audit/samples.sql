@@ -1,16 +1,7 @@
--- The texts that each step takes. A quarter of the corpus chooses the cues and their units, and the
--- rest measures them, so that choosing does not bias the intervals.
+-- The cues under test, which are the user's if $own, and the texts that each step takes for them.
 
-CREATE OR REPLACE TEMPORARY VIEW cues AS FROM _cues WHERE (cue_id < 0) = getvariable('own');
-CREATE OR REPLACE TEMPORARY VIEW chosen AS FROM _chosen SEMI JOIN cues USING (cue_id);
-
-CREATE OR REPLACE TEMPORARY VIEW audited AS
-SELECT text_id, class AS actual, predicted, draw, draw % 4 = 0 AS chooses
-FROM _predictions JOIN _draws USING (text_id) WHERE predicted IS NOT NULL;
-
--- A removal brings in some of what the model did not read, but not all of a book.
-CREATE OR REPLACE TEMPORARY VIEW editable AS
-SELECT text_id, position, left(text, 4 * seen) AS text FROM _texts;
+CREATE OR REPLACE TEMPORARY TABLE cues AS FROM _cues WHERE (cue_id < 0) = $own;
+CREATE OR REPLACE TEMPORARY TABLE chosen AS FROM _chosen SEMI JOIN cues USING (cue_id);
 
 -- For each cue of the table `aims`, n random texts that lack it, and that both the label and the
 -- model give to other classes than its own. Each is paired with a `donor`, a text that has the cue.

@@ -1,1 +1,0 @@
-INSERT INTO _evidence FROM verdicts;

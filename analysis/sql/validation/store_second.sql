@@ -1,1 +1,0 @@
-INSERT INTO _second_evidence FROM verdicts;

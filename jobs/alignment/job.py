@@ -1,0 +1,88 @@
+"""Taking a run through the stages of `explain`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from ...analysis.database import Database
+from ...analysis.stage_records import with_readers
+from ...analysis.stage_states import DONE, PENDING, progress_entries, stages_in
+from ...common import UserError
+from ...common.progress import note
+from ...serving.backend import BackendOptions
+from ..engine.budgets import check_disk
+from ..engine.job import Job
+from ..engine.runner import update
+from ..runs.files import Subject, holds_other, open_job
+from .stages import EXPLAIN, Settings, choose_stages
+
+# Another value of these is more likely a slip than a wish to redo the work: it needs --overwrite.
+FIXED = {"sweep": ("layers",), "morphemes": ("morphemes",), "draws": ("seed",)}
+
+
+def run_job(
+    subject: Subject,
+    db: Path,
+    settings: Settings,
+    backend: BackendOptions,
+    ray: str | None,
+    *,
+    shards: Path | None = None,
+    overwrite: bool = False,
+    sweep_only: bool = False,
+) -> None:
+    """Begin or resume the subject's run, and take it to its end."""
+    with open_job(subject, db, backend, ray, shards=shards, overwrite=overwrite) as job:
+        database, job = job.database, job.given(**asdict(settings))
+        stages = choose_stages(sweep_only, to_files=database.shard_files is not None)
+        _refuse_losses(job, {stage.name for stage in stages})
+        _list_stages(database)
+        if stages[0].state_in(database.settings) != DONE:
+            check_disk(database, 0 if sweep_only else settings.top_k)
+        update(job, stages)
+        _warn_of_non_finite(database)
+        if settings.score == "grounded" and not sweep_only:
+            _warn_of_ungrounded(database)
+
+
+def _refuse_losses(job: Job, needed: set[str]) -> None:
+    path, begun = job.database.path, job.database.stages
+    changed = [
+        f"other layers, {was}" if name == "layers" else f"--{name} {was}"
+        for stage, names in FIXED.items()
+        if stage in needed & begun.keys()
+        for name in names
+        if (was := begun[stage].parameters.get(name)) != job.parameters[name]
+    ]
+    if changed:
+        raise holds_other(path, " and ".join(changed))
+    if "parse" in needed or len(with_readers(begun, "top_texts")) < 2:
+        return
+    if (was := begun["top_texts"].parameters["top_k"]) != job.parameters["top_k"]:
+        raise UserError(
+            f"{path} holds concepts found with --top-k {was}, which this sweep would discard. "
+            "Give that again, or use `explain` to redo them."
+        )
+
+
+def _list_stages(database: Database) -> None:
+    """A run is finished when the stages that it lists are done. Later releases may have more."""
+    if "sweep" not in stages_in(database.settings):
+        database.record(
+            {
+                key: value
+                for stage in EXPLAIN
+                for key, value in progress_entries(stage.name, PENDING, 0).items()
+            }
+        )
+
+
+def _warn_of_non_finite(database: Database) -> None:
+    missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
+    if texts := database.value(missing):
+        note(f"Warning: the model gave NaN or infinity for {texts:,} texts. Those values are NULL.")
+
+
+def _warn_of_ungrounded(database: Database) -> None:
+    without = "FROM alignments ANTI JOIN _grounded USING (layer, unit) WHERE rank = 1"
+    if units := database.value(f"SELECT count(*) {without}"):
+        note(f"Units with no candidate that predicts them, which keep those of DoA: {units:,}.")
