@@ -2,26 +2,22 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..common import UserError
-from ..common.errors import first_line, require_at_least
+from ..common.errors import require_at_least
 from ..common.files import PathLike, atomic
 from ..common.options import comma_listed
 from ..serving.model import MANIFEST, Model, load_model
-from ..serving.session import RUNTIME_ERRORS
 from ..serving.triton.config import CONFIG, triton_config
 from ..text.files.lines import read_names
-from .parity import check_parity
 from .passes.heads import name_classes
-from .passes.means import average_layers
-from .sources.loader import choose_tokenizer, load_source
-from .sources.recurrent import RecurrentSource, recurrent_model
-from .sources.source import Source, matching
+from .runtimes import Request, Runtime, open_model
+from .sources.loader import choose_tokenizer
+from .sources.source import matching
 
 if TYPE_CHECKING:
     import torch
@@ -40,6 +36,7 @@ def export_model(
     layers: str | Sequence[str] = (),
     class_names: PathLike | Sequence[str] | None = None,
     start: str | None = None,
+    runtime: Runtime | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write a model as the model directory `out`, and return its path.
@@ -56,19 +53,10 @@ def export_model(
     patterns = comma_listed(layers)
     if isinstance(class_names, str | os.PathLike):
         class_names = read_names(class_names)
-    with _running():
-        loaded = load_source(source, weights, reader, max_length, patterns)
-        model = _analyse_by_default(_model(loaded, directory.resolve().name, start), patterns)
-        if class_names is not None:
-            model = name_classes(model, class_names)
-        if isinstance(loaded, Source):
-            check_parity(model, loaded)
-    with atomic(directory) as draft:
-        model.save(draft)
-        (draft / CONFIG).write_text(triton_config(model.stored_graph(), model.hash), "utf-8")
-        for kept in directory.glob("*"):  # such as a model card
-            if not (draft / kept.name).exists():
-                (shutil.copytree if kept.is_dir() else shutil.copy2)(kept, draft / kept.name)
+    request = Request(source, weights, reader, max_length, patterns, start)
+    with open_model(request, runtime, directory) as model:
+        model = _analyse_by_default(model, patterns)
+        _write(model if class_names is None else name_classes(model, class_names), directory)
     return directory
 
 
@@ -81,29 +69,36 @@ def list_layers(
     bytes: int | None = None,
     lowercase: bool = False,
     max_length: int | None = None,
+    runtime: Runtime | None = None,
 ) -> Model:
     """The model with every layer that `export_model` could take. It is not checked or written."""
     reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
-    with _running():
-        return _model(load_source(source, weights, reader, max_length, ["*"]), "layers")
+    with open_model(Request(source, weights, reader, max_length, ["*"]), runtime, None) as model:
+        return model
 
 
 def load_module(model: PathLike) -> "torch.nn.Module":
-    """The PyTorch module of a model that `unitgloss train` made, rebuilt from its stored graph."""
+    """The PyTorch module of a model that `unitgloss train` made, rebuilt from its directory."""
     from ..models.checkpoint import ARCHITECTURES, module_from_graph
 
     loaded = load_model(model)
     if loaded.origin["architecture"] not in ARCHITECTURES:
         raise UserError(f"{loaded.name} was not trained by unitgloss, so it cannot be rebuilt.")
+    if loaded.recipe is not None:
+        from ..serving.pytorch import loader
+
+        return loader.load_module(loaded).requires_grad_()
     return module_from_graph(loaded.stored_graph(), loaded.origin)
 
 
-def _model(source: Source | RecurrentSource, name: str, start: str | None = None) -> Model:
-    if isinstance(source, RecurrentSource):
-        return recurrent_model(source, name, start)
-    if start is not None:
-        raise UserError("--start goes with a recurrent language model.")
-    return average_layers(source, name)
+def _write(model: Model, directory: Path) -> None:
+    with atomic(directory) as draft:
+        model.save(draft)
+        if model.recipe is None:
+            (draft / CONFIG).write_text(triton_config(model.stored_graph(), model.hash), "utf-8")
+        for kept in directory.glob("*"):  # such as a model card
+            if not (draft / kept.name).exists() and kept.name != CONFIG:
+                (shutil.copytree if kept.is_dir() else shutil.copy2)(kept, draft / kept.name)
 
 
 def _require_free(directory: Path, overwrite: bool) -> None:
@@ -120,14 +115,3 @@ def _analyse_by_default(model: Model, patterns: Sequence[str]) -> Model:
         if not matching(names, [pattern]):
             raise UserError(f'No layer fits "{pattern}". --list-layers shows the choices.')
     return replace(model, default_layers=tuple(matching(names, patterns))) if patterns else model
-
-
-@contextmanager
-def _running() -> Iterator[None]:
-    try:
-        yield
-    except RUNTIME_ERRORS as error:
-        raise UserError(
-            f"The model's graph does not run: {first_line(error):.400}\nIts layers must take any "
-            "batch size, any length up to --max-length, and every id of the tokenizer."
-        ) from error

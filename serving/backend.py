@@ -16,6 +16,7 @@ from .triton.options import TritonOptions
 class Backend(Protocol):
     concurrency: int  # how many calls of `run` at once keep it busy
     batch_tokens: int  # the size of batch that suits it
+    pads: bool  # whether it takes LENGTHS, when only layers are asked for
 
     def check(self, layers: tuple[Layer, ...]) -> None:
         """Fail now, with the cause, if these layers cannot be computed or would be wrong."""
@@ -57,6 +58,11 @@ class BackendOptions:
         return cls(device, fp16, TritonOptions.from_flags(triton, **options))
 
     def open(self, model: Model, cores: int) -> Backend:
+        if self.triton is None and model.recipe is not None:
+            require_extra("torch", f"{model.name}, which runs in PyTorch,")
+            from .pytorch.backend import TorchBackend
+
+            return TorchBackend(model, self.device, self.fp16)
         if self.triton is None:
             return EmbeddedBackend(model, cores, self.device, self.fp16)
         require_extra("triton", "--triton")

@@ -27,6 +27,7 @@ class EmbeddedBackend:
             require_cuda()
             free = free_gpu_bytes() - SESSIONS * len(model.graph_bytes)
             self.concurrency, self.batch_tokens = 2, gpu_batch_tokens(model, free, batches=2)
+        self.pads = False
         self._model, self._device, self._fp16 = model, device, fp16
         self._session = lru_cache(SESSIONS)(self._open)
         self._lock = threading.Lock()

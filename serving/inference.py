@@ -15,10 +15,10 @@ from ..common import UserError
 from ..common.arrays import Floats, Integers
 from ..common.progress import note
 from ..common.threads import cores
-from ..text.batches import equal_length_batches, periods_of, split_batches
+from ..text.batches import equal_length_batches, padded_batches, periods_of, split_batches
 from ..text.tokenizers import Tokens
 from .backend import Backend, BackendOptions
-from .graphs import CYCLE, FILL, KEEP, UNITS, Graph, positions_of
+from .graphs import CYCLE, FILL, KEEP, LENGTHS, UNITS, Graph, positions_of
 from .graphs.ablation import first_columns
 from .memory import OutOfMemory
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
@@ -28,6 +28,7 @@ Request = tuple[Integers, Graph, Arrays]  # the rows of the result that it fills
 Texts = Sequence[str] | Tokens
 
 NARROW_SHARE = 4  # computing single units stops paying at about a quarter of the layer
+MOST_VALUES = 2**26  # by position, in the outputs of one batch
 LONGEST_TARGET = 2  # times the longest source
 
 
@@ -61,7 +62,7 @@ class Inference:
         """a(u, s) as [texts, units], with the layers side by side."""
         tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
-        requests = ((rows, graph, {INPUT: ids}) for rows, ids in self._batches(tokens))
+        requests = ((rows, graph, inputs) for rows, inputs in self._inputs(tokens, graph))
         return self._collect(requests, len(tokens.lengths), layers)
 
     def wanted_activations(
@@ -85,6 +86,8 @@ class Inference:
         in_last[text[last], unit[last]] = True
         # Rounded up to a power of 4, so that many texts share a shape.
         widths = 4 ** np.ceil(np.log2(in_last.sum(axis=1).clip(2)) / 2).astype(np.int64)
+        if self.model.recipe is not None:  # a module computes whole layers
+            widths[:] = max(sizes)
 
         def requests() -> Iterator[Request]:
             for end, width in np.unique(np.stack([deepest, widths], axis=1), axis=0).tolist():
@@ -115,12 +118,19 @@ class Inference:
         """
         graph = Graph(tuple(positions_of(layer.name) for layer in layers))
 
-        def run(batch: tuple[Integers, Integers]) -> None:
-            rows, ids = batch
-            outputs = self.run(graph, {INPUT: ids})
-            visit(rows, [outputs[name] for name in graph.outputs])
+        def run(batch: tuple[Integers, Arrays]) -> None:
+            rows, inputs = batch
+            outputs = self.run(graph, inputs)
+            if LENGTHS not in inputs:
+                visit(rows, [outputs[name] for name in graph.outputs])
+                return
+            for length in np.unique(inputs[LENGTHS]):
+                alike = inputs[LENGTHS] == length
+                visit(rows[alike], [outputs[name][alike, :length] for name in graph.outputs])
 
-        list(self.pool.map(run, self._batches(self.encode(texts))))
+        per_token = sum(-(-layer.units // layer.stride) for layer in layers)
+        budget = min(self.backend.batch_tokens, MOST_VALUES // per_token)
+        list(self.pool.map(run, self._inputs(self.encode(texts), graph, budget)))
 
     def predict(
         self, texts: Texts, targets: Sequence[str] | None = None, ablation: Ablation | None = None
@@ -187,17 +197,26 @@ class Inference:
         shortest, padding = self.model.min_length_for(task), self.model.tokenizer.padding
         return equal_length_batches(tokens, self.backend.batch_tokens, shortest, padding)
 
-    def _inputs(self, tokens: Tokens, graph: Graph) -> Iterator[tuple[Integers, Arrays]]:
-        """Batches, which also have one period if the graph can skip cycles."""
-        if not self._takes_cycle(graph):
-            yield from ((rows, {INPUT: ids}) for rows, ids in self._batches(tokens))
-            return
+    def _inputs(
+        self, tokens: Tokens, graph: Graph, budget: int | None = None
+    ) -> Iterator[tuple[Integers, Arrays]]:
+        """Batches for a graph of layers. They are padded if the backend can take that, and have
+        one period if the graph can skip cycles."""
+        budget = self.backend.batch_tokens if budget is None else budget
         shortest, padding = self.model.min_length, self.model.tokenizer.padding
+        if self.backend.pads:
+            for rows, ids, lengths in padded_batches(tokens, budget, shortest, padding):
+                yield rows, {INPUT: ids, LENGTHS: lengths}
+            return
+        if not self._takes_cycle(graph):
+            for rows, ids in equal_length_batches(tokens, budget, shortest, padding):
+                yield rows, {INPUT: ids}
+            return
         for rows, ids in equal_length_batches(tokens, sys.maxsize, shortest, padding):
             periods = periods_of(ids)
             for period in np.unique(periods):
                 alike = np.flatnonzero(periods == period)
-                for batch in split_batches(alike, ids.shape[1], self.backend.batch_tokens):
+                for batch in split_batches(alike, ids.shape[1], budget):
                     yield rows[batch], {INPUT: ids[batch], CYCLE: ids[batch, :period]}
 
     def _pairs(self, tokens: Tokens, targets: Sequence[str]) -> Iterator[tuple[Integers, Arrays]]:

@@ -1,4 +1,4 @@
-"""A model directory: the stored graph and its manifest, in Triton's layout."""
+"""A model directory: a manifest, with a stored graph or PyTorch weights, in Triton's layout."""
 
 import json
 from collections.abc import Sequence
@@ -15,8 +15,9 @@ from ..common.files import PathLike, read_versioned_json, write_json
 from ..common.hashes import fingerprint
 from ..common.options import comma_listed
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
+from .pytorch.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no `torch` entry
 MANIFEST = "unitgloss.json"
 GRAPH = Path("1", "model.onnx")
 INPUT = "tokens"
@@ -52,7 +53,7 @@ class Layer:
 @dataclass(frozen=True)
 class Model:
     name: str
-    graph_bytes: bytes = field(repr=False)
+    graph_bytes: bytes = field(repr=False)  # empty if it has a `recipe`
     tokenizer: Tokenizer
     layers: tuple[Layer, ...]  # in the order in which the graph computes them
     default_layers: tuple[str, ...]
@@ -64,18 +65,22 @@ class Model:
     target_tokenizer: Tokenizer | None = None  # of a translator
     min_head_length: int = 1  # a head may need longer texts than the layers do
     cell: str | None = None  # of a network that has its states and gates as layers
+    recipe: Recipe | None = field(default=None, repr=False)  # of a model that runs in PyTorch
 
     @cached_property
     def hash(self) -> str:
         """Covers all that decides a text's activations."""
         reading = [self.tokenizer.to_json(), self.min_length, self.max_length]
-        return fingerprint(self.graph_bytes, json.dumps(reading, sort_keys=True))
+        stored = self.graph_bytes if self.recipe is None else self.recipe.identity()
+        return fingerprint(stored, json.dumps(reading, sort_keys=True))
 
     @cached_property
     def class_count(self) -> int:
         """0 for a model without logits. A single logit decides between two classes."""
         if LOGITS not in self.task_outputs:
             return 0
+        if self.recipe is not None:
+            return max(self.recipe.classes, 2)
         [logits] = (output for output in self.stored_graph().graph.output if output.name == LOGITS)
         return max(int(logits.type.tensor_type.shape.dim[1].dim_value), 2)
 
@@ -97,6 +102,7 @@ class Model:
 
     def stored_graph(self) -> onnx.ModelProto:
         """A fresh copy, which the caller may change."""
+        assert self.recipe is None, "a model of the PyTorch runtime has no graph"
         return onnx.load_model_from_string(self.graph_bytes)
 
     def select_layers(self, names: str | Sequence[str] | None) -> tuple[Layer, ...]:
@@ -113,7 +119,6 @@ class Model:
 
     def save(self, directory: Path) -> None:
         (directory / GRAPH).parent.mkdir(parents=True)
-        (directory / GRAPH).write_bytes(self.graph_bytes)
         manifest = {
             "format_version": FORMAT_VERSION,
             "layers": [asdict(layer) for layer in self.layers],
@@ -130,6 +135,11 @@ class Model:
             manifest["target_tokenizer"] = self.target_tokenizer.to_json()
         if self.cell is not None:
             manifest["cell"] = self.cell
+        if self.recipe is None:
+            (directory / GRAPH).write_bytes(self.graph_bytes)
+        else:
+            self.recipe.weights.save(directory)
+            manifest["torch"] = self.recipe.to_json()
         write_json(directory / MANIFEST, manifest)
 
 
@@ -139,9 +149,10 @@ def load_model(model: PathLike) -> Model:
     manifest = read_versioned_json(directory / MANIFEST, FORMAT_VERSION)
     target = manifest.get("target_tokenizer")
     try:
+        recipe = Recipe.from_json(manifest["torch"], directory) if "torch" in manifest else None
         loaded = Model(
             name=directory.resolve().name,
-            graph_bytes=(directory / GRAPH).read_bytes(),
+            graph_bytes=b"" if recipe else (directory / GRAPH).read_bytes(),
             tokenizer=tokenizer_from_json(manifest["tokenizer"]),
             layers=tuple(map(Layer.from_json, manifest["layers"])),
             default_layers=tuple(manifest["default_layers"]),
@@ -153,12 +164,16 @@ def load_model(model: PathLike) -> Model:
             target_tokenizer=tokenizer_from_json(target) if target else None,
             min_head_length=manifest.get("min_head_length", 1),
             cell=manifest.get("cell"),
+            recipe=recipe,
         )
-        outputs = {output.name for output in loaded.stored_graph().graph.output}
-    except (OSError, KeyError, TypeError, DecodeError) as error:
+        if recipe is None:
+            outputs = {output.name for output in loaded.stored_graph().graph.output}
+        else:
+            outputs = set(recipe.readings)
+    except (OSError, KeyError, TypeError, AttributeError, DecodeError) as error:
         raise UserError(f"The model in {directory} is damaged. Export it again.") from error
     if not outputs >= {layer.name for layer in loaded.layers}:
-        raise UserError(f"{directory / GRAPH} lacks layers of its manifest. Export it again.")
+        raise UserError(f"The model in {directory} lacks layers of its manifest. Export it again.")
     return loaded
 
 

@@ -1,4 +1,4 @@
-"""Batches that need no padding."""
+"""Batches of texts: of one length, or padded."""
 
 from collections.abc import Iterator
 
@@ -39,3 +39,25 @@ def periods_of(ids: Integers) -> Integers:
         rows = np.flatnonzero((periods == length) & (ids[:, period] == ids[:, 0]))
         periods[rows[(ids[rows, period:] == ids[rows, :-period]).all(axis=1)]] = period
     return periods
+
+
+def padded_batches(
+    tokens: Tokens, budget: int, min_length: int = 1, padding: int = 0
+) -> Iterator[tuple[Integers, Integers, Integers]]:
+    """Yield (indices of texts, their ids padded on the right, their lengths), longest texts first.
+
+    A batch has at most `budget` tokens, or one text. It ends where its texts become an eighth
+    shorter than its first, unless it is still too small to be worth a call of the model.
+    """
+    order = np.argsort(-tokens.lengths, kind="stable")
+    lengths, starts = tokens.lengths[order].clip(min_length), tokens.starts
+    first = 0
+    while first < len(order):
+        width = int(lengths[first])
+        alike = int(np.searchsorted(-lengths, -(width - width // 8), "right")) - first
+        count = max(min(max(alike, budget // 16 // width), budget // width), 1)
+        rows = np.sort(order[first : (first := first + count)])
+        own = np.arange(width) < tokens.lengths[rows, None]
+        ids = np.full(own.shape, padding, np.int64)
+        ids[own] = tokens.ids[(starts[rows, None] + np.arange(width))[own]]
+        yield rows, ids, tokens.lengths[rows].clip(min_length)

@@ -26,6 +26,7 @@ def export(add: Add) -> None:
     add("--layers", metavar="PATTERN,...", help="the layers to analyse, such as 'blocks.?'")
     add("--list-layers", action="store_true", help="only print the choices for --layers")
     add("--class-names", metavar="FILE", help="a name a line, in the order of the logits")
+    add("--runtime", choices=("onnx", "torch"), help="by default onnx, if it can hold the model")
     add("--start", metavar="TEXT", help="what a recurrent language model reads before every text")
     add("--overwrite", action="store_true", help="replace the model in DIR")
 

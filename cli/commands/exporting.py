@@ -24,13 +24,13 @@ def export(list_layers: bool = False, **options: Any) -> None:
 
 
 def _print_layers(model: Model) -> None:
-    producers = producers_of(model.stored_graph().graph)
+    producers = {} if model.recipe else producers_of(model.stored_graph().graph)
     rows = [
         {
             "layer": layer.name,
             "units": layer.units,
             "stride": layer.stride,
-            "ends at": producers[layer.source].op_type,
+            "ends at": layer.source if model.recipe else producers[layer.source].op_type,
             "analysed by default": layer.name in model.default_layers,
         }
         for layer in model.layers

@@ -19,6 +19,8 @@ from .source import Source
 if TYPE_CHECKING:
     from torch.nn import Module
 
+    from ...models.checkpoint import Checkpoint
+
 HUB = "hf:"
 NO_TOKENIZER = "Say how the model reads text, with --alphabet, --bytes or --tokenizer."
 
@@ -49,8 +51,8 @@ def load_source(
     patterns: Sequence[str],
 ) -> Source | RecurrentSource:
     name = os.fspath(given) if isinstance(given, str | os.PathLike) else None
-    if name is not None and ":" in name and not name.startswith(HUB) and not Path(name).exists():
-        return _module(_built(name, weights), tokenizer, max_length, patterns)
+    if name is not None and is_factory(name):
+        return _module(built(name, weights), tokenizer, max_length, patterns)
     if weights is not None:
         raise UserError("--weights goes with a SOURCE such as package.module:factory.")
     if name is None:
@@ -72,9 +74,13 @@ def load_source(
     return onnx_source(path, tokenizer, max_length, patterns)
 
 
-def _built(name: str, weights: PathLike | None) -> "Module":
+def is_factory(name: str) -> bool:
+    return ":" in name and not name.startswith(HUB) and not Path(name).exists()
+
+
+def built(name: str, weights: PathLike | None) -> "Module":
     require_extra("torch", "Exporting a PyTorch module")
-    from .pytorch.factories import build, load_weights
+    from ...serving.pytorch.factories import build, load_weights
 
     module = build(name)
     if weights is None:
@@ -110,12 +116,18 @@ def _module(
 def _checkpoint(
     path: Path, tokenizer: Tokenizer | None, max_length: int | None, patterns: Sequence[str]
 ) -> Source | RecurrentSource:
+    checkpoint = load_checkpoint(path, tokenizer)
+    from .pytorch.checkpoint import checkpoint_source
+
+    return checkpoint_source(checkpoint, max_length, patterns)
+
+
+def load_checkpoint(path: Path, tokenizer: Tokenizer | None) -> "Checkpoint":
     if (path / "config.json").exists():
         raise UserError(f"{path} looks like a Hugging Face model. Give it as hf:{path}.")
     if tokenizer is not None:
         raise UserError("A checkpoint has its own tokenizer. Give no other.")
     require_extra("torch", "Exporting a checkpoint")
     from ...models.checkpoint import Checkpoint
-    from .pytorch.checkpoint import checkpoint_source
 
-    return checkpoint_source(Checkpoint.load(path), max_length, patterns)
+    return Checkpoint.load(path)

@@ -20,7 +20,9 @@ from .periodic import CYCLE, is_local, skip_cycles
 from .positions import expose_positions, positions_of
 from .scans import prune_scans
 
-__all__ = ["CYCLE", "FILL", "KEEP", "UNITS", "Graph", "positions_of"]
+__all__ = ["CYCLE", "FILL", "KEEP", "LENGTHS", "UNITS", "Graph", "positions_of"]
+
+LENGTHS = "lengths"  # [batch]: the tokens of each text, in a batch that is padded on the right
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Graph:
         return inputs
 
     def takes_cycle(self, model: Model) -> bool:
-        return self.narrow and is_local(self.plain(model))
+        return self.narrow and model.recipe is None and is_local(self.plain(model))
 
     def trial(self, model: Model, tokens: Integers, rng: np.random.Generator) -> Arrays:
         """The inputs of the `plain` graph: these tokens, and random values for the others."""

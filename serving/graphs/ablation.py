@@ -28,6 +28,8 @@ def first_columns(model: Model) -> dict[str, int]:
 
 def ablatable(model: Model) -> list[str]:
     """The layers on which the model's task outputs depend."""
+    if model.recipe is not None:
+        return [each.name for each in model.layers if model.recipe.readings[each.name].ablatable]
     graph = model.stored_graph().graph
     needed, producers = needed_for(graph, model.task_outputs), producers_of(graph)
     return [

@@ -11,6 +11,7 @@ from onnx import numpy_helper
 
 from ...text.batches import equal_length_batches
 from ..model import INPUT, Model
+from ..pytorch.recipe import Twin
 from ..session import Session
 from .edits import bodies, keep_outputs
 from .origins import RECURRENT, constants_of
@@ -27,6 +28,10 @@ FITTING_TOKENS = 2048  # in a batch
 
 def untrained_twin(model: Model, texts: Sequence[str], seed: int) -> Model:
     """The statistics of batch normalisation are fitted to `texts`, as training would begin to."""
+    origin = {"architecture": "untrained twin", "of": model.hash, "seed": seed}
+    twin = replace(model, name=f"{model.name}.twin", origin=origin)
+    if model.recipe is not None:  # its weights are drawn each time that it is loaded
+        return replace(twin, recipe=replace(model.recipe, twin=Twin(seed, [*texts]), sample=None))
     proto = model.stored_graph()
     rng = np.random.default_rng(seed)
     uses = _uses(proto.graph)
@@ -35,10 +40,7 @@ def untrained_twin(model: Model, texts: Sequence[str], seed: int) -> Model:
         if values.dtype.kind == "f" and values.size > 1:
             _assign(stored, _fresh(values, uses.get(name, set()), rng))
     _fit_norms(proto, model, texts)
-    origin = {"architecture": "untrained twin", "of": model.hash, "seed": seed}
-    return replace(
-        model, name=f"{model.name}.twin", graph_bytes=proto.SerializeToString(), origin=origin
-    )
+    return replace(twin, graph_bytes=proto.SerializeToString())
 
 
 def _fresh(

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from logging.handlers import BufferingHandler
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -104,6 +105,17 @@ def load_tokenizer(name: str, **options: Any) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise UserError(f"{name} has no tokenizer. Save it there too, or give --tokenizer.")
     return tokenizer
+
+
+def revision_of(name: str) -> str:
+    """The commit at which a model is on the hub now, or in the cache when offline."""
+    with _loading(name):
+        return Path(str(transformers.utils.cached_file(name, "config.json"))).parent.name
+
+
+def save_pretrained(model: Any, folder: Path) -> None:
+    with _loading(type(model).__name__):
+        model.save_pretrained(folder)
 
 
 def with_padding_id(model: Any) -> Any:

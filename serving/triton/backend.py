@@ -30,6 +30,7 @@ class TritonBackend:
     def __init__(self, model: Model, options: TritonOptions) -> None:
         self.concurrency = options.requests * len(options.addresses)
         self.batch_tokens = cpu_batch_tokens(model)  # the server may merge batches further
+        self.pads = model.recipe is not None and model.recipe.padding != "none"
         self._model, self._options = model, options
         self._servers = [Server(Connection(each, model, options)) for each in options.addresses]
         self._changed = threading.Condition()

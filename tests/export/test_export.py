@@ -283,6 +283,6 @@ def test_only_a_model_directory_is_replaced_and_its_card_is_kept(tmp_path):
 def test_a_model_of_a_newer_format_is_refused(tiny, tmp_path):
     load_model(tiny).save(tmp_path)
     manifest = tmp_path / "unitgloss.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
-    with pytest.raises(UserError, match="format version 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 3}))
+    with pytest.raises(UserError, match="format version 3"):
         load_model(tmp_path)

@@ -13,7 +13,7 @@ MAY_IMPORT = {
     "text": set(),
     "analysis": set(),
     "models": {"text"},
-    "serving": {"text"},
+    "serving": {"models", "text"},
     "concepts": {"serving", "text"},
     "export": {"models", "serving", "text"},
     "jobs": {"analysis", "concepts", "serving", "text"},

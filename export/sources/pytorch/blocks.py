@@ -17,7 +17,8 @@ from transformers.pytorch_utils import Conv1D
 from ....common import UserError
 from ....common.errors import first_line
 from ....common.progress import note
-from .hooks import Tap, evaluating
+from ....serving.pytorch.recipe import Tap
+from .hooks import evaluating
 
 KINDS = ("attention", "ffn", "residual")
 ATTENTION = re.compile("Attention|Attn")  # in a class's name

@@ -18,16 +18,20 @@ from .recurrent_weights import trained_source
 def checkpoint_source(
     checkpoint: Checkpoint, max_length: int | None, patterns: Sequence[str]
 ) -> Source | RecurrentSource:
-    module, target = checkpoint.module, checkpoint.target_tokenizer
+    module = checkpoint.module
     if isinstance(module, RecurrentNetwork):
         return trained_source(checkpoint, max_length)
     named = module.convolutions() | module.blocks()
-    inputs = (Input("ids"), Input(TARGET, TARGET)) if target else (Input("ids"),)
-    width = max_length or checkpoint.max_length
-    feed = Feed(inputs, checkpoint.tokenizer, width, target_tokenizer=target)
+    feed = checkpoint_feed(checkpoint, max_length)
     return replace(
         hooked_source(Hooks(module, named | chosen_modules(module, patterns)), feed, named),
         default_layers=tuple(module.blocks()),
         classes=tuple(checkpoint.classes),
         origin=checkpoint.origin,
     )
+
+
+def checkpoint_feed(checkpoint: Checkpoint, max_length: int | None) -> Feed:
+    target, width = checkpoint.target_tokenizer, max_length or checkpoint.max_length
+    inputs = (Input("ids"), Input(TARGET, TARGET)) if target else (Input("ids"),)
+    return Feed(inputs, checkpoint.tokenizer, width, target_tokenizer=target)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,22 +15,11 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from ....common.errors import first_line
 from ....serving.model import LOGITS, LOSS, TARGET
+from ....serving.pytorch.recipe import Tap
 from ....serving.session import Arrays
 from ..source import REPEAT
 
 _NOT_THE_USERS = (Path(torch.__file__).parent, Path(__file__).parent)
-
-
-@dataclass(frozen=True)
-class Tap:
-    """Where a layer is read: the first tensor that a module takes or returns.
-
-    The tensor is [batch, length, units], or [batch * length, units] in models such as OPT.
-    """
-
-    path: str  # for model.get_submodule
-    side: Literal["input", "output"] = "output"
-    call: int = 0  # which of the module's calls in one pass. ALBERT calls one block at each depth.
 
 
 @dataclass

@@ -42,7 +42,9 @@ def module_source(
             f"Warning: the tokenizer has {tokenizer.size:,} ids, and the model's embedding has "
             f"{table.num_embeddings:,} rows. Is it the right one?"
         )
-    source = hooked_source(hooks, _feed(hooks, tokenizer, max_length or DEFAULT_MAX_LENGTH), found)
+    source = hooked_source(
+        hooks, module_feed(hooks, tokenizer, max_length or DEFAULT_MAX_LENGTH), found
+    )
     layers = _from_the_graph(source, found)
     chosen = {name: tensors for name, tensors in source.layers.items() if _path(name) not in found}
     origin = {"architecture": "torch", "class": type(module).__name__}
@@ -68,7 +70,7 @@ def plain(module: nn.Module) -> nn.Module:
     return deepcopy(module).to("cpu", torch.float32)
 
 
-def _feed(hooks: Hooks, tokenizer: Tokenizer, width: int) -> Feed:
+def module_feed(hooks: Hooks, tokenizer: Tokenizer, width: int) -> Feed:
     """With ids, or else with whichever one-hot rows reach a layer. A mask may have to be bool."""
     first, *others = inspect.signature(hooks.module.forward).parameters.values()
     named = (each for each in others if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))

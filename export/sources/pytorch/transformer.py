@@ -1,6 +1,6 @@
 """A Hugging Face transformer as a source."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,13 @@ from ....serving.pytorch.pretrained import (
     load_pretrained,
     with_padding_id,
 )
+from ....serving.pytorch.recipe import Tap
 from ....text.tokenizers import Tokenizer
 from ...passes.inputs import Feed, Input
 from ..source import DEFAULT_MAX_LENGTH, OnnxLimitError, Source, matching, require_storable
 from .blocks import KINDS, ROUTED, default_layers, find_layers
 from .hooked_module import hooked_source
-from .hooks import Hooks, Tap
+from .hooks import Hooks
 from .module import chosen_modules
 from .read_out import FINAL, predicts_words, with_next_word
 
@@ -39,8 +40,7 @@ def transformer_source(
         raise OnnxLimitError("An ONNX graph cannot route each token to its own experts.")
     taps = find_layers(model)
     defaults = default_layers(list(taps))
-    # "ffn*" means our layers, even though XLM has modules called ffns.
-    paths = [each for each in patterns if not (each.startswith(KINDS) and matching(taps, [each]))]
+    paths = module_patterns(patterns, taps)
     classifies = type(model).__name__.endswith(CLASSIFIER)
     if causal := predicts_words(model):
         taps[FINAL] = Tap(next(p for p, each in model.named_modules() if each is model.base_model))
@@ -50,22 +50,33 @@ def transformer_source(
         | chosen_modules(model, paths),
         taps,
     )
-    feed = Feed((Input("input_ids"),), tokenizer, max_length or _positions(model))
-    source = hooked_source(hooks, feed, taps)
+    source = hooked_source(hooks, transformer_feed(model, tokenizer, max_length), taps)
     if not classifies:  # a pooler's output is not a prediction
         del source.graph.graph.output[:]
-    labels = model.config.id2label
     source = replace(
-        source,
-        default_layers=defaults,
-        classes=tuple(labels[index] for index in sorted(labels)) if classifies else (),
-        origin={
-            "architecture": "transformers",
-            "class": type(model).__name__,
-            "name": _public(model.name_or_path),
-        },
+        source, default_layers=defaults, classes=class_names(model), origin=origin_of(model)
     )
     return with_next_word(source, model) if causal else source
+
+
+def module_patterns(patterns: Sequence[str], layers: Collection[str]) -> list[str]:
+    """Those that name modules. "ffn*" means our layers, even though XLM has modules called ffns."""
+    return [each for each in patterns if not (each.startswith(KINDS) and matching(layers, [each]))]
+
+
+def transformer_feed(model: Any, tokenizer: Tokenizer, max_length: int | None) -> Feed:
+    return Feed((Input("input_ids"),), tokenizer, max_length or _positions(model))
+
+
+def class_names(model: Any) -> tuple[str, ...]:
+    """Empty unless the model is a classifier."""
+    labels = model.config.id2label if type(model).__name__.endswith(CLASSIFIER) else {}
+    return tuple(labels[index] for index in sorted(labels))
+
+
+def origin_of(model: Any) -> dict[str, Any]:
+    name = _public(model.name_or_path)
+    return {"architecture": "transformers", "class": type(model).__name__, "name": name}
 
 
 def _positions(model: Any) -> int:

@@ -11,19 +11,27 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from ....common import UserError
-from ....common.errors import first_line
+from ...common import UserError
+from ...common.errors import first_line
 
 WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net")
+
+
+def full_name(name: str) -> str:
+    """A factory's name after the folder in which it is looked for, so that it holds anywhere."""
+    place, _, attribute = name.rpartition(":")
+    return f"{Path(place).parent.resolve() / Path(place).name}:{attribute}"
 
 
 def build(name: str) -> nn.Module:
     """`name` is package.module:factory or file.py:factory, where a factory takes no arguments."""
     place, _, attribute = name.rpartition(":")
-    is_file = place.endswith(".py")
-    sys.path.insert(0, folder := str(Path(place).parent.resolve() if is_file else Path.cwd()))
+    sys.path.insert(0, folder := str(Path(place).parent.resolve()))
     try:
-        factory = runpy.run_path(place)[attribute] if is_file else pkgutil.resolve_name(name)
+        if place.endswith(".py"):
+            factory = runpy.run_path(place)[attribute]
+        else:
+            factory = pkgutil.resolve_name(f"{Path(place).name}:{attribute}")
         module = factory if isinstance(factory, nn.Module) else factory()
     except Exception as error:  # the user's code may raise anything
         raise UserError(

@@ -1,0 +1,55 @@
+"""A source as a model of the PyTorch runtime."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ...common import UserError
+from ...common.files import PathLike
+from ...common.scratch import scratch_folder
+from ...serving.model import Model
+from ...serving.pytorch.backend import TorchBackend
+from ...serving.pytorch.trust import trust
+from ...text.tokenizers import Tokenizer
+from .behaviour import with_behaviour
+from .drafts import load_draft
+from .layers import with_layers
+
+
+@contextmanager
+def torch_model(
+    source: Any,
+    weights: PathLike | None,
+    tokenizer: Tokenizer | None,
+    max_length: int | None,
+    patterns: Sequence[str],
+    out: Path | None,
+) -> Iterator[Model]:
+    """The model, which can be saved to `out` inside the block. With no `out`, it has only layers.
+
+    Its own weights wait on the disk of `out`, so that saving need not copy them.
+    """
+    beside = out and next(folder for folder in out.resolve().parents if folder.is_dir())
+    with scratch_folder(beside) as scratch:
+        draft = load_draft(source, weights, tokenizer, max_length, patterns, scratch)
+        model = with_layers(draft, out.resolve().name if out else "layers")
+        if out is not None:
+            model = with_behaviour(model, draft)
+        del draft  # it holds the module
+        assert model.recipe is not None
+        if out is not None and model.recipe.factory is not None:
+            _require_repeatable(model)
+            trust(model.recipe.factory)
+        yield model
+
+
+def _require_repeatable(model: Model) -> None:
+    with closing(TorchBackend(model)) as backend:
+        try:
+            backend.check(model.layers)
+        except UserError as error:
+            raise UserError(
+                "The factory builds another model each time, even with the same weights. Keep "
+                "whatever is random in a parameter or a persistent buffer. Nothing was written."
+            ) from error

@@ -1,0 +1,63 @@
+"""Modules that tests export by name, as users' factories."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+IDS = 43  # of support.ALPHABET
+
+
+class Convolutions(nn.Module):
+    """A norm and an in-place ReLU, pooling, a ReLU as a function, and probabilities."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.embedding = nn.Embedding(IDS, 6)
+        self.first = nn.Sequential(nn.Conv1d(6, 7, 3, padding=1), nn.BatchNorm1d(7), nn.ReLU(True))
+        self.second, self.dense = nn.Conv1d(7, 9, 3), nn.Linear(9, 3)
+
+    def forward(self, ids):
+        x = F.max_pool1d(self.first(self.embedding(ids).mT), 2)
+        return self.dense(F.relu(self.second(x)).amax(2)).softmax(1)
+
+
+class OneHot(nn.Module):
+    """It takes one-hot rows, and a norm over the positions fixes their number."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.norm, self.conv = nn.LayerNorm(80), nn.Conv1d(IDS - 2, 5, 3, padding=1)
+        self.dense = nn.Linear(5 * 80, 2)
+
+    def forward(self, rows):
+        return self.dense(self.conv(self.norm(rows)).relu().flatten(1))
+
+
+class Branching(nn.Module):
+    """Its path depends on its input's values, which a tracer cannot follow."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.embedding, self.conv = nn.Embedding(IDS, 4), nn.Conv1d(4, 5, 1)
+
+    def forward(self, ids):
+        if ids.min() < 0:
+            raise ValueError("a negative id")
+        return self.conv(self.embedding(ids).mT).relu()
+
+
+class Forgetful(Branching):
+    """Part of it is random, and is not in its state_dict."""
+
+    def __init__(self):
+        super().__init__()
+        self.shift = torch.randn((), generator=torch.Generator().manual_seed(next(SEEDS)))
+
+    def forward(self, ids):
+        return self.conv(self.embedding(ids).mT + self.shift)
+
+
+SEEDS = iter(range(1000))
