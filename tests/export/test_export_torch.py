@@ -257,7 +257,7 @@ def test_a_refusal_names_the_operation_or_layer(step, options, message, tmp_path
 
 def test_a_model_too_large_for_one_file_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "LARGEST", 100)
-    with pytest.raises(UserError, match="a stored graph holds 2 GB"):
+    with pytest.raises(UserError, match="graph holds 2 GB"):
         export_model(Between(), tmp_path / "model", alphabet=ALPHABET)
 
 

@@ -256,7 +256,7 @@ def test_a_twin_has_fresh_weights_and_fitted_norms(exported, device, tmp_path):
     assert_close(values.var(1, correction=0), np.ones(512), 1e-2)
     before = checkpoint("vdcnn").module.stages[-1][-1].second.conv.weight.detach().flatten()
     assert abs(np.corrcoef(last.conv.weight.flatten(), before)[0, 1]) < 0.01
-    assert last.conv.weight.std() == pytest.approx(before.std(), rel=0.01)
+    assert float(last.conv.weight.std() / before.std()) == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize("name, gain", [("llama", 1), ("gemma", 0)])
