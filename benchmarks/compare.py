@@ -32,7 +32,7 @@ LAYER_EDGES = [64, 192, 448]
 
 
 def compare_sweeps(corpus, texts, db, runs, names):
-    """Returns the tuned peers by name, the fastest first."""
+    """Time the sweep against each peer. Return the tuned peers by name, the fastest first."""
     ours = activations_of(sweep(MODEL, corpus, db, overwrite=True), len(texts))
     print(f"database: {db.stat().st_size / ours.size:.2f} bytes an activation")
     # Neighbours in length, so that the sample batches as the whole corpus does.
@@ -76,7 +76,7 @@ def compare_sweeps(corpus, texts, db, runs, names):
 
 
 def compare_memory(corpus, db, peers):
-    """A sweep in a process of its own."""
+    """Measure the peak memory of each sweep, in a process of its own."""
     commands = {"unitgloss": [*UNITGLOSS, "sweep", MODEL, corpus, "--db", db, "--overwrite"]}
     for name, peer in peers.items():
         script = Path(__file__).with_name("peers.py")
@@ -133,7 +133,7 @@ def compare_jobs(corpus, texts, db, runs, peer):
 
 
 def compare_scales(texts, folder, runs):
-    """Whole processes, on the corpus and on ten numbered copies of it."""
+    """Time whole processes, on the corpus and on ten numbered copies of it."""
 
     def run(copies):
         path = folder / f"{copies}.txt"

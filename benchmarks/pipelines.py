@@ -16,7 +16,7 @@ K, M = 10, 3
 
 
 def candidates_of(texts):
-    """With unitgloss's parser and morphemes, on all cores."""
+    """The texts' candidates, found with unitgloss's parser and morphemes on all cores."""
     parser, morphemes = load_parser("builtin"), load_morphemes()
     chunks = [texts[start : start + 5] for start in range(0, len(texts), 5)]
     with ThreadPoolExecutor(cores()) as pool:

@@ -1,4 +1,4 @@
-"""Timing contenders in turns, so that a change in the machine's speed falls on all alike."""
+"""Timing contenders in turns, so that a change in the machine's speed affects all alike."""
 
 import contextlib
 import io

@@ -1,4 +1,4 @@
-"""What every part needs. Importing it switches off the dependencies' calls home."""
+"""Helpers that every package uses. Importing it turns off the dependencies' telemetry."""
 
 from .errors import UserError
 from .offline import stop_calls_home

@@ -1,4 +1,4 @@
-"""Mistakes that the user can mend."""
+"""Errors that the user can fix, and the checks that raise them."""
 
 from importlib.util import find_spec
 
@@ -15,7 +15,7 @@ EXTRAS = {
 
 
 class UserError(Exception):
-    """Bad input. The message names the cause and the mend; the command line exits with 2."""
+    """Bad input. The message says what is wrong and how to fix it. The command exits with 2."""
 
 
 def require_extra(extra: str, purpose: str) -> None:
@@ -49,5 +49,5 @@ def require_format(found: object, supported: int, what: object) -> None:
 
 
 def first_line(error: BaseException) -> str:
-    """The gist of a library's error, to quote in a message of our own."""
+    """The first line of a library's error, to quote in a message of our own."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

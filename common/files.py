@@ -46,6 +46,7 @@ def files_in(folder: Path) -> dict[str, Path]:
 
 
 def full_disk(error: Exception, path: Path) -> UserError | None:
+    """An error to show the user if `error` means that the disk is full, and otherwise None."""
     if not re.search(_NO_ROOM, str(error)):
         return None
     return UserError(
@@ -55,7 +56,7 @@ def full_disk(error: Exception, path: Path) -> UserError | None:
 
 
 def require_room(folder: Path, needed: int, what: str) -> str:
-    """Refuse work whose results cannot fit, and else say what they will take."""
+    """Refuse work whose results will not fit on the disk. Otherwise return a note of their size."""
     free = shutil.disk_usage(folder).free
     message = f"{what} need about {decimal(needed)} of disk, and {decimal(free)} is free."
     if needed > free:

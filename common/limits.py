@@ -1,4 +1,4 @@
-"""How much of a user's input is taken. Each is far above what people bring: see docs/limits.md."""
+"""Limits on the size of input, far above what is usual. See docs/limits.md."""
 
 LONGEST_LINE = 10_000_000  # characters, in a line or a cell; War and Peace has a third of that
 LONGEST_DOCUMENT = 500_000_000  # characters of JSON that must be read in one piece

@@ -1,4 +1,4 @@
-"""CSV in which users' text stays text."""
+"""Writing CSV so that a spreadsheet never runs a user's text as a formula."""
 
 import csv
 import re

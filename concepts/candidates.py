@@ -12,7 +12,7 @@ MORPHEME, WORD, PHRASE = "morpheme", "word", "phrase"
 def find_candidates(
     texts: Sequence[str], parser: Parser, morphemes: Morphemes, fold: Callable[[str], str]
 ) -> list[dict[str, str]]:
-    """Each text's candidates and their kinds. `fold` makes a slice what the model sees."""
+    """Each text's candidates and their kinds. `fold` lowers the case if the model ignores it."""
     sentences = [
         (index, piece)
         for index, text in enumerate(texts)
@@ -34,7 +34,7 @@ def find_candidates(
 
 
 def _pieces(sentence: Sentence, parser: Parser) -> Iterator[Sentence]:
-    """The sentence, split until the parser can take each piece."""
+    """Split a sentence into pieces that are short enough for the parser."""
     if len(sentence) < 2 or parser.fits(sentence):
         yield sentence
     else:

@@ -14,7 +14,7 @@ from .candidates import MORPHEME
 from .words import WORD_CHARACTER
 
 _WORD_CHARACTER = regex.compile(WORD_CHARACTER, regex.VERSION1)
-TEXTS_AT_ONCE = 64  # each match is a Python tuple, and a character can be in several
+TEXTS_AT_ONCE = 64  # bounds memory: each match is a Python tuple, and matches overlap
 
 
 class Matcher:

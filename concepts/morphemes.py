@@ -12,7 +12,7 @@ from pathlib import Path
 import morfessor
 
 BUNDLED = Path(__file__).parent / "data" / "morphemes" / "english.txt"
-WORD_TYPES = 30_000  # trained on, commonest first
+WORD_TYPES = 30_000  # how many of the commonest words are trained on
 FEW_WORD_TYPES = 10_000  # with fewer, Morfessor splits far too much
 
 
@@ -27,7 +27,7 @@ class Morphemes:
         self._cuts: dict[str, list[int]] = {}
 
     def split(self, word: str) -> list[str]:
-        """Slices of the word, in its own case. A word that is not all letters stays whole."""
+        """The word's morphemes, in its own case. A word that is not all letters stays whole."""
         if not word.isalpha():
             return [word]
         if word not in self._cuts:

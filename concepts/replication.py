@@ -8,9 +8,10 @@ from ..text.tokenizers import Tokenizer
 
 
 def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int, times: int = 0) -> list[str]:
-    """Each concept, joined to itself by single spaces: `times` times, or else to `length` tokens.
+    """Repeat each concept, with single spaces: `times` times, or else up to `length` tokens.
 
-    Inference cuts it there. A concept that gives no token stays as it is.
+    The result may be longer than `length`, and is cut at inference. A concept that gives no token
+    is left as it is.
     """
     if times:
         return [" ".join([concept] * times) for concept in concepts]

@@ -39,7 +39,7 @@ _PAUSES = {";", ":", ",", "--", "–", "—"}
 
 @dataclass(frozen=True)
 class Sentence:
-    text: str  # all of the text that it is in
+    text: str  # the whole text, of which the sentence is a part
     spans: list[Span]  # of its words
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class Sentence:
         return [left[1] < right[0] for left, right in pairwise(self.spans)] + [False]
 
     def slice(self, first: int, end: int) -> str:
-        """The text from word `first` up to, and without, word `end`."""
+        """The text from word `first` up to, but not including, word `end`."""
         return self.text[self.spans[first][0] : self.spans[end - 1][1]]
 
     def halves(self) -> tuple["Sentence", "Sentence"]:
@@ -67,7 +67,7 @@ class Sentence:
 
 
 def split_sentences(text: str) -> list[Sentence]:
-    """Every character but white space is in exactly one word of one sentence."""
+    """Split a text into sentences. Every character but white space is in exactly one word."""
     cased = text != text.lower()
     sentences: list[list[Span]] = []
     stop, previous_end = None, 0  # the mark that may have ended a sentence

@@ -99,7 +99,7 @@ def _drawn(languages: Sequence[str], count: int, purpose: str) -> Languages:
 
 
 def _annotated(languages: Languages) -> pa.Table:
-    """With what each strategy holds after every token."""
+    """A table of the expressions, with each strategy's result and mode after every token."""
     rows = []
     for language, drawn in languages.items():
         for tokens in drawn:
@@ -113,7 +113,7 @@ def _annotated(languages: Languages) -> pa.Table:
 
 
 def _errors(models: Sequence[Model], examples: int) -> pa.Table:
-    """The models have one tokenizer."""
+    """Each model's mean squared error on each test language. The models share a tokenizer."""
     tests = {}
     for language, drawn in _drawn(TEST_LANGUAGES, examples, "test").items():
         tokens = models[0].tokenizer.encode(

@@ -1,4 +1,4 @@
-"""The paper, from training to studies, at the size of a given data folder."""
+"""Reproducing the paper, from training to studies, on the data in a given folder."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -49,7 +49,8 @@ def reproduce(
         raise UserError(f'There is no set "{unknown[0]}". The sets are {", ".join(SETS)}.')
     if vectors is not None and not Path(vectors).is_file():
         raise UserError(f"There is no file {vectors}.")
-    data_sets = {name: SETS[name](data, out / name) for name in names}  # before hours of training
+    # First, so that missing data is reported before hours of training.
+    data_sets = {name: SETS[name](data, out / name) for name in names}
 
     rows = []
     for name, data_set in data_sets.items():
@@ -67,7 +68,7 @@ def reproduce(
 
 
 def _figures(run: str, db: Path, vectors: PathLike | None) -> dict[str, Any]:
-    """The trained model gets every study, and the controls only those that the findings read."""
+    """Run the studies, and return the findings. Controls get only the studies that those need."""
     if run != "grounded":
         few = ["loss_correlation", *["concept_distance"] * (vectors is not None)]
         study(
@@ -94,7 +95,7 @@ def _runs(
     job = partial(explain, limit=limit, parser=parser, **data_set.corpus)
 
     db, grounded = job(model=model, db=folder / "run.duckdb"), folder / "grounded.duckdb"
-    if second and not grounded.exists():  # a copy spares the sweep and the candidates
+    if second and not grounded.exists():  # copying saves a second sweep
         with atomic(grounded) as draft:
             shutil.copyfile(db, draft)
     yield "trained", validate(db, checks="twin", **second)
@@ -112,7 +113,7 @@ def _runs(
 
 
 def _padded(model: Path) -> Path:
-    """The model as the authors ran it: every text is padded to the limit, and the mean has that."""
+    """A copy of the model as the authors ran it: padded to its limit, with padding in the mean."""
     if not (padded := model.with_name("padded")).exists():
         loaded = load_model(model)
         with atomic(padded) as draft:

@@ -19,7 +19,7 @@ class DataSet(NamedTuple):
 def classification(
     name: str, text_column: tuple[int, ...], recipe: dict[str, int], data: Path, folder: Path
 ) -> DataSet:
-    """Its CSV files have no header, and the class comes first."""
+    """A classification data set. Its CSV files have no header, and the class comes first."""
     from ..models import train_vdcnn
 
     train, test = (_require(data, f"{name}/{part}.csv")[0] for part in ("train", "test"))
@@ -35,7 +35,7 @@ def classification(
 
 
 def translation(stems: str, language: str, data: Path, folder: Path) -> DataSet:
-    """Its pairs of line-aligned files are joined into one pair, in `folder`."""
+    """A translation data set. Its line-aligned files are joined into one pair, in `folder`."""
     from ..models import train_bytenet
 
     sources, targets = (_require(data, f"{stems}.{code}") for code in ("en", language))

@@ -20,9 +20,7 @@ def require_trainable(out: PathLike, validation: float, learning_rate: float, de
     require_device(device, "train")
     finished = any(Path(out, name).exists() for name in (WEIGHTS, DESCRIPTION))
     if Path(out).is_file() or (finished and not Path(out, STATE_FILE).exists()):
-        raise UserError(
-            f"{out} is taken, by a file or a finished checkpoint. Choose another --out."
-        )
+        raise UserError(f"{out} is a file, or holds a finished checkpoint. Choose another --out.")
 
 
 def require_device(device: str, verb: str) -> None:

@@ -1,4 +1,4 @@
-"""The cards' data: a few flat tables, cut into files of many units, and each text stored once."""
+"""The cards' data: flat tables split into files of many units each, with each text stored once."""
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -37,7 +37,7 @@ class Cards:
     texts: pa.Table  # an example's `text` is a row of this
     corpus_size: int
     fold: Callable[[str], str]
-    shading: str = ""  # why some of it, or all, was left out
+    shading: str = ""  # the reason, if some or all of the shading was left out
 
     @classmethod
     def of_all(cls, run: Run) -> Self:
@@ -59,7 +59,7 @@ class Cards:
     def shade_from(
         self, run: Run, seconds: float, model: PathLike | None, backend: dict[str, Any]
     ) -> None:
-        """Shade with the run's model. If that is lost and no other was named, go on without."""
+        """Shade the texts with the run's model. Skip that if it is gone and none was named."""
         if not seconds:
             self.shading = "Activations are not shaded under the texts, because of --shading 0."
             return

@@ -19,7 +19,7 @@ _samples: WeakKeyDictionary[Run, Sample | None] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class InlineCard:
-    """A notebook shows it. `html` is a whole page, which needs no other file."""
+    """A card that a notebook can display. `html` is a whole page, which needs no other file."""
 
     layer: str
     unit: int

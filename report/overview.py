@@ -60,7 +60,7 @@ def page(run: Run, cards: Cards | None) -> Page:
 
 
 def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:
-    """The name, state and seconds of each that was begun, less the steps of diagnoses."""
+    """The name, state and seconds of each stage that was started, other than those of diagnoses."""
     found = corpus_stages_in(settings)
     for name in dict.fromkeys(["texts", *(stage.name for stage in EXPLAIN), *found]):
         if (state := state_of(settings, name)) != PENDING:
@@ -81,5 +81,5 @@ def _studies_left(run: Run) -> list[str]:
 
 
 def _names(stored: str) -> list[str]:
-    """Of files, without their folders: a report is made to be passed on. Either slash counts."""
+    """File names without their folders, since reports are shared. Both / and \\ are separators."""
     return [PureWindowsPath(str(source)).name for source in json.loads(stored)]

@@ -11,7 +11,7 @@ SQL = Path(__file__).parent / "sql"
 
 
 def source(name: str) -> str:
-    """The query, which may read `numbered`: the layers, each with the id of its `first` unit."""
+    """A query's SQL. It may read `numbered`: the layers, each with the id of its `first` unit."""
     return f"""
         WITH numbered AS (
             SELECT *, (sum(units) OVER (ORDER BY depth) - units)::INTEGER AS first FROM layers

@@ -44,7 +44,7 @@ class Sample:
 
     @classmethod
     def of(cls, run: Run) -> Self | None:
-        """None if some activations are missing, as when a run's shard files were left behind."""
+        """Sample a run. None if activations are missing, as when its shard files are gone."""
         try:
             run.sql("FROM activations LIMIT 0")
         except UserError:
@@ -69,7 +69,10 @@ class Sample:
             matrix[ids, column[texts]] = values[0] if values else True
 
     def _count_containing(self, run: Run) -> Integers:
-        """[units, bins], from a pass of its own: a small sample has few of a concept's texts."""
+        """Histograms [units, bins] of the texts that contain a unit's concepts.
+
+        These get a separate pass, since a small sample would hold few such texts.
+        """
         counts = np.zeros((len(self._units), BINS), np.int64)
         for batch in run.stream(source("sample/on_concepts"), CONTAINING_TEXTS):
             ids, values = (column.to_numpy() for column in batch.columns)
@@ -77,7 +80,7 @@ class Sample:
         return counts
 
     def _bins(self, ids: Integers, values: Floats) -> Integers:
-        """Equal ones over each unit's range. NaN is put in the first."""
+        """Each value's bin, among equal bins over its unit's range. NaN goes into the first."""
         low, high = (self._units[f"{end}_activation"].to_numpy()[ids] for end in ("min", "max"))
         bins = np.nan_to_num((values - low) / (high - low) * BINS)
         return np.asarray(np.minimum(bins, BINS - 1), np.int64)

@@ -1,4 +1,4 @@
-"""Data for the pages' scripts. A page opened from a disk may load a script, but may not fetch."""
+"""Data for the pages, written as scripts: a page opened from disk cannot fetch JSON."""
 
 import json
 
@@ -9,7 +9,7 @@ DIGITS = 5  # significant ones
 
 
 def to_json(data: object) -> str:
-    """An Arrow table becomes an object of columns. The result is ASCII, and can close no tag."""
+    """ASCII JSON that is safe inside HTML. An Arrow table becomes an object of columns."""
     return json.dumps(data, separators=(",", ":"), default=_columns).replace("<", "\\u003c")
 
 

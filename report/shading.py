@@ -69,7 +69,7 @@ def encode(activations: Sequence[Floats]) -> pa.Table:
 
 
 def _by_usefulness(examples: pa.Table) -> Integers:
-    """The texts: top texts before the others, and those of well supported units first."""
+    """The texts in the order of shading: top texts first, then by their units' evidence."""
     keys = pa.table(
         {
             "other": pc.not_equal(examples["part"], "top"),

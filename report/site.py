@@ -43,7 +43,7 @@ def report(
 
 
 def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) -> None:
-    """A `live` site is the explorer's, whose pages may ask its server."""
+    """Write all pages and assets to `folder`. `live` adds the pages that need the explorer."""
     pages = [page for source in PAGES for page in source(run) if live or not page.live]
     pages += _figure_pages(run, folder / "figures")
     pages.sort(key=lambda page: page.live)

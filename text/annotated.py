@@ -1,4 +1,4 @@
-"""Texts with values for the whole, or for each word: what probes learn from."""
+"""Texts with values for the whole text or for each word, from which probes learn."""
 
 import ast
 import os
@@ -39,12 +39,12 @@ class Annotated(NamedTuple):
     anchor: int  # the word that is step 0
     source: str
     line: int
-    telling: int | None = None  # if only so many first words tell it from another text
+    telling: int | None = None  # if set, texts that share this many first words count as copies
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """With `targets` as None, the label column is the target."""
+    """The columns to read. If `targets` is None, the label column is the target."""
 
     text: Column | None = None
     targets: tuple[Column, ...] | None = ()
@@ -57,7 +57,7 @@ def paths_of(data: Annotations) -> list[PathLike] | None:
 
 
 def read_annotated(data: Annotations, wanted: Wanted, format: str | None) -> Iterator[Annotated]:
-    """Every row that has a word, copies too."""
+    """Read every row that has at least one word, including duplicates."""
     if (paths := paths_of(data)) is None:
         rows = pa.table(data)
         records = enumerate((list(row.values()) for row in rows.to_pylist()), 1)

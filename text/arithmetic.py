@@ -13,7 +13,7 @@ TEST_LANGUAGES = (*(f"L{size}" for size in range(1, 10)), "L9L", "L9R")
 
 
 class Step(NamedTuple):
-    """What a strategy holds after a token."""
+    """The state of an evaluation strategy after it has read a token."""
 
     result: int
     mode: int  # 1 to add the next numeral, and -1 to subtract it
@@ -21,7 +21,10 @@ class Step(NamedTuple):
 
 
 def expressions(language: str, count: int, seed: str) -> list[list[str]]:
-    """Lk has k numerals. LkL branches only to the left, and LkR only to the right."""
+    """Random expressions of a language.
+
+    Lk has k numerals. LkL branches only to the left, and LkR only to the right.
+    """
     [(numerals, branching)] = re.findall(r"L(\d+)([LR]?)", language)
     rng = random.Random(f"{language} {seed}")
 
@@ -40,7 +43,7 @@ def value_of(tokens: Sequence[str]) -> int:
 
 
 def cumulative(tokens: Sequence[str]) -> Iterator[Step]:
-    """Every numeral goes straight into one running total. Only modes are stacked."""
+    """Evaluate by adding each numeral to one running total. The stack holds only modes."""
     result, mode, stack = 0, 1, []
     for token in tokens:
         if token == "(":
@@ -55,7 +58,7 @@ def cumulative(tokens: Sequence[str]) -> Iterator[Step]:
 
 
 def recursive(tokens: Sequence[str]) -> Iterator[Step]:
-    """Each bracket is worked out afresh, while the result so far waits on the stack."""
+    """Evaluate each bracket separately, while the result so far is kept on the stack."""
     result, mode, stack = 0, 1, []
     for token in tokens:
         if token == "(":

@@ -27,12 +27,15 @@ def equal_length_batches(
 
 
 def split_batches(texts: Integers, length: int, budget: int) -> list[Integers]:
-    """Texts of one length, in as few and as even batches as the budget allows."""
+    """Split texts of one length into as few even batches of `budget` tokens as possible."""
     return np.array_split(texts, -(-len(texts) // max(budget // int(length), 1)))
 
 
 def periods_of(ids: Integers) -> Integers:
-    """For each row, the fewest tokens after which it repeats: at most half of it, or else all."""
+    """The length of each row's shortest repeating cycle.
+
+    A row that does not repeat at least twice gets its own length.
+    """
     count, length = ids.shape
     periods = np.full(count, length)
     for period in range(1, length // 2 + 1):

@@ -44,9 +44,9 @@ def read_corpus(
     preprocess: Preprocess | None = None,
     splits: str | Sequence[str] | None = None,
 ) -> Iterator[Row]:
-    """Every row, empty and repeated ones too, until `limit` distinct texts have been read.
+    """Read rows, including empty and duplicate ones, until `limit` distinct texts have been read.
 
-    `splits` names the split of each of the corpus's paths, in a list or between commas.
+    `splits` names the split of each of the corpus's paths, as a list or separated by commas.
     """
     if splits is None:
         return first_rows(_read_rows(corpus, columns, format), limit, preprocess)
@@ -89,7 +89,7 @@ def first_rows(
 
 
 def clean_text(text: str, preprocess: Preprocess | None) -> str:
-    """One text, as a corpus would hold it."""
+    """Preprocess and normalise one text, as is done to the texts of a corpus."""
     [row] = first_rows([Row(text, None, None, "The text", 1)], None, preprocess)
     return row.text
 
@@ -130,7 +130,10 @@ def _names_a_file(item: object) -> bool:
 
 
 def _is_corpus_file(item: object) -> bool:
-    """One such item makes the list one of paths, and the others mistyped ones."""
+    """Whether `item` names an existing corpus file.
+
+    If any item of a list does, all are taken as paths, so that a mistyped path is an error.
+    """
     return isinstance(item, str) and bool(format_by_name(Path(item))) and os.path.isfile(item)  # noqa: PTH113
 
 

@@ -71,13 +71,13 @@ def _word(stream: io.BufferedReader) -> str:
 def _ngrams(word: str, shortest: int, longest: int) -> Iterator[str]:
     framed = f"<{word}>"
     for length in range(max(shortest, 1), longest + 1):
-        edge = int(length == 1)  # a bracket alone is no n-gram
+        edge = int(length == 1)  # the word's < or > marker alone is not an n-gram
         for start in range(edge, len(framed) - length + 1 - edge):
             yield framed[start : start + length]
 
 
 def _hash(ngram: str) -> int:
-    """FNV-1a, but of signed bytes."""
+    """The FNV-1a hash as fastText computes it, with bytes taken as signed."""
     value = 2166136261
     for byte in memoryview(ngram.encode()).cast("b"):
         value = (value ^ byte) * 16777619 % 2**32

@@ -1,4 +1,4 @@
-"""The one form in which texts are stored and compared."""
+"""Text normalisation, applied before any text is stored or compared."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Running text as the sentences and words that a word-level language model reads."""
+"""Splitting running text into sentences and words for a word-level language model."""
 
 from collections.abc import Iterable, Iterator
 

@@ -15,7 +15,7 @@ from .files.lines import decode_lines, open_bytes
 
 Vector = NDArray[np.float64]
 
-_FIELD = re.compile(r"[^ \t\r\n]+")  # other white space can be a word
+_FIELD = re.compile(r"[^ \t\r\n]+")  # other white space may be part of a word
 _NUMBERBATCH_PREFIX = "/c/en/"
 
 

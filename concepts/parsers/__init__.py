@@ -1,4 +1,4 @@
-"""Parsers, which say what runs of a sentence's words are phrases."""
+"""Parsers, which find the spans of a sentence that are phrases."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -32,7 +32,8 @@ class BuiltinParser:
         return len(sentence) <= MAX_WORDS and sum(map(len, self._encode(sentence))) <= MAX_SUBWORDS
 
     def parse(self, sentences: Sequence[Sentence]) -> list[set[Span]]:
-        # One at a time: int8 scales are set per call, so a batch would let neighbours sway a parse.
+        # One sentence at a time: int8 scales are set per call, so in a batch a parse would depend
+        # on the other sentences.
         return [self._parse(sentence) for sentence in sentences]
 
     def _parse(self, sentence: Sentence) -> set[Span]:

@@ -12,7 +12,7 @@ from ...common.errors import first_line
 from ..words import Sentence, Span
 
 MAX_WORDS = 150
-SPECIAL_TOKENS = 4  # room for what the encoders add
+SPECIAL_TOKENS = 4  # reserved for the encoders' special tokens
 
 
 class BeneparParser:
@@ -28,7 +28,7 @@ class BeneparParser:
             raise UserError(f"benepar cannot load {model}: {first_line(error)}") from error
         # Models on characters have no subwords.
         self._tokenizer = getattr(self._parser._parser.retokenizer, "tokenizer", None)
-        self._lock = threading.Lock()  # it switches between training and evaluation as it parses
+        self._lock = threading.Lock()  # benepar switches its model's mode as it parses
 
     def fits(self, sentence: Sentence) -> bool:
         if self._tokenizer is None or len(sentence) > MAX_WORDS:
@@ -49,7 +49,7 @@ class BeneparParser:
         return [phrases_of(trees[index]) for index in range(len(sentences))]
 
     def _readable(self, sentence: Sentence) -> list[str]:
-        """benepar fails on a word with no subwords, such as a zero-width space."""
+        """The words, with * for any that has no subwords. benepar would fail on those."""
         if self._tokenizer is None:
             return sentence.words
         return [word if self._count_subwords(word) else "*" for word in sentence.words]

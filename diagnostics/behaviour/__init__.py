@@ -1,1 +1,1 @@
-"""`score` and `ablate`: a language model on test items, whole and without some of its units."""
+"""`score` and `ablate`: testing a language model, intact and with units silenced."""

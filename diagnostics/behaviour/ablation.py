@@ -96,7 +96,7 @@ def ablate(
 
 
 def _prepare(model: Model, items: list[Item]) -> tuple[pa.Table, list[Block]]:
-    """The conditions, and the items in blocks that share their beginnings."""
+    """The conditions, and the items in blocks whose shared prefixes are read once."""
     keys = dict.fromkeys((item.family, item.suite, item.condition) for item in items)
     ids = {key: index for index, key in enumerate(keys)}
     items = sorted(items, key=lambda item: [*item.variants.values()])
@@ -124,7 +124,10 @@ def _ablations(
     controls: int,
     rng: np.random.Generator,
 ) -> Iterator[dict[str, Any]]:
-    """A group's controls have as many units of each layer as it has."""
+    """A row for the intact model, each unit, each group, and each group's random controls.
+
+    A control has as many units of each layer as its group.
+    """
 
     def row(kind: str, name: str, units: Sequence[Unit]) -> dict[str, Any]:
         columns = [network.units[layer].start + unit for layer, unit in units]
@@ -154,7 +157,7 @@ def _layers(network: Network, names: str | Sequence[str] | None) -> list[str]:
 
 
 def _layer(network: Network, name: str) -> str:
-    """Elsewhere a layer goes by its h, so lstm1.h is taken for lstm1."""
+    """The layer called `name`. Other commands call lstm1 "lstm1.h", so that is accepted too."""
     if (layer := name.strip().removesuffix(".h")) not in network.sizes:
         raise UserError(f'There is no layer "{name}" to ablate. Give {", ".join(network.sizes)}.')
     return layer

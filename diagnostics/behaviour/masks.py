@@ -20,7 +20,7 @@ Block = tuple[Questions, Integers]  # and the index of each item's condition
 def count_correct(
     inference: Inference, shard: pa.Table, *, blocks: Sequence[Block], conditions: int
 ) -> pa.Table:
-    """For each ablation of the shard, the items of each condition that still hold."""
+    """For each ablation in the shard, count each condition's items that are still correct."""
     network = Recurrent(inference)
     masks = np.ones((len(shard), network.size), np.float32)
     for mask, columns in zip(masks, shard["columns"].to_pylist(), strict=True):
@@ -45,7 +45,7 @@ def _surprisals(network: Recurrent, questions: Questions, masks: Floats) -> Bits
     """
     tree, wanted = questions.tree, questions.wanted
     whole = [bool(masks[:, units].all()) for units in network.units.values()]
-    # Beside a softmax the lower layers cost little, and Triton has no graph that leaves them out.
+    # With a full softmax, sharing the lower layers saves little, and Triton has no graph for it.
     first = 0 if all(whole) or questions.needs_softmax else whole.index(False)
     result = np.zeros((len(masks), len(tree)))
     states = np.zeros((len(masks), 1, network.width), np.float32)

@@ -13,7 +13,7 @@ ROOT = 0
 
 @dataclass(frozen=True)
 class PrefixTree:
-    """A node is a sequence: its parent's, and one more token. Parents come before children."""
+    """A trie. Each node extends its parent's sequence by one token, and is numbered after it."""
 
     parent: Integers
     token: Integers
@@ -35,7 +35,7 @@ class PrefixTree:
 
     @property
     def read(self) -> Integers:
-        """The nodes whose token a model must read: those that another follows."""
+        """The nodes that have children. A model needs to read only their tokens."""
         return np.setdiff1d(self.parent, [ROOT])
 
     def paths(self, ends: Integers) -> Integers:
@@ -49,7 +49,7 @@ class PrefixTree:
         return paths
 
     def ranks(self, nodes: Integers) -> Integers:
-        """Numbers those of `nodes` that have one parent from 0."""
+        """Each node's index, from 0, among those of `nodes` that have the same parent."""
         order = np.argsort(self.parent[nodes], kind="stable")
         parents, ranks = self.parent[nodes[order]], np.empty_like(order)
         ranks[order] = np.arange(len(nodes)) - np.searchsorted(parents, parents)

@@ -1,4 +1,4 @@
-"""Test items as questions to a language model, and its answers as outcomes."""
+"""Turning test items into tokens for a language model, and its surprisals into outcomes."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -30,7 +30,7 @@ ITEMS = pa.schema(
 
 
 class Token(NamedTuple):
-    """One that a formula needs."""
+    """A token whose surprisal a formula needs."""
 
     variant: str
     region: int
@@ -86,7 +86,10 @@ class Questions:
         self._plan_sums(kept, formulas, path_of)
 
     def judge(self, surprisals: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """From [..., nodes], with 0 at the root, to whether each item holds: [..., items]."""
+        """Whether each item is correct, [..., items], from surprisals [..., nodes].
+
+        The root's surprisal must be 0.
+        """
         correct = np.zeros((*surprisals.shape[:-1], len(self.asked)), bool)
         sums = np.add.reduceat(surprisals[..., self._members], self._firsts, axis=-1)
         for formula, slots in self._slots.items():
@@ -100,7 +103,7 @@ class Questions:
         formulas: list[str],
         paths: dict[tuple[int, str], list[int]],
     ) -> None:
-        """Each region that an item's formula reads has a slot, in which its nodes are summed."""
+        """Give each region that a formula uses a slot, in which its surprisals are summed."""
         self._slots: dict[str, dict[Region, list[int]]] = defaultdict(dict)
         self._items: dict[str, list[int]] = defaultdict(list)
         members: list[list[int]] = []
@@ -145,6 +148,6 @@ def _holds(region: Region, token: Token) -> bool:
 
 
 def _are_rivals(pair: Question) -> bool:
-    """Whether its forms are single tokens after one prefix, so that their logits decide."""
+    """Whether the pair differs only in its last token, so that comparing two logits decides it."""
     variants = [token.variant for token in pair.tokens]
     return variants == [BAD, GOOD] and pair.ids[GOOD][:-1] == pair.ids[BAD][:-1]

@@ -19,7 +19,7 @@ MOST_LOGITS = 2**25  # in a batch
 
 
 def start_of(model: Model) -> list[int]:
-    """The tokens before every sentence: a warm-up, or such as GPT-2's <|endoftext|>."""
+    """The tokens put before every sentence: a warm-up, or a marker such as <|endoftext|>."""
     framing = () if model.cell else model.tokenizer.prefix  # a recurrent graph adds none
     return list(framing or model.origin.get("start") or ())
 
@@ -29,8 +29,10 @@ def bits(log_probabilities: Floats) -> Bits:
 
 
 class Reader:
-    """Reads sequences that begin with `start`. A recurrent model has the rest of its warm-up in
-    the state from which it begins."""
+    """Scores sequences that begin with `start`.
+
+    For a recurrent model, the rest of the warm-up is already in its initial state.
+    """
 
     def __init__(self, inference: Inference) -> None:
         self._inference, self.start = inference, start_of(inference.model)
@@ -42,10 +44,10 @@ class Reader:
                 self._state = self._recurrent.run(warm_up, state=self._state).state
 
     def surprisals(self, tree: PrefixTree, wanted: Integers) -> Bits:
-        """By node, and 0 where not `wanted`.
+        """The surprisal of each node, or 0 if it is not `wanted`.
 
-        A sequence that begins another is not read on its own, and each distinct prefix that a
-        wanted token follows has one softmax, however many sequences share it.
+        A sequence that is a prefix of another is not read separately, and the softmax after each
+        distinct prefix is computed once.
         """
         ends = np.setdiff1d(tree.read, tree.parent[tree.read])
         ends = ends[np.argsort(-tree.depth[ends], kind="stable")]
@@ -63,7 +65,7 @@ class Reader:
         return result
 
     def _batches(self, lengths: Integers) -> Iterator[slice]:
-        """Of falling lengths. Padding on the right changes nothing that a causal model has said."""
+        """Cut descending `lengths` into batches. Right padding cannot affect a causal model."""
         most = MOST_LOGITS // self._inference.model.tokenizer.size
         budget, first = min(self._inference.backend.batch_tokens, most), 0
         while first < len(lengths):

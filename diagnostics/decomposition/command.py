@@ -97,7 +97,10 @@ def _normalised(texts: str | Sequence[str]) -> list[str]:
 
 
 def _text(model: Model, text: str) -> Record | str:
-    """A language model predicts each next token. Any other network has its one output."""
+    """The item for a text, or the reason to leave it out.
+
+    For a language model, each next token's logit is decomposed. Otherwise, the single output is.
+    """
     item = _tokenized(model, text)
     if NEXT_WORD in model.task_outputs:
         item |= {"word_ids": item["ids"][1:], "words": item["tokens"][1:]}
@@ -107,7 +110,7 @@ def _text(model: Model, text: str) -> Record | str:
 
 
 def _pairs(model: Model, data: Data, limit: int | None) -> Iterator[Record | str]:
-    """The right verb is set against the wrong one, after every token of the prefix."""
+    """Items that decompose the correct verb's logit minus the wrong one's, at each prefix token."""
     items = list(read_suites(data, limit))
     pairs = [item for item in items if item.formula == PAIR and item.prefix]
     yield from ["not a prefix with two endings"] * (len(items) - len(pairs))
@@ -134,7 +137,7 @@ def _tokenized(model: Model, text: str) -> Record:
 
 
 def _usable(found: Iterable[Record | str]) -> list[Record]:
-    """A string stands for an item that is left out, and says why."""
+    """Number the usable items. Each string in `found` is the reason why one was left out."""
     items: list[Record] = []
     left_out = Counter[str]()
     for item in found:
@@ -149,7 +152,7 @@ def _usable(found: Iterable[Record | str]) -> list[Record]:
 
 
 def _foci(model: Model, items: list[Record], phrases: Sequence[str]) -> pa.Table:
-    """Each covers the tokens from `first` to before `stop`."""
+    """A table of each item's foci. A focus covers the tokens from `first` to just before `stop`."""
     wanted = {phrase: _tokenized(model, phrase)["ids"] for phrase in phrases}
     if unknown := [phrase for phrase, ids in wanted.items() if model.tokenizer.unknown in ids]:
         raise UserError(f'--focus "{unknown[0]}" has a word that {model.name} does not know.')
@@ -166,5 +169,7 @@ def _foci(model: Model, items: list[Record], phrases: Sequence[str]) -> pa.Table
                 unseen.pop(phrase, None)
         rows += [(item["item_id"], number, *each) for number, each in enumerate(foci)]
     if unseen:
-        raise UserError(f'--focus "{next(iter(unseen))}" comes before no prediction of any item.')
+        raise UserError(
+            f'--focus "{next(iter(unseen))}" does not occur before a prediction in any item.'
+        )
     return pa.table(list(zip(*rows, strict=True)), ["item_id", "focus_id", "kind", "first", "stop"])

@@ -29,7 +29,10 @@ def _of_one_length(shard: pa.Table) -> Iterator[pa.Table]:
 
 
 def _split(net: Recurrent, batch: pa.Table) -> pa.Table:
-    """The logit is the backend's, and so does not rest on the parts that must add up to it."""
+    """Split each logit between the focus and the rest.
+
+    The logit itself comes from the backend, so it is an independent check on the sum of the parts.
+    """
     tokens, words = (_matrix(batch[name]) for name in ("ids", "word_ids"))
     kind, first, stop, rival = (
         batch[name].to_numpy()[:, None] for name in ("kind", "first", "stop", "rival_id")

@@ -28,7 +28,7 @@ class Foci(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """Each is [foci, units], or broadcasts to that."""
+    """A value split into parts that sum to it. Each is [foci, units], or broadcasts to that."""
 
     beta: Array
     gamma: Array
@@ -46,7 +46,7 @@ class Parts(NamedTuple):
         return Parts(*(part * factor for part in self))
 
     def where(self, in_focus: Array) -> "Parts":
-        """With beta given up to gamma in the other rows."""
+        """The same parts, with beta moved into gamma in the rows that are not `in_focus`."""
         return Parts(self.beta * in_focus, self.gamma + self.beta * ~in_focus)
 
     def split(self, gates: int) -> list["Parts"]:
@@ -82,7 +82,7 @@ def split_states(network: Network, tokens: Integers, foci: Foci) -> Iterator[Sta
 
 
 def shapley(activation: Callable[[Array], Array], parts: Parts) -> Parts:
-    """Each part's increment, averaged over the six orders. No part at all is worth 0."""
+    """Split activation(sum of parts) into each part's Shapley value. The empty set is worth 0."""
     a, b, c = parts
     alone = [activation(part) for part in parts]
     without = [activation(pair) for pair in (b + c, a + c, a + b)]

@@ -1,1 +1,1 @@
-"""`intervene`: editing a state along what a probe reads."""
+"""`intervene`: editing a state in the direction that a probe reads."""

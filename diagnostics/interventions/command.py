@@ -119,13 +119,18 @@ def _editable(model: Model, names: str | Sequence[str] | None) -> tuple[Layer, .
     states = list(Network.of(model).columns)
     chosen = model.select_layers(states if names in (None, "all") else names)
     if gates := [layer.name for layer in chosen if layer.name not in states]:
-        raise UserError(f"{gates[0]} is not carried on, so edit one of {', '.join(states)}.")
+        raise UserError(
+            f"{gates[0]} is not passed to the next step, so edit one of {', '.join(states)}."
+        )
     return chosen
 
 
 def _fit(diagnosis: Diagnosis, layers: Sequence[Layer], folds: int, penalty: float) -> Tables:
-    """On the steps from the subject up to the verb. The penalty is in the state's own units,
-    since the length of the weights is also the length of the edit."""
+    """Fit a probe of grammatical number for each layer and fold, on the steps from subject to verb.
+
+    The penalty is not rescaled to the states, since the weights' norm also sets the size of an
+    edit.
+    """
     samples = diagnosis.database.query(
         """
         SELECT fold, (number = ?)::INTEGER AS plural

@@ -23,7 +23,7 @@ Edits = dict[str, Array]  # by state: [items, units]
 
 @dataclass(frozen=True)
 class Sentences:
-    """A batch, filled up on the right, which no earlier step can see."""
+    """A batch of sentences, padded on the right, where padding cannot affect earlier steps."""
 
     net: Recurrent
     tokens: Integers  # [items, length]
@@ -31,7 +31,7 @@ class Sentences:
     probes: Probes  # with a row for each item
 
     def run(self, edits: Edits, words: Integers | None = None) -> Steps:
-        """Only as far as the edits, unless there are `words` to score."""
+        """Run the network with `edits` added. Without `words` to score, stop at the edits."""
         tokens = self.tokens[:, : self.at.max() + 1] if words is None else self.tokens
         added = np.zeros((*tokens.shape, self.net.width), np.float32)
         for name, edit in edits.items():
@@ -49,8 +49,11 @@ class Sentences:
         }
 
     def towards(self, labels: Array, eta: float, intact: Edits) -> tuple[Edits, Edits]:
-        """s <- s + eta (y - p) w, from the lowest layer up, as an edit reaches the layer above
-        within its step. Also gives each probe's logit just before its edit."""
+        """The edits s <- s + eta (y - p) w, and each probe's logit just before its edit.
+
+        Layers are edited from the lowest up, since an edit affects the layer above in the same
+        step.
+        """
         edits, before, logits = Edits(), Edits(), intact
         for layer in self.net.layers:
             names = [name for name in self.probes if name.startswith(f"{layer}.")]
@@ -72,7 +75,7 @@ def edit_and_score(
     step: int,
     seed: int,
 ) -> pa.Table:
-    """A row for each item and edit. Items with an unknown verb, or no such step, have none."""
+    """Score each item under each edit. Items with an unknown verb, or too few steps, get no row."""
     model = inference.model
     sentences, forms = shard["words"].to_pylist(), choice_of(model, shard).forms
     spans = [token_spans(model, words)[:-1] for words in sentences]
@@ -136,14 +139,17 @@ def _length(vectors: Array) -> Array:
 
 
 def _filled(tokens: Tokens) -> Integers:
-    """[texts, longest], with NO_WORD after each text's end."""
+    """The texts as one array [texts, longest], padded with NO_WORD."""
     filled = np.full((len(tokens.lengths), tokens.lengths.max()), NO_WORD)
     filled[np.arange(filled.shape[1]) < tokens.lengths[:, None]] = tokens.ids
     return filled
 
 
 def _by_word(surprisals: Array, spans: Sequence[Integers]) -> pa.Array:
-    """`surprisals[i, t]` is that of token t + 1. A text's first word has none."""
+    """Sum the tokens' surprisals over each word. A text's first word gets NULL.
+
+    `surprisals[i, t]` is that of token t + 1.
+    """
     sizes = [len(span) for span in spans]
     texts, (first, last) = np.arange(len(spans)).repeat(sizes), np.concatenate(spans).T
     sums = np.pad(np.cumsum(surprisals, axis=1, dtype=float), ((0, 0), (1, 0)))

@@ -137,7 +137,7 @@ def _windows(
 def _tables(
     items: Sequence[Annotated], splits: Sequence[str], targets: Sequence[Target]
 ) -> dict[str, pa.Table]:
-    """Only the states that some target needs are computed."""
+    """The tables of texts and targets to store. Only words that some target needs are marked."""
     rows = pa.concat_tables([target.rows for target in targets], promote_options="default")
     needed = rows.group_by("item_id").aggregate([("position", "distinct")]).to_pydict()
     wanted: list[list[int]] = [[] for _ in items]

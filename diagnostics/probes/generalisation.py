@@ -41,8 +41,11 @@ def _stored_probes(diagnosis: Diagnosis, samples: Samples) -> dict[Place, Probe]
 def _cells(
     samples: Samples, probes: dict[Place, Probe], layer: Layer, states: Array
 ) -> Iterator[dict[str, Any]]:
-    """On this layer's held-out states: its own probes of every step, and at each step the probes
-    of the layers that are as wide."""
+    """Score probes on one layer's held-out states, step by step.
+
+    The probes are this layer's from every step, and those of equally wide layers from the same
+    step.
+    """
     for step in [step for name, step in probes if name == layer.name]:
         here = ~samples.trains if step is None else ~samples.trains & samples.steps[step]
         tested, values = states[samples.states[here]], samples.values[here]

@@ -23,7 +23,7 @@ class Fitting:
 
 
 def fit_probes(samples: Samples, states: Array, untrained: Array | None, how: Fitting) -> Tables:
-    """`states` and `untrained` have a row for each sample."""
+    """Fit one layer's probes and baselines. `states` and `untrained` have a row for each sample."""
     trains, values = samples.trains, samples.values
     design, held_out = Design(states[trains]), states[~trains]
     penalty = how.penalty * design.typical_variance
@@ -58,7 +58,7 @@ def fit_probes(samples: Samples, states: Array, untrained: Array | None, how: Fi
 
 
 def read_probe(samples: Samples, rows: pa.Table) -> Probe:
-    """From its rows of `probe_weights`."""
+    """Rebuild a probe from its rows of `probe_weights`."""
     weights = np.asarray(pc.list_flatten(rows["weights"])).reshape(len(rows), -1).T
     classes = samples.classes and np.asarray(pc.index_in(rows["class"], samples.classes))
     return Probe(weights, np.asarray(rows["bias"]), classes)

@@ -25,7 +25,7 @@ CHUNK = 8192  # rows that are held in float64 at once
 
 @dataclass(frozen=True)
 class Probe:
-    """A linear map from states as they are. `classes` has the class of each output."""
+    """A linear map from raw, uncentred states. `classes` has the class of each output."""
 
     weights: Array  # [units, outputs]
     bias: Array  # [outputs]
@@ -39,7 +39,7 @@ class Probe:
         return outputs[:, 0] if self.classes is None else self.classes[outputs.argmax(axis=1)]
 
     def keeping(self, units: Integers, means: Array) -> "Probe":
-        """The same probe, if every other unit stood at its mean."""
+        """The same probe, with every unit but `units` fixed at its mean."""
         weights = np.zeros_like(self.weights)
         weights[units] = self.weights[units]
         return replace(self, weights=weights, bias=self.bias + means @ (self.weights - weights))
@@ -57,7 +57,7 @@ class Design:
 
     @cached_property
     def typical_variance(self) -> float:
-        """A penalty times this means the same at any scale, whatever a few huge units do."""
+        """The median unit's variance. A penalty scaled by it does not depend on the scale."""
         varying = self.deviations[self.deviations > RESOLUTION * np.abs(self.means)]
         return float(np.median(varying) ** 2) if len(varying) else 1.0
 
@@ -95,7 +95,7 @@ def sigmoid(x: Array) -> Array:
 
 
 def score_of(targets: Array, predicted: Array) -> float | None:
-    """Accuracy, or Pearson's r. Constant answers have an r of 0, and constant targets none."""
+    """Accuracy, or Pearson's r: 0 for constant predictions, and None for constant targets."""
     if targets.dtype.kind != "f":
         return float(np.mean(targets == predicted))
     if not np.ptp(targets):
@@ -138,5 +138,5 @@ def _logistic(states: Array, codes: Integers, penalty: float, basis: Array) -> t
     options = {"maxiter": MOST_STEPS, "ftol": 1e-6, "gtol": 1e-4}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
     if found.nit >= MOST_STEPS:
-        note(f"Warning: a probe had not settled after {MOST_STEPS} steps. Raise --penalty.")
+        note(f"Warning: a probe had not converged after {MOST_STEPS} steps. Raise --penalty.")
     return unpack(found.x)

@@ -59,7 +59,7 @@ class Samples:
 
     @cached_property
     def steps(self) -> dict[int, Mask]:
-        """Those that have enough to train on, and something to test."""
+        """A mask of the samples at each step that has enough to train on and some to test on."""
         steps = np.asarray(self.rows["step"], float)
         found, counts = np.unique(steps[self.trains & ~np.isnan(steps)], return_counts=True)
         kept = np.intersect1d(found[counts >= FEWEST_SAMPLES], steps[~self.trains])
@@ -67,13 +67,13 @@ class Samples:
 
     @cached_property
     def subsets(self) -> dict[str | None, Mask]:
-        """Of the held-out samples. None is all of them."""
+        """A mask of the held-out samples in each subset. The key None stands for all of them."""
         subsets = np.asarray(self.rows["subset"], object)
         names = sorted(set(subsets[~self.trains]) - {None})
         return {None: ~self.trains} | {name: ~self.trains & (subsets == name) for name in names}
 
     def control(self, seed: int) -> Array:
-        """Hewitt and Liang's control task: each type keeps one value, drawn from the real ones."""
+        """Hewitt and Liang's control task: each word type gets a random one of the values."""
         types = pc.unique(self.rows["type"]).sort()
         drawn = np.random.default_rng(seed).choice(self.values[self.trains], len(types))
         return np.asarray(drawn[np.asarray(pc.index_in(self.rows["type"], types))])

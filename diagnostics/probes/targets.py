@@ -29,7 +29,10 @@ class Target:
 def read_target(
     name: str, items: Sequence[Annotated], windows: Sequence[range] | None, kind: str | None
 ) -> Target:
-    """With `windows`, a target is read only at those words: a text's own value at each of them."""
+    """Read a target's values.
+
+    With `windows`, only those words are taken. A value of the whole text is repeated at each.
+    """
     per_word = _is_per_word(name, items)
     found: list[tuple[int, int, str]] = []
     for index, item in enumerate(items):
@@ -54,7 +57,7 @@ def read_target(
     kind = kind or ("numbers" if is_numeric(list(distinct)) and not labels else "classes")
     each = "word" if per_word else "text"
     if kind == "numbers":
-        note(f'"{name}": a number for each {each}, so regressed. (--kind classes would classify.)')
+        note(f'"{name}": regressing a number for each {each}. To classify, give --kind classes.')
         column = {"value": [_number(value, name, items[index]) for index, _, value in found]}
     else:
         if len(distinct) > MOST_CLASSES:
@@ -70,7 +73,7 @@ def read_target(
 
 
 def _is_per_word(name: str, items: Sequence[Annotated]) -> bool:
-    """Its cells are lists, or most have as many values, between spaces, as their text has words."""
+    """Whether a column has a value for each word: as a list, or separated by spaces."""
     fitting = []
     for item in items:
         if isinstance(cell := item.values.get(name, ""), list):
@@ -88,5 +91,5 @@ def _number(value: str, name: str, item: Annotated) -> float:
         pass
     raise UserError(
         f'{item.source}, line {item.line}: "{value}" in "{name}" is not a number such as -1.5. '
-        "Mend it, leave it empty, or give --kind classes."
+        "Fix it, leave it empty, or give --kind classes."
     )

@@ -10,7 +10,7 @@ RANDOM_ORDERS = 3
 
 
 def importances(probe: Probe, design: Design) -> Array:
-    """|weight| times the unit's standard deviation. Over classes, |weight| is a length."""
+    """Each unit's standard deviation times its |weight|, or its weights' norm over classes."""
     return np.asarray(np.linalg.norm(probe.weights, axis=1) * design.deviations)
 
 

@@ -1,1 +1,1 @@
-"""`states`: texts as words, and the states along them, which probes and interventions read too."""
+"""`states`: recording a model's state at each word. Probes and interventions use these too."""

@@ -41,8 +41,7 @@ def within(item: Annotated, steps: tuple[int, int] | None) -> range:
 
 
 def shuffled_ranks(items: Sequence[Annotated], seed: int) -> Integers:
-    """Each text's place in a random order. Copies of a text have one place, so no split parts
-    them."""
+    """Each text's rank in a random order. Duplicates share a rank, and so share a split."""
     texts = list(map(_identity, items))
     distinct = sorted(set(texts))
     ranks = dict(zip(distinct, np.random.default_rng(seed).permutation(len(distinct)), strict=True))
@@ -58,13 +57,13 @@ def hold_out(items: Sequence[Annotated], share: float, seed: int) -> list[str]:
 
 
 def apart_from(items: Sequence[Annotated], tested: Sequence[Annotated]) -> list[str]:
-    """The splits of training items, and then of the tested ones."""
+    """The split of each of `items`, then of `tested`. A text that is in both is not trained on."""
     held = set(map(_identity, tested))
     splits = [UNUSED if _identity(item) in held else TRAIN for item in items]
     if TRAIN not in splits:
-        raise UserError("Every training text is tested too. Give other texts.")
+        raise UserError("Every training text is also a test text. Give other texts.")
     if shared := splits.count(UNUSED):
-        note(f"Training texts that are tested too, and so not trained on: {shared:,}.")
+        note(f"Training texts left out, as they are also test texts: {shared:,}.")
     return splits + [TEST] * len(tested)
 
 

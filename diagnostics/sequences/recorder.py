@@ -1,4 +1,4 @@
-"""A model's states at each word, into the run and back."""
+"""Storing a model's state at each word in the run, and reading it back."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -20,12 +20,15 @@ SHARD = 256  # texts
 
 
 def choose_layers(names: str | Sequence[str] | None, model: Model) -> tuple[Layer, ...]:
-    """By default, a recurrent model's gates are taken too."""
+    """The layers to record. For a recurrent model the default is all of them, gates included."""
     return model.select_layers("all" if names is None and model.cell else names)
 
 
 def choose_pool(pool: str | None, model: Model) -> str:
-    """A model that reads from left to right has seen a whole word only at its last token."""
+    """How to pool a word's tokens: "last" or "mean".
+
+    A left-to-right model has seen the whole word only at its last token, so that is its default.
+    """
     if pool not in (None, "last", "mean"):
         raise UserError(f'--pool is last or mean, not "{pool}".')
     return pool or ("last" if model.cell or NEXT_WORD in model.task_outputs else "mean")

@@ -75,7 +75,7 @@ class Choice(NamedTuple):
 
 
 def choice_of(model: Model, shard: pa.Table) -> Choice:
-    """From the columns `words`, `verb` and `wrong_verb`."""
+    """The choice between verb forms, from a shard's columns `words`, `verb` and `wrong_verb`."""
     items = shard.select(["words", "verb"]).to_pylist()
     prefixes = [" ".join(item["words"][: item["verb"]]) for item in items]
     rights = [item["words"][item["verb"]] for item in items]
@@ -97,7 +97,7 @@ def choice_between(
 
 
 def judge_verbs(inference: Inference, shard: pa.Table) -> pa.Table:
-    """Whether the model finds the right form the likelier, for the items whose forms it knows."""
+    """Whether the model prefers the correct verb form, for the items whose forms it knows."""
     choice = choice_of(inference.model, shard)
     tokens, forms = inference.encode(choice.prefixes).take(choice.known), choice.forms[choice.known]
     reader, correct = Reader(inference), np.zeros(len(forms), bool)

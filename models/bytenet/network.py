@@ -34,7 +34,7 @@ class Dilated(nn.Conv2d):
 
 
 class Block(nn.Module):
-    """A residual block's parts. The encoder and the decoder differ in what `dilated` may see."""
+    """The layers of a residual block. The encoder and decoder differ in how they pad `dilated`."""
 
     def __init__(self, channels: int, dilation: int) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class Decoder(nn.Module):
 
 
 class ByteNet(nn.Module):
-    """`stretch` is the usual length of a target, for every 100 tokens of its source."""
+    """The translator. `stretch` is the usual number of target tokens per 100 source tokens."""
 
     def __init__(
         self,
@@ -127,14 +127,15 @@ class ByteNet(nn.Module):
         return (losses * counted).sum(1) / counted.sum(1)
 
     def logits(self, tokens: Tensor, target: Tensor) -> Tensor:
-        """Of each target token given those before it, and then of the end."""
+        """The logits of each target token given those before it, and then of the end marker."""
         previous = pad(target, (1, 0), value=BOUNDARY)
         return self.decoder(previous, self._context(tokens, previous.shape[1]))[0]
 
     def greedy(self, tokens: Tensor) -> Tensor:
-        """The likeliest token at each step, then padding. A step computes only its own position.
+        """Translate by taking the likeliest token at each step. A finished target is padded.
 
-        A target that does not end is cut at twice its usual length.
+        Each step computes only its own position. A target that does not end is cut at twice its
+        usual length.
         """
         limits = (tokens != PADDING).sum(1, keepdim=True) * self.stretch // 50 + 10
         token, running = (
@@ -152,7 +153,7 @@ class ByteNet(nn.Module):
         return torch.cat(chosen, dim=1)
 
     def _context(self, tokens: Tensor, length: int) -> Tensor:
-        """The encoder's output unfolded under a target: stretched, and zeros beyond its end."""
+        """The encoder's output, stretched to the target's positions, with zeros past its end."""
         positions = torch.arange(length, device=tokens.device) * 100 // self.stretch
         encoded = pad(self.encoder(tokens), (0, 0, 0, 1))
         return encoded.index_select(1, positions.clamp(max=tokens.shape[1]))

@@ -108,7 +108,7 @@ def train_bytenet(
 
 
 def _usable(pairs: Iterable[tuple[str, str]], limit: int | None) -> list[tuple[str, str]]:
-    """The first `limit` distinct pairs that have two sides of a fit length."""
+    """The first `limit` distinct pairs in which both sides have a usable length."""
     kept: dict[tuple[str, str], None] = {}
     left_out: Counter[str] = Counter()
     for pair in pairs:

@@ -63,7 +63,9 @@ def _translate(directory: PathLike, sources: Sequence[str], device: str) -> list
     checkpoint = Checkpoint.load(directory)
     module, writer = checkpoint.module.to(device), checkpoint.target_tokenizer
     if not isinstance(module, ByteNet) or not isinstance(writer, CharacterTokenizer):
-        raise UserError(f"{directory} is no translator. Make one with `unitgloss train bytenet`.")
+        raise UserError(
+            f"{directory} is not a translation model. Make one with `unitgloss train bytenet`."
+        )
     characters = np.array(["", "\ufffd", *writer.alphabet])  # by id, from padding and unknown
     tokens = checkpoint.tokenizer.encode(sources, max(map(len, sources)))
     padded = Padder(tokens, device)

@@ -18,7 +18,7 @@ ENCODER_LAYERS = 4
 LONGEST_TRAINING_SENTENCE = 60  # words; the cost of a chart grows with the square
 EXTRA_TREES_PER_EPOCH = 2000
 BATCH_SIZE = 16
-EMPTY_LABEL_WEIGHT = 0.4  # nearly every span is no constituent
+EMPTY_LABEL_WEIGHT = 0.4  # nearly all spans are not constituents
 
 
 def build_parser(encoder: str, examples: Sequence[Example]) -> ChartParser:

@@ -28,7 +28,7 @@ class Example:
 
     @property
     def space_after(self) -> list[bool]:
-        """Spaces everywhere, so that a word's subwords never depend on its neighbours."""
+        """True for every word, so that a word's subwords never depend on its neighbours."""
         return [True] * (len(self.tree.leaves()) - 1) + [False]
 
     def pos(self) -> list[tuple[str, str]]:
@@ -36,7 +36,7 @@ class Example:
 
 
 def read_treebank(*paths: Path) -> list[Example]:
-    """The trees of gzipped files with one tree a line, less function tags and empty elements."""
+    """Read gzipped files with one tree a line, dropping function tags and empty elements."""
     examples = []
     for path in paths:
         with gzip.open(path, "rt", encoding="utf-8") as lines:

@@ -19,9 +19,11 @@ from .network import RecurrentNetwork
 IDS = {token: index for index, token in enumerate([UNKNOWN, *TOKENS])}
 EMBEDDING = 2
 MAX_LENGTH = 128
-VALIDATION = 1 / 3  # as many further expressions
-PASSES = 10  # over the expressions in an epoch, as one takes under a second
-GAIN = 10  # on the read-out, which would else be slow to grow from states within 1 to the values
+VALIDATION = 1 / 3  # validation expressions, as a share of the training ones
+PASSES = 10  # over the data in each epoch, since one pass takes under a second
+# Scales the read-out. States lie within ±1, so its weights would take long to grow to the size of
+# the values.
+GAIN = 10
 
 
 def train_arithmetic(

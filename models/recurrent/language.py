@@ -26,7 +26,7 @@ from ..training_loop import batches_of_like_length, fit
 from .network import RecurrentNetwork
 from .vocabulary import END_ID, UNKNOWN_ID, encode, words_in
 
-PASSAGE = 64  # tokens, about, through which gradients flow
+PASSAGE = 64  # roughly how many tokens gradients flow through
 MAX_LENGTH = 256
 DRAWN_WORDS = 512
 
@@ -138,7 +138,7 @@ class Passages:
         return batches_of_like_length(self._lengths, size, rng)
 
     def take(self, batch: Integers) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Tokens, the tokens after them, and which are not padding: each [batch, steps]."""
+        """Inputs, next tokens, and a mask of what is not padding. Each is [batch, steps]."""
         lengths = self._lengths[batch, None]
         steps = np.arange(lengths.max() + 1)
         ids = self.stream.take(self._starts[batch, None] + steps, mode="clip")
@@ -149,10 +149,10 @@ class Passages:
 def sampled_loss(
     module: RecurrentNetwork, states: torch.Tensor, targets: torch.Tensor, frequencies: torch.Tensor
 ) -> torch.Tensor:
-    """Cross-entropy among the batch's own words and some drawn at random (Jean et al. 2015).
+    """Cross-entropy over the batch's own words and a random sample (Jean et al. 2015).
 
-    Lowering each logit by the log of its word's chance to take part makes the full softmax the
-    optimum, at a fraction of its cost.
+    Each logit is lowered by the log of the chance that its word is included. The loss then has the
+    same optimum as the full softmax, at a fraction of the cost.
     """
     size = len(frequencies)
     drawn = torch.randint(size, [DRAWN_WORDS], device=targets.device)

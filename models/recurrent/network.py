@@ -9,7 +9,7 @@ CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"srn": nn.RNN, "gru": nn.GR
 
 
 class RecurrentNetwork(nn.Module):
-    """Without `outputs` it is a language model, whose read-out's weights are the embedding's."""
+    """The network. Without `outputs` it is a language model, with read-out and embedding tied."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Choosing a language model's words, and writing sentences in them."""
+"""Choosing a language model's vocabulary, and encoding sentences with it."""
 
 from array import array
 from collections import defaultdict

@@ -40,7 +40,7 @@ class Labelled:
         return cls(list(kept), list(kept.values()))
 
     def distinct_labels(self) -> list[str]:
-        """In order of value if they are all whole numbers, else in alphabetical order."""
+        """The distinct labels, sorted as numbers if all are integers, and otherwise as text."""
         labels = sorted(set(self.labels))
         numbers = all(label.removeprefix("-").isdecimal() for label in labels)
         return sorted(labels, key=int) if numbers else labels

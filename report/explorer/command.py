@@ -62,7 +62,7 @@ def explorer(
             open_live(run.file, run.settings, model, **backend) as running,
             scratch_folder() as folder,
         ):
-            # A large model's graphs take longer to load than a request may.
+            # Warm up now: a large model's graphs take longer to load than a request is allowed.
             [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
             text(Live(run, running, None), Request(first))  # it is cleaned already
             live = Live(run, running, preprocess)

@@ -51,7 +51,7 @@ class Request:
 
 
 def text(live: Live, request: Request) -> object:
-    """The units that the text takes furthest from their mean towards their highest, and where."""
+    """The units that fire most strongly on a text, relative to their range, and where they fire."""
     typed, seen = live.model.read(request.text("text"), live.preprocess)
     activation, units = live.model.activations(seen), live.units
     mean, highest = (units[name].to_numpy() for name in ("mean_activation", "max_activation"))

@@ -21,9 +21,9 @@ HOST = "127.0.0.1"
 OWN_NAMES = (HOST, "localhost")  # at any port, so that a tunnel works
 SECONDS = 30.0  # for a request's headers to arrive, and then for its body and its answer
 HEADERS = {
-    "Cache-Control": "no-cache",  # the same address serves another run tomorrow
+    "Cache-Control": "no-cache",  # the same address may later serve another run
     "Content-Security-Policy": "frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",  # or any site could load the data, as scripts
+    "Cross-Origin-Resource-Policy": "same-origin",  # stops other sites from loading our data
     "X-Content-Type-Options": "nosniff",
 }
 TYPES = {
@@ -70,7 +70,7 @@ def serving(bound: socket.socket, files: dict[str, Path], live: Live) -> Iterato
 
 @contextmanager
 def _event_loop() -> Iterator[Callable[[Coroutine[None, None, None]], None]]:
-    """On a thread of its own, as the caller's may have one already: a notebook's does."""
+    """Run an event loop on a new thread. The caller's may have one already, as in a notebook."""
     with closing(asyncio.new_event_loop()) as loop:
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()

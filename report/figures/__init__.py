@@ -1,4 +1,4 @@
-"""A run's charts. A section declares one, from the forms; the rest draws and writes it."""
+"""A run's charts. Each is declared as a Section, and drawn by a function in forms.py."""
 
 from .writer import Chart, Shown, write_figures
 

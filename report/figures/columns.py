@@ -1,4 +1,4 @@
-"""Columns of an Arrow table, as the forms need them."""
+"""Reading the columns of an Arrow table for plotting."""
 
 from collections.abc import Iterable, Mapping
 
@@ -21,7 +21,7 @@ def is_numeric(rows: pa.Table, column: str) -> bool:
 
 
 def numbers(rows: pa.Table, column: str) -> Numbers:
-    """NULL and infinity become NaN, which is drawn as a gap."""
+    """A column as floats. NULL and infinity become NaN, which is drawn as a gap."""
     values = rows[column].cast(pa.float64(), safe=False).to_numpy()
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -52,7 +52,7 @@ class Levels:
 
     @property
     def inches(self) -> float:
-        """About how wide the longest name is."""
+        """The approximate width of the longest name, in inches."""
         return CHARACTER * max(map(len, self.names))
 
 

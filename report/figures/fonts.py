@@ -24,7 +24,7 @@ def label(value: object) -> str:
 
 
 def fonts_for(text: str) -> tuple[list[str], set[str]]:
-    """The installed fonts that draw a text, and its characters that none of them has."""
+    """The installed fonts needed to draw a text, and the characters that no font has."""
     missing = set(regex.sub(r"[\s\p{Cc}\p{Default_Ignorable_Code_Point}]", "", text))
     fonts = [FONT]
     missing -= _characters_of(FONT)
@@ -38,7 +38,7 @@ def fonts_for(text: str) -> tuple[list[str], set[str]]:
 
 @cache
 def _families() -> list[str]:
-    """Sans-serif ones first. Last Resort has a placeholder for every character."""
+    """The installed font families, sans-serif first. Last Resort has only placeholders."""
     # Matplotlib keeps the list that it made on its first use, and so misses fonts installed since.
     for path in sorted(set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}):
         with suppress(OSError, RuntimeError):  # damaged, or made of bitmaps as colour emoji are

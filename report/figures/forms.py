@@ -42,7 +42,7 @@ def lines(
     same_scale: bool = True,
     colours: Sequence[str] | None = None,
 ) -> Figure:
-    """`x` may be numbers or categories."""
+    """A line chart. `x` may hold numbers or categories."""
     series, parts = Levels(rows, by), Levels(rows, panels)
     places = Levels(rows, x, ticks) if ticks or not is_numeric(rows, x) else None
     xs, ys = places.codes.astype(float) if places else numbers(rows, x), numbers(rows, y)
@@ -89,7 +89,7 @@ def bars(
     same_scale: bool = True,
     colours: Sequence[str] | None = None,
 ) -> Figure:
-    """They lie flat, so that long names fit. Stacked ones take no negative value."""
+    """A bar chart, horizontal so that long names fit. Stacked bars cannot be negative."""
     places, series, parts = Levels(rows, category, ticks), Levels(rows, by), Levels(rows, panels)
     values, colours = numbers(rows, value), colours or palette(len(series))
     abreast = 1 if stacked else len(series)
@@ -139,7 +139,10 @@ def scatter(
     log: bool = False,
     colours: Sequence[str] | None = None,
 ) -> Figure:
-    """Points whose `label` is not NULL are named, in order, where there is room. `log` is for x."""
+    """A scatter plot. Points with a `label` are named, in order, where there is room.
+
+    `log` applies to the x axis.
+    """
     series, parts = Levels(rows, by), Levels(rows, panels)
     xs, ys = numbers(rows, x), numbers(rows, y)
     figure, cells = layout.grid(parts, 3.2 if len(parts) == 1 else 1.9, True, True)
@@ -183,7 +186,10 @@ def heat_map(
     ticks: str | None = None,
     y_ticks: str | None = None,
 ) -> Figure:
-    """Over tokens, `x` is the position and `ticks` the token. With a negative value, white is 0."""
+    """A heat map. If any value is negative, the colours diverge from white at 0.
+
+    For a map over tokens, give the position as `x` and the token as `ticks`.
+    """
     across, down = Levels(rows, x, ticks), Levels(rows, y, y_ticks)
     values = numbers(rows, value)
     cells = np.full((len(down), len(across)), np.nan)
@@ -215,7 +221,7 @@ def heat_map(
 
 
 def _logarithmic(axes: Axes, values: Numbers) -> None:
-    """Counts may be 0, so for them the axis is linear up to 1."""
+    """Make the x axis logarithmic. For counts, which may be 0, it is linear up to 1."""
     if (values > 0).all():
         axes.set_xscale("log")
     else:

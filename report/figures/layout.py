@@ -24,7 +24,7 @@ def panels_across(panels: Levels) -> int:
 
 
 def grid(panels: Levels, height: float, share_x: bool, share_y: bool) -> tuple[Figure, list[Axes]]:
-    """`height` is one panel's, in inches."""
+    """A figure with a grid of panels. `height` is that of one panel, in inches."""
     across = panels_across(panels)
     down = ceil(len(panels) / across)
     title = 0.25 * (len(panels) > 1)
@@ -47,7 +47,7 @@ def name_axes(figure: Figure, x: str = "", y: str = "") -> None:
 
 
 def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """Above the chart, where it hides nothing. Naming the entries keeps those that start with _."""
+    """Put a legend above the chart. Matplotlib's automatic one drops names that start with _."""
     if entries := [entry for entry in entries if entry[1]]:
         handles, names = zip(*entries, strict=True)
         widths = [CHARACTER * len(name) + 0.4 for name in names]
@@ -57,7 +57,10 @@ def add_legend(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
 
 
 def name_ticks_below(axes: Axes, levels: Levels, inches: float) -> float:
-    """Level i is at x = i, over so many `inches`. Returns the height that turned names add."""
+    """Label the x axis, which is `inches` wide, with level i at x = i.
+
+    Return the extra height needed if the labels had to be rotated.
+    """
     room = inches / len(levels)
     step = ceil(0.8 * LINE / room)
     axes.set_xticks(range(len(levels))[::step], levels.names[::step])
@@ -69,14 +72,14 @@ def name_ticks_below(axes: Axes, levels: Levels, inches: float) -> float:
 
 
 def name_ticks_beside(axes: Axes, levels: Levels) -> None:
-    """Level i is at y = i, from the top."""
+    """Label the y axis with level i at y = i, counting from the top."""
     axes.set_yticks(range(len(levels)), levels.names)
     axes.set_ylim(len(levels) - 0.5, -0.5)
     axes.tick_params("y", length=0)
 
 
 def whole_ticks(axis: Axis, values: Numbers) -> None:
-    """Counts get no tick at 2.5."""
+    """Put ticks only at whole numbers if the values are counts."""
     if not (values % 1 > 0).any() and (values > 1).any():
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 

@@ -19,7 +19,7 @@ PLACES = [
 
 
 def name_points(axes: Axes, xs: Numbers, ys: Numbers, names: Sequence[object]) -> None:
-    """A name that would cover a point or an earlier name wherever it went is left out."""
+    """Label points with their names. A name is left out if it cannot be placed without overlap."""
     points = axes.transData.transform(np.column_stack([xs, ys]))
     taken: list[Bbox] = []
 

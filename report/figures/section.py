@@ -1,4 +1,4 @@
-"""What a part of the report declares."""
+"""The declaration of one section of the report's figures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ Draw = Callable[[pa.Table], Figure]
 
 @dataclass(frozen=True, kw_only=True)
 class Section:
-    """It is in the report if the run has its `source`, and its `query` or `table` gives a row."""
+    """A section is shown if the run has its `source`, and its `query` or `table` returns a row."""
 
     name: str  # of its files
     title: str
     reading: str  # how to read it
     source: str = ""  # a table or view; by default, the one called `name`
-    stages: tuple[Stage, ...] = ()  # it waits for these, where its query is slow to find nothing
+    stages: tuple[Stage, ...] = ()  # must be done first; saves a slow query that finds nothing
     query: str = ""  # the rows to draw; by default, all of the source
     draw: Draw | None = None
     each: str | None = None  # a column: there is a chart for each of its values

@@ -9,11 +9,12 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 WIDTH = 6.5  # inches: the text of a one-column paper
-CHARACTER = 0.075  # the inches that one takes, about
+CHARACTER = 0.075  # the approximate width of a character, in inches
 
-# Text, axes and rules. On a page it gives way to the colour of the page's text.
+# The colour of text, axes and rules. In the report it is replaced by the page's text colour.
 INK = "#222222"
-# Okabe and Ito's colours for colour-blind readers, less yellow and black, which vanish on a page.
+# Okabe and Ito's colour-blind palette, without yellow and black, which vanish on a light or dark
+# page.
 BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = COLOURS = (
     "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c8c8c",
 )  # fmt: skip
@@ -56,7 +57,7 @@ _SETTINGS: dict[str, Any] = {
 
 
 def styled(fonts: list[str]) -> AbstractContextManager[None]:
-    """Inside it, the user's own matplotlib settings count for nothing. They come back after it."""
+    """Apply our matplotlib settings in place of the user's, and restore theirs afterwards."""
     return matplotlib.style.context(["default", _SETTINGS | {"font.family": fonts}])
 
 
@@ -65,5 +66,5 @@ def palette(count: int) -> list[str]:
 
 
 def ramp(count: int) -> list[str]:
-    """Colours for series that have an order. The map's ends are too like a page's background."""
+    """Colours for ordered series, without the colour map's ends, which look like a background."""
     return [to_hex(colour) for colour in colormaps[SEQUENTIAL](np.linspace(0.22, 0.87, count))]

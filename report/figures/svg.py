@@ -1,4 +1,4 @@
-"""Matplotlib's SVG, made fit for a file of its own and for a place inside a page."""
+"""Adapting matplotlib's SVG for use as a file of its own, and inline in a page."""
 
 from copy import deepcopy
 from unicodedata import bidirectional
@@ -14,7 +14,10 @@ MIRRORED = {"start": "end", "middle": "middle", "end": "start"}
 
 
 def tidy(source: bytes, title: str) -> Element:
-    """Styles become attributes, which neither leak into a page nor need its leave."""
+    """Parse an SVG and turn its styles into attributes.
+
+    Unlike styles, attributes do not leak into a page, and its security policy does not block them.
+    """
     root = ElementTree.fromstring(source)
     for parent in root.iter():
         parent[:] = [child for child in parent if _name(child) not in ("metadata", "style")]
@@ -42,7 +45,7 @@ def standalone(root: Element) -> str:
 
 
 def inline(root: Element, prefix: str) -> str:
-    """With no background, in the page's own ink, and with ids that no other chart has."""
+    """The SVG for use in a page: with no background, the page's text colour, and unique ids."""
     root = deepcopy(root)
     for element in root.iter():
         element[:] = [child for child in element if child.get("id") != BACKGROUND]
@@ -59,7 +62,7 @@ def inline(root: Element, prefix: str) -> str:
 
 
 def _as_in_the_png(text: Element) -> None:
-    """Spaces are kept, and the first letter sets the direction, so "!" follows a Hebrew word."""
+    """Make SVG text match the PNG's: keep spaces, and take the direction from the first letter."""
     text.attrib.pop("white-space", None)
     text.set("xml:space", "preserve")
     text.set("font-family", f"{text.get('font-family')}, {FALLBACK_FONTS}")

@@ -70,7 +70,7 @@ def _charts(section: Section, run: Run, folder: Path) -> Iterator[Chart]:
 
 
 def _split(section: Section, rows: pa.Table) -> Iterator[tuple[str, str, pa.Table]]:
-    """Each chart's name, caption and rows. The number keeps apart values that read alike."""
+    """Each chart's file name, caption and rows. Names are numbered, as captions may look alike."""
     if section.each is None:
         yield section.name, "", rows
         return

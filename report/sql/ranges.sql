@@ -1,4 +1,5 @@
--- What the explorer sets a typed text against. Units of one `family` have the same first concept.
+-- Each unit's range, with which the explorer compares a typed text.
+-- Units of one `family` have the same first concept.
 SELECT
     depth, unit, dead, mean_activation, max_activation,
     verdict IS NOT DISTINCT FROM 'supported' AS supported,

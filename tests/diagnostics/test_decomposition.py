@@ -161,7 +161,7 @@ def test_mistakes_are_refused_before_a_run_is_made(lm, tiny, tmp_path, cli):
     for arguments, message in (
         ([tiny, texts], "no gates"),
         ([lm, short], "1 too short"),
-        ([lm, texts, "--focus", "the cat"], "comes before no prediction"),
+        ([lm, texts, "--focus", "the cat"], "not occur before a prediction"),
         ([lm, "--text", "the bird runs", "--focus", "fish"], "does not know"),
         ([lm, texts, "--text", TEXT], "or else --text"),
         ([lm, "agreement", "--agreement", "--limit=1"], "not one known token"),

@@ -149,7 +149,7 @@ def test_what_cannot_be_edited_is_refused(model, tiny, tmp_path):
     items, db = write_items(tmp_path / "items.tsv", SOUND), tmp_path / "run.duckdb"
     with pytest.raises(UserError, match="needs a recurrent language model"):
         intervene(tiny, items, db)
-    with pytest.raises(UserError, match=r"lstm0\.f is not carried on"):
+    with pytest.raises(UserError, match=r"lstm0\.f is not passed to the next step"):
         intervene(model, items, db, layers="lstm0.f")
     with pytest.raises(UserError, match="at most 3"):
         intervene(model, items, db, step=4)

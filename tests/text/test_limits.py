@@ -86,14 +86,14 @@ def test_the_longest_line_is_read_and_json_may_be_longer(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("read", READERS)
-def test_a_gigabyte_of_air(read, tmp_path):
-    (tmp_path / "air.gz").write_bytes(gzip.compress(b"\n" * 2**20) * 1000)
+def test_a_small_file_that_expands_to_a_gigabyte(read, tmp_path):
+    (tmp_path / "bomb.gz").write_bytes(gzip.compress(b"\n" * 2**20) * 1000)
     with pytest.raises(UserError, match="expands to over 300 times"):
-        read(tmp_path / "air.gz")
+        read(tmp_path / "bomb.gz")
 
 
 @pytest.mark.slow
-def test_air_in_a_workbook_or_in_parquet(tmp_path):
+def test_a_workbook_or_parquet_file_that_expands_too_far(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
         book.writestr("xl/sharedStrings.xml", " " * 5_000_000)
     pq.write_table(

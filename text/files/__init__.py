@@ -1,1 +1,1 @@
-"""Users' files, however they were saved, as lines, JSON values and tables."""
+"""Reading users' files as lines, JSON values and tables, in any usual encoding and format."""

@@ -13,7 +13,7 @@ _WITH_POINT_OR_EXPONENT = re.compile(r"-?(0|[1-9]\d{0,15})(\.0+|(\.\d+)?[eE]\+?\
 
 
 def plain_label(label: str) -> str:
-    """Spreadsheets, and pandas where a label is missing, write the class 1 as 1.0 or 1e+00."""
+    """A label with 1.0 or 1e+00 turned back into 1. Spreadsheets and pandas write classes so."""
     if _WITH_POINT_OR_EXPONENT.fullmatch(label) and (value := Decimal(label)) == int(value):
         return str(int(value))
     return label
@@ -28,7 +28,7 @@ def values_at(rows: list[list[Any]], index: int) -> list[str]:
 
 
 def is_numeric(values: list[str]) -> bool:
-    """Most of them are numbers: an "n/a" here and there does not change what a column is."""
+    """Whether most of the cells are numbers. An occasional "n/a" is allowed."""
     others = [value for value in values if not _NUMBER.fullmatch(value.strip())]
     if others and not is_prose(others):
         return len(others) <= len(values) / 2

@@ -1,4 +1,4 @@
-"""Reading compressed files, but not those that expand without measure."""
+"""Reading compressed files, with a limit on how far they may expand."""
 
 import bz2
 import gzip
@@ -27,7 +27,7 @@ def unpacked(stream: io.BufferedReader, name: str) -> io.BufferedReader:
     """The stream's content, decompressed if its first bytes say so."""
     for kind, (start, _) in _KINDS.items():
         if re.match(start, stream.peek(10)):
-            # The buffer is large enough for its first filling to find a file that is all air.
+            # The buffer is large enough that a decompression bomb is caught on the first read.
             return io.BufferedReader(_Unpacking(stream, kind, name), 2 * FREE_EXPANSION)
     return stream
 
@@ -35,13 +35,13 @@ def unpacked(stream: io.BufferedReader, name: str) -> io.BufferedReader:
 def check_expansion(packed: int, unpacked: int, name: str) -> None:
     if unpacked > max(FREE_EXPANSION, MOST_EXPANSION * packed):
         raise UserError(
-            f"{name} expands to over {MOST_EXPANSION} times its size, which text does not. "
+            f"{name} expands to over {MOST_EXPANSION} times its size, far more than text does. "
             "If it is meant to, save it without compression."
         )
 
 
 class _Counted(io.RawIOBase):
-    """Knows its position even on a pipe."""
+    """A stream that counts the bytes read, since a pipe cannot tell its position."""
 
     def __init__(self, stream: Any) -> None:
         self._stream, self._position = stream, 0

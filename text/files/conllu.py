@@ -11,7 +11,7 @@ FEATURES, WIDTH = 5, 10
 
 
 def read_conllu(lines: Iterable[str], name: str) -> Table:
-    """Each morphological feature, such as Number, is a column too."""
+    """Read a CoNLL-U file. Each morphological feature, such as Number, also becomes a column."""
     sentences: list[tuple[int, list[dict[str, str]]]] = []
     for filled, block in groupby(enumerate(lines, 1), lambda each: bool(each[1].strip())):
         rows = [(number, line) for number, line in block if filled and not line.startswith("#")]

@@ -14,7 +14,7 @@ DELIMITERS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV wit
 
 
 def read_delimited(lines: Iterable[str], name: str, columns: Columns, preferred: str) -> Table:
-    csv.field_size_limit(LONGEST_LINE)  # its own is 131,072 characters
+    csv.field_size_limit(LONGEST_LINE)  # the default is 131,072 characters
     sample, lines = peek(lines)
     delimiter = _find_delimiter(sample, preferred)
     by_line = delimiter == "\t" and not _quotes_line_breaks(sample)
@@ -48,7 +48,7 @@ def _csv_records(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Re
     except csv.Error as error:
         raise UserError(
             f"{name}, line {line}: a quotation mark is not closed or not doubled ({error}). "
-            "Mend it, or give --format text if each line is one text."
+            "Fix it, or give --format text if each line is one text."
         ) from error
 
 
@@ -67,7 +67,7 @@ def _quotes_line_breaks(sample: list[str]) -> bool:
 
 
 def _tab_records(lines: Iterable[str], name: str) -> Iterator[Record]:
-    """One record a line. Most TSVs have no quoting, so quotation marks that fit none are text."""
+    """Read a TSV with one record a line. Quotation marks that are not valid quoting stay text."""
     width = 0
     for number, line in enumerate(lines, 1):
         try:

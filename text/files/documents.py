@@ -12,7 +12,7 @@ from .lines import decode_pieces, open_bytes
 
 
 def read_json(path: PathLike) -> Any:
-    """A file that is one JSON value, however it was saved. None if it is blank."""
+    """Read a file that holds one JSON value. None if the file is blank."""
     with open_bytes(Path(path)) as stream:
         return parse_document(decode_pieces(stream, str(path)), str(path))
 

@@ -30,7 +30,7 @@ SUFFIXES = {
     ".ndjson": "jsonl",
     ".json": "jsonl",
     ".parquet": "parquet",
-    ".xlsx": "csv",  # if its content is no workbook after all
+    ".xlsx": "csv",  # used only if the content turns out not to be a workbook
 }
 PLAIN_TEXT = "plain text"
 PARQUET = b"PAR1"  # how such a file starts
@@ -53,7 +53,7 @@ def format_by_name(path: Path) -> str | None:
 def open_table(
     path: Path, columns: Columns, format: str | None, lists: bool = False
 ) -> Iterator[Table]:
-    """Stream a file. Its format is the one given, else its name's, else what it looks like."""
+    """Stream a file as a table. Without `format`, its suffix decides, or else its content."""
     if format is not None and format not in SUFFIXES.values():
         raise UserError(f'No format is called "{format}". Use text, csv, tsv, jsonl or parquet.')
     name = str(path)
@@ -96,7 +96,10 @@ def _format_by_content(sample: list[str], columns: Columns) -> str:
 
 
 def _named(values: Iterable[tuple[int, Any]], name: str) -> tuple[list[str], Iterator[Record]]:
-    """Objects as records, with the first objects' keys as columns. A string is its own text."""
+    """Turn JSON values into column names and records.
+
+    The columns are the keys of the first objects. A plain string goes into the column "text".
+    """
 
     def fields(line: int, value: Any) -> dict[str, Any]:
         if isinstance(value, str):

@@ -39,7 +39,7 @@ def _find_header(rows: list[list[str]], columns: Columns) -> int | None:
 
 
 def _find_first_class(rows: list[list[str]]) -> int:
-    """Where the rows of a headerless class,title,text file start, if a title stands above them."""
+    """The index of the first data row of a headerless class,title,text file, below any title."""
     for index, row in enumerate(rows[:10]):
         if len(filled(row)) > 1 and is_numeric(row[:1]):
             below = is_numeric(filled(cell for other in rows[index:] for cell in other[:1]))
@@ -50,7 +50,7 @@ def _find_first_class(rows: list[list[str]]) -> int:
 
 
 def _is_header(row: list[str], below: list[list[str]], columns: Columns) -> bool:
-    """Whether `row` names the columns: it has a name that we know, or is unlike what is below."""
+    """Whether `row` is a header: it has a known column name, or differs from the rows below."""
     cells = filled(row)
     plain = set(map(plain_name, cells))
     if plain & {plain_name(name) for name in map(str, columns.given) if not name.isdecimal()}:

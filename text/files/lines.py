@@ -21,7 +21,7 @@ from ..normal import normalise
 from .compression import unpacked
 from .paths import STANDARD_INPUT
 
-ZIP = b"PK\x03\x04"  # how an archive starts, and so a workbook
+ZIP = b"PK\x03\x04"  # the first bytes of a zip archive, and so of an Excel workbook
 _BYTE_ORDER_MARKS = {  # UTF-32's marks begin like UTF-16's, so they come first
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -47,7 +47,7 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
 
 @contextmanager
 def seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
-    """The stream itself; or a copy, if it comes from a pipe or was compressed."""
+    """The stream if it can seek, or a temporary copy of a pipe or a compressed file."""
     if stream.seekable():
         yield stream
         return
@@ -58,7 +58,7 @@ def seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
 
 
 def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
-    """Lines with their endings, but one that `is_too_long` comes in several pieces.
+    """Yield decoded lines with their endings. A line that `is_too_long` comes in several pieces.
 
     A line that is not UTF-8 is read as Windows-1252, with a note.
     """
@@ -82,7 +82,7 @@ def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
 
 
 def _is_binary(start: bytes) -> bool:
-    """Text may have a stray NUL, or be in an older encoding, but has few control characters."""
+    """Whether the bytes are binary. Text has few control characters, even with a stray NUL."""
     signs = (b"\0" in start) + bool(
         _UNDECODED.search(start.decode("utf-8", "surrogateescape")[:-3])
     )
@@ -109,11 +109,11 @@ def decode_lines(stream: io.BufferedReader, name: str) -> Iterator[str]:
 
 
 def read_lines(path: PathLike) -> Iterator[str]:
-    """The lines of a text file, however it was saved."""
+    """The lines of a text file, in any usual encoding or compression."""
     with open_bytes(Path(path)) as stream:
         yield from decode_lines(stream, str(path))
 
 
 def read_names(path: PathLike) -> list[str]:
-    """A name on each line, such as a class's."""
+    """Read a file with one name on each line, such as the names of classes."""
     return [name for name in map(normalise, read_lines(path)) if name]

@@ -1,4 +1,4 @@
-"""The files that a user's paths stand for."""
+"""Expanding the user's paths and folders into a list of files."""
 
 import re
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def _files_below(folder: Path) -> list[Path]:
         if path.name.startswith(".") or path.name.endswith(".duckdb.tmp"):
             continue
         if _COMPANIONS.fullmatch(path.name) or is_duckdb(path):
-            note(f"{path}: left out, as no part of a corpus. Name the file to have it read.")
+            note(f"{path}: left out, as it is not a corpus file. Name the file to have it read.")
         else:
             files += _files_below(path) if path.is_dir() else [path]
     return files

@@ -21,7 +21,10 @@ class Table:
 def peek(
     items: Iterable[T], last: Callable[[T], bool] | None = None
 ) -> tuple[list[T], Iterator[T]]:
-    """The first items, up to one that is to be the `last`, and an iterator that still has all."""
+    """Return the first HEAD items, and an iterator over all the items, those included.
+
+    The look ahead ends early, after the first item for which `last` is true.
+    """
     head, rest = [], iter(items)
     for item in islice(rest, HEAD):
         head.append(item)
@@ -31,5 +34,5 @@ def peek(
 
 
 def filled(cells: Iterable[Any]) -> list[str]:
-    """The cells that hold something, as stripped strings."""
+    """The cells that are not empty, as stripped strings."""
     return [text for cell in cells if cell is not None and (text := str(cell).strip())]

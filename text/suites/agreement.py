@@ -35,7 +35,7 @@ TASKS = {  # the words between the subject and the verb, and the items of each c
 
 
 def agreement_items(seed: int) -> Iterator[Item]:
-    """A task's conditions have the same sentences, but for number."""
+    """Generate the tasks' items. A task's conditions differ only in grammatical number."""
     rng = np.random.default_rng(seed)
     for task, (between, count) in TASKS.items():
         slots = ["The", "subject", *between.split(), "verb"]
@@ -58,7 +58,7 @@ def agreement_items(seed: int) -> Iterator[Item]:
 
 
 def _draw(slots: list[str], count: int, rng: np.random.Generator) -> list[list[str]]:
-    """Distinct sentences, in which no word comes twice."""
+    """Draw distinct sentences, none of which repeats a word."""
     choices = [WORDS.get(slot, slot).split() for slot in slots]
     sizes = [len(words) for words in choices]
     drawn = rng.choice(prod(sizes), min(2 * count, prod(sizes)), replace=False)

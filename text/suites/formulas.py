@@ -15,7 +15,7 @@ import numpy as np
 from ...common import UserError
 from ...common.limits import DEEPEST_NESTING
 
-MOST_TOKENS = 2 * DEEPEST_NESTING  # a long sum is as deep a tree as nested brackets are
+MOST_TOKENS = 2 * DEEPEST_NESTING  # a long sum makes as deep a tree as nested brackets do
 CLOSERS = {"(": ")", "[": "]"}
 
 _TOKEN = re.compile(r"\(\s*(\d{1,6}|\*)\s*;\s*%([^%]+)%\s*\)|(\d+\.?\d*|\.\d+)|\S", re.ASCII)
@@ -52,13 +52,13 @@ class Formula:
 
     @property
     def regions(self) -> set[Region]:
-        """Those that it reads."""
+        """The regions that the formula refers to."""
         terms = (self.left, self.right)
         own = {term for term in terms if isinstance(term, Region)}
         return own.union(*(term.regions for term in terms if isinstance(term, Formula)))
 
     def evaluate(self, surprisals: Mapping[Region, Any]) -> Any:
-        """Given numbers, or arrays with a number for each item."""
+        """The formula's value, from each region's surprisal: a number, or an array over items."""
 
         def value(term: Term) -> Any:
             if isinstance(term, Formula):

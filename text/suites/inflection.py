@@ -1,4 +1,4 @@
-"""The other number of an English verb in the present tense, by rule."""
+"""Turning an English present-tense verb from singular to plural and back, by rule."""
 
 import re
 
@@ -15,7 +15,7 @@ _TAKES_ES = r"(ss|sh|ch|x|zz|[^o]o)"
 
 
 def other_form(verb: str, number: str) -> str:
-    """`number` is the one that `verb` has."""
+    """The plural of a singular verb, or the reverse. `number` is the verb's present number."""
     if number == SINGULAR:
         stem = re.sub(rf"{_TAKES_ES}es$|s$", r"\1", re.sub("ies$", "ys", verb))
         return _PLURALS.get(verb, stem)

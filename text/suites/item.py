@@ -1,4 +1,4 @@
-"""The one record of a behavioural test."""
+"""A behavioural test item, in the form into which every file format is read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Item:
 
 
 def split_pair(good: str, bad: str) -> tuple[str, str, str]:
-    """The words with which two sentences begin, and the ending of each."""
+    """Split two sentences into the words that both begin with, and the ending of each."""
     words = [good.split(), bad.split()]
     alike = (one == other for one, other in zip(words[0][:-1], words[1][:-1], strict=False))
     shared = sum(takewhile(bool, alike))
@@ -70,5 +70,8 @@ def join_regions(regions: Sequence[str]) -> tuple[str, list[int]]:
 
 
 def attractors_of(condition: str) -> int:
-    """In a condition such as SP: the nouns after the subject whose number is not the subject's."""
+    """The number of attractors in a condition such as SP.
+
+    An attractor is a noun after the subject that differs from it in number.
+    """
     return sum(letter != condition[0] for letter in condition)

@@ -10,7 +10,7 @@ from .item import BAD, GOOD, Item
 
 ORIGINAL, NONCE = "original", "nonce"
 CONTENT_TAGS = ("NN", "VB", "JJ", "RB", "CD")  # with their inflections, such as NNPS and VBD
-FUNCTION_WORDS = {  # which Penn's tags do not tell from content words
+FUNCTION_WORDS = {  # these have the same Penn tags as content words
     *("be", "am", "is", "are", "was", "were", "been", "being", "'m", "'s", "'re"),
     *("have", "has", "had", "having", "'ve", "'d", "do", "does", "did", "not", "n't"),
 }
@@ -36,7 +36,7 @@ def with_nonce_items(items: Sequence[Item], count: int, seed: int) -> Iterator[I
 
 
 def _lexicon(items: Sequence[Item]) -> dict[str, list[str]]:
-    """By tag, the content words that have it more often than all other tags together."""
+    """The content words of each tag. A word counts only if it has that tag most of the time."""
     counts = Counter(
         (word if tag.startswith("NNP") else word.lower(), tag)
         for item in items

@@ -1,4 +1,4 @@
-"""Recognising a file of test items by what it holds."""
+"""Reading files of test items, whose format is recognised from their content."""
 
 import re
 from collections import Counter
@@ -44,7 +44,10 @@ class Unrecognised(UserError):
 def read_suites(
     suites: Suites, limit: int | None = None, nonce: int = 0, seed: int = 0
 ) -> Iterator[Item]:
-    """`limit` is for each condition of each file. `nonce` items are added to each tagged one."""
+    """Read up to `limit` items for each condition of each file.
+
+    Each tagged item is followed by `nonce` copies that have random content words.
+    """
     tagged = False
     for items in _files(listed(suites), seed):
         kept = list(_first(items, limit))
@@ -81,7 +84,10 @@ def _files(suites: Sequence[PathLike], seed: int) -> Iterator[list[Item]]:
 
 
 def _main_file(path: Path) -> Path:
-    """Gulordava's and Linzen's sets are several line-aligned files, of which one leads."""
+    """The file to read for `path`.
+
+    Gulordava's and Linzen's sets are several line-aligned files, read through the .tab or .gold.
+    """
     others = (path.with_name(_ALIGNED.sub(ending, path.name)) for ending in (".tab", ".gold"))
     return next((other for other in others if other.is_file()), path)
 
@@ -118,7 +124,7 @@ def _table(path: Path, suite: str, format: str | None) -> Iterator[Item]:
 
 
 def _recognise(cells: list[str]) -> tuple[Reader, list[str], bool] | None:
-    """The reader, the columns' names, and whether this row gave them."""
+    """From a first row: the reader to use, the column names, and whether the row is a header."""
     names = [re.sub(r"[ -]", "_", cell.lower()) for cell in cells]
     for needed, read in BY_HEADER:
         if needed <= set(names):

@@ -13,7 +13,7 @@ _SPACE_BEFORE_CLOSING = re.compile(rf" (?=[{''.join(CLOSING)}](?!\w))")
 
 
 def syntaxgym_items(suite: dict[str, Any], name: str, source: str) -> Iterator[Item]:
-    """An item for each of the file's items and predictions. Its `line` is the item's place."""
+    """One Item for each pair of an item and a prediction. `line` holds the item's position."""
     try:
         yield from _items(suite, name, source)
     except KeyError as error:

@@ -87,7 +87,10 @@ def lakretz(rows: Iterator[Row], suite: str) -> Iterator[Item]:
 
 
 def gulordava(rows: Iterator[Row], suite: str) -> Iterator[Item]:
-    """The `subject` is the word that cues the number. In a coordination, that is the first verb."""
+    """Read Gulordava's items.
+
+    `subject` is the word that sets the verb's number. In a coordination, that is the first verb.
+    """
     for right, wrong in _paired(rows, ("pattern", "constr_id", "sent_id", "prefix")):
         condition = right.choice("type", {"original": ORIGINAL, "generated": NONCE})
         length = len(right["prefix"].split())
@@ -102,7 +105,7 @@ def gulordava(rows: Iterator[Row], suite: str) -> Iterator[Item]:
 
 
 def linzen(rows: Iterator[Row], suite: str) -> Iterator[Item]:
-    """The rows of a .gold file. Their sentences are the lines of the .text file beside it."""
+    """Read Linzen's items from a .gold file, and their sentences from the .text file beside it."""
     sentences = None
     for row in rows:
         if sentences is None:
@@ -127,7 +130,10 @@ def linzen(rows: Iterator[Row], suite: str) -> Iterator[Item]:
 
 
 def numpred(rows: Iterator[Row], suite: str) -> Iterator[Item]:
-    """They give no verb, so "is" and "are" stand in. A name that ends in .2 has 2 attractors."""
+    """Read Linzen's number prediction items. They have no verb, so "is" and "are" are used.
+
+    A file's numeric ending, such as .2, gives its number of attractors.
+    """
     name, _, ending = suite.rpartition(".")
     suite, attractors = (name, int(ending)) if name and ending.isdecimal() else (suite, None)
     for row in rows:

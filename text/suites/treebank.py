@@ -25,7 +25,7 @@ class Node:
 
 
 def treebank_items(lines: Iterable[str], suite: str, source: str) -> Iterator[Item]:
-    """A tree may span lines. Subjects are the phrases that are marked NP-SBJ."""
+    """Read agreement items from trees, which may span lines. Subjects are the NP-SBJ phrases."""
     stack, words, tags = [Node("")], list[str](), list[str]()
     for line, text in enumerate(lines, 1):
         for token in _TOKEN.finditer(normalise(text)):
@@ -64,7 +64,7 @@ def _dependencies(node: Node) -> Iterator[tuple[int, int]]:
 
 
 def _head(phrase: Node) -> int | None:
-    """Its last noun, or else the head of its first noun phrase. A coordination has none."""
+    """A phrase's head: its last noun, or the head of its first noun phrase. None if coordinated."""
     if any(child.label in ("CC", "CONJP") for child in phrase.children):
         return None
     if nouns := [child for child in phrase.children if child.label.startswith("NN")]:

@@ -85,6 +85,6 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 
 def _spans(characters: Sequence[str | bytes]) -> Integers:
-    """The spans of a text's tokens, given what each of its characters turns into."""
+    """The character span of each token, from the tokens that each character turns into."""
     starts = np.arange(len(characters)).repeat(lengths_of(characters))
     return np.stack([starts, starts + 1], axis=1)

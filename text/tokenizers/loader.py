@@ -1,4 +1,4 @@
-"""A tokenizer, from whatever a user has."""
+"""Loading a tokenizer from a Hugging Face tokenizer, a word list or a file."""
 
 import json
 import os
@@ -26,13 +26,15 @@ def read_tokenizer(given: Any, lowercase: bool = False) -> Tokenizer:
     if isinstance(given, Mapping):
         return word_tokenizer(given, lowercase)
     if lowercase:
-        raise UserError("This tokenizer decides on case itself. Leave out --lowercase.")
+        raise UserError(
+            "This tokenizer handles upper and lower case itself. Leave out --lowercase."
+        )
     if isinstance(given, Tokenizer):
         return given
     backend = getattr(given, "backend_tokenizer", given)
     if not hasattr(backend, "to_str"):
         raise UserError(
-            f"A {type(given).__name__} is no tokenizer that can be stored. Give a fast Hugging "
+            f"A {type(given).__name__} cannot be stored as a tokenizer. Give a fast Hugging "
             "Face tokenizer, or a list or dict of words."
         )
     named_ids = {mark: getattr(given, f"{mark}_token_id", None) for mark in ("bos", "eos")}
@@ -49,7 +51,7 @@ def _read_file(path: Path) -> Any:
     try:
         return tokenizers.Tokenizer.from_str(json.dumps(content))
     except Exception as error:  # the library raises no narrower type
-        raise UserError(f"{path} is no tokenizer that can be read: {first_line(error)}") from error
+        raise UserError(f"{path} cannot be read as a tokenizer: {first_line(error)}") from error
 
 
 def _is_definition(content: Any) -> bool:
@@ -57,7 +59,7 @@ def _is_definition(content: Any) -> bool:
 
 
 def _words(lines: list[str], path: Path) -> list[str]:
-    """An id is a line's number, so a line that is not plainly one word would shift the rest."""
+    """The words of a vocabulary file. Ids are line numbers, so each line must be one word."""
     words = [" " if line.strip("\r\n") == " " else line.strip(" \t\r\n") for line in lines]
     while words and not words[-1]:
         words.pop()

@@ -1,4 +1,4 @@
-"""What every tokenizer does, and what it gives."""
+"""The interface of every tokenizer, and the tokens that it returns."""
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Tokens:
 
 @runtime_checkable
 class Tokenizer(Protocol):
-    """Gives a text's own tokens. The exported graph puts the special ones around them."""
+    """Turns texts into ids without special tokens. The exported graph adds those."""
 
     size: int  # ids run from 0 to size - 1
     padding: int

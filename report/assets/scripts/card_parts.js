@@ -1,4 +1,4 @@
-// The panels of a card, but for its texts. One that has nothing to show gives false.
+// The panels of a card, other than its texts. A panel with nothing to show returns false.
 "use strict";
 
 function facts(entries) {

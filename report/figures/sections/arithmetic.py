@@ -12,7 +12,7 @@ ERROR = "mean squared error"
 
 
 def _along_an_expression(rows: pa.Table) -> Figure:
-    """The tokens stand upright, as a slanted plus or minus is hard to read."""
+    """Plot values along an expression. Tokens stay upright, as a slanted + is hard to read."""
     figure = lines(rows, "position", "result", by="source", ticks="token")
     for token in figure.axes[0].get_xticklabels():
         token.set(rotation=0, horizontalalignment="center")

@@ -1,4 +1,4 @@
-"""What a classifier leans on."""
+"""The sections on a classifier's shortcuts."""
 
 from functools import partial
 

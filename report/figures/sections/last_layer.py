@@ -17,7 +17,7 @@ from ..style import BLUE, GREY
 
 
 def _against_units(rows: pa.Table, column: str, x: str, log: bool = False) -> Figure:
-    """The concepts with most units, which come first, are named, and so are the rightmost."""
+    """Plot the concepts' unit counts, naming those with the most units and those furthest right."""
     unnamed = np.ones(len(rows), bool)
     unnamed[:10] = unnamed[np.argsort(-numbers(rows, column))[:5]] = False
     names = pc.if_else(unnamed, None, rows["concept"])

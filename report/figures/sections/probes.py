@@ -22,7 +22,7 @@ BEST_LAYERS = """
 
 
 def _matrix(rows: pa.Table, x: str, y: str) -> Figure:
-    """Accuracies lie between chance and 1, so the colours start at the lowest."""
+    """A heat map of scores. The colours start at the lowest, since accuracies lie above chance."""
     figure, scores = heat_map(rows, x, y, "score"), numbers(rows, "score")
     figure.axes[0].set(xlabel=x, ylabel=y)
     if 0 < (lowest := np.nanmin(scores, initial=1)) < np.nanmax(scores, initial=0):

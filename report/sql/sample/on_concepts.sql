@@ -1,5 +1,5 @@
--- Each unit's activations on texts with one of its concepts, which all have the same chance: one
--- that takes about $1 texts of its commonest concept, or else every text.
+-- Each unit's activations on a uniform sample of the texts that contain one of its concepts. The
+-- rate is chosen to give about $1 texts of its commonest concept, or all if there are fewer.
 WITH counts AS (
     SELECT concept_id, count(*) AS texts FROM occurrences GROUP BY concept_id
 ), lots AS (

@@ -1,4 +1,4 @@
--- With a concept to name each unit by, where it is similar to another: a supported one if it can.
+-- The units, each with a concept to name it in lists of similar units: a supported one if possible.
 WITH names AS (
     SELECT layer, unit, concept, kind, verdict <> 'supported' AS doubted
     FROM alignments LEFT JOIN concept_evidence USING (layer, unit, concept_id)
