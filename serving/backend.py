@@ -8,6 +8,7 @@ from ..common import UserError
 from ..common.errors import require_extra
 from .embedded import EmbeddedBackend
 from .graphs import Graph
+from .graphs.packed import Packed
 from .model import Layer, Model
 from .session import Arrays
 from .triton.options import TritonOptions
@@ -23,6 +24,12 @@ class Backend(Protocol):
 
     def run(self, graph: Graph, inputs: Arrays) -> Arrays:
         """Compute the graph's outputs. Several threads call this at once."""
+
+    def packing_gain(self, graph: Packed) -> float:
+        """The work, in tokens, that is saved for each batch that packing texts makes needless.
+
+        0 if the backend does not run this graph. Infinite if it is fast only on fixed shapes.
+        """
 
     def close(self) -> None: ...
 

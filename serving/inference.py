@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -20,8 +21,11 @@ from ..text.tokenizers import Tokens
 from .backend import Backend, BackendOptions
 from .graphs import CYCLE, FILL, KEEP, LENGTHS, UNITS, Graph, positions_of
 from .graphs.ablation import first_columns
+from .graphs.packed import Packed
+from .graphs.tuner import Inexact
 from .memory import OutOfMemory
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
+from .packing import NO_SPACING, Pack, Spacing, originals, packed_batches, worth_packing
 from .session import Arrays
 
 Request = tuple[Integers, Graph, Arrays]  # the rows of the result that it fills, and what to run
@@ -50,6 +54,8 @@ class Inference:
         self.pool = ThreadPoolExecutor(backend.concurrency)
         self._takes_cycle = cache(lambda graph: graph.takes_cycle(model))
         self._too_large: dict[Graph, int] = {}  # the size of a batch that ran out of memory
+        self._spacings: dict[Packed, Spacing | None] = {}
+        self._lock = threading.Lock()
 
     def run(self, graph: Graph, inputs: Arrays) -> Arrays:
         """The graph's outputs for one batch, which is split if it does not fit in memory."""
@@ -62,8 +68,13 @@ class Inference:
         """a(u, s) as [texts, units], with the layers side by side."""
         tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
-        requests = ((rows, graph, inputs) for rows, inputs in self._inputs(tokens, graph))
-        return self._collect(requests, len(tokens.lengths), layers)
+        result = _unknown(tokens, layers)
+        self._fill_packed(result, tokens, Packed(graph.outputs))
+        # What was not packed. And one text that overflows makes NaN of all the others in its row.
+        rest = np.flatnonzero(~np.isfinite(result).all(axis=1))
+        batches = self._inputs(tokens.take(rest), graph)
+        self._fill(result, ((rest[rows], graph, inputs) for rows, inputs in batches), layers)
+        return result
 
     def wanted_activations(
         self,
@@ -81,6 +92,14 @@ class Inference:
         sizes = [layer.units for layer in layers]
         deepest = np.zeros(count, np.int64)
         np.maximum.at(deepest, text, depth)
+        result, edges = _unknown(tokens, layers), np.cumsum([0, *sizes])
+        if self._needs_fixed_shapes(layers):  # narrow graphs would need many
+            for end in np.unique(deepest).tolist():
+                group = np.flatnonzero(deepest == end)
+                found = self.activations(tokens.take(group), layers[: end + 1])
+                result[group, : edges[end + 1]] = found
+            return result[text, edges[depth] + unit]
+
         in_last = np.zeros((count, max(sizes)), bool)
         last = depth == deepest[text]
         in_last[text[last], unit[last]] = True
@@ -101,7 +120,8 @@ class Inference:
                         inputs[UNITS] = np.ascontiguousarray(order[:, :width])
                     yield rows, graph, inputs
 
-        return self._collect(requests(), count, layers)[text, np.cumsum([0, *sizes])[depth] + unit]
+        self._fill(result, requests(), layers)
+        return result[text, edges[depth] + unit]
 
     def positions(self, text: str, layer: Layer) -> Floats:
         """The layer's activations along a text that has tokens, as [positions, units]."""
@@ -242,10 +262,9 @@ class Inference:
         keep[cells], fill[cells] = 0, ablation.value[here]
         return {KEEP: keep, FILL: fill}
 
-    def _collect(self, requests: Iterator[Request], texts: int, layers: Sequence[Layer]) -> Floats:
-        """[texts, units]. What no request computes is NaN."""
+    def _fill(self, result: Floats, requests: Iterator[Request], layers: Sequence[Layer]) -> None:
+        """Run the requests, and write their outputs into `result` [texts, units]."""
         edges = np.cumsum([0, *(layer.units for layer in layers)])
-        result = np.full((texts, edges[-1]), np.nan, np.float32)
 
         def run(request: Request) -> None:
             rows, graph, inputs = request
@@ -257,7 +276,51 @@ class Inference:
                     result[rows, edges[depth] : edges[depth + 1]] = outputs[name]
 
         list(self.pool.map(run, requests))
-        return result
+
+    def _fill_packed(self, result: Floats, tokens: Tokens, graph: Packed) -> None:
+        """Fill the rows of those texts that it pays to pack, if the model allows it."""
+        gain, budget = self.backend.packing_gain(graph), self.backend.batch_tokens
+        shortest, padding = self.model.min_length, self.model.tokenizer.padding
+        lengths = tokens.lengths.clip(shortest)
+        # First as if texts needed no gaps, which saves reading the graph.
+        if not len(worth_packing(lengths, NO_SPACING, gain, budget)):
+            return
+        if (spacing := self._spacing(graph)) is None:
+            return
+        # Equal texts run once, and so tie exactly. Rounding differs from place to place in a row.
+        wanted, original = worth_packing(lengths, spacing, gain, budget), originals(tokens)
+        chosen = np.unique(original[wanted])
+
+        def run(pack: Pack) -> None:
+            for rows, outputs in self._in_parts(graph, pack.inputs):
+                texts = pack.texts[rows]
+                slots = np.nonzero(texts >= 0)
+                means = [outputs[name][slots] for name in graph.outputs]
+                result[chosen[texts[slots]]] = np.concatenate(means, axis=1)
+
+        fixed = math.isinf(gain)
+        packs = packed_batches(tokens.take(chosen), spacing, budget, shortest, padding, fixed)
+        try:
+            list(self.pool.map(run, packs))
+        except Inexact:
+            note(f"Packing texts would change {self.model.name}'s activations, so it is not used.")
+            self._spacings[graph] = None
+        result[wanted] = result[original[wanted]]
+
+    def _spacing(self, graph: Packed) -> Spacing | None:
+        with self._lock:
+            if graph not in self._spacings:
+                self._spacings[graph] = graph.spacing(self.model)
+            return self._spacings[graph]
+
+    def _needs_fixed_shapes(self, layers: Sequence[Layer]) -> bool:
+        graph = Packed(tuple(layer.name for layer in layers))
+        return math.isinf(self.backend.packing_gain(graph)) and self._spacing(graph) is not None
+
+
+def _unknown(tokens: Tokens, layers: Sequence[Layer]) -> Floats:
+    """[texts, units], all NaN."""
+    return np.full((len(tokens.lengths), sum(layer.units for layer in layers)), np.nan, np.float32)
 
 
 @contextmanager

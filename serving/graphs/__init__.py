@@ -50,7 +50,9 @@ class Graph:
 
     def derive(self, model: Model) -> onnx.ModelProto:
         graph = (prune_scans if model.cell else fold_norms)(self.plain(model))
-        return narrow(skip_cycles(graph), self.outputs[-1]) if self.narrow else graph
+        if not self.narrow:
+            return graph
+        return narrow(skip_cycles(graph, model.min_length), self.outputs[-1])
 
     def covers(self, other: "Graph") -> bool:
         """Whether `other` can `select` its outputs from those of this graph."""
@@ -70,7 +72,8 @@ class Graph:
         return inputs
 
     def takes_cycle(self, model: Model) -> bool:
-        return self.narrow and model.recipe is None and is_local(self.plain(model))
+        derived = self.narrow and model.recipe is None
+        return derived and is_local(self.plain(model), model.min_length)
 
     def trial(self, model: Model, tokens: Integers, rng: np.random.Generator) -> Arrays:
         """The inputs of the `plain` graph: these tokens, and random values for the others."""

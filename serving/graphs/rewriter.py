@@ -8,7 +8,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from .edits import inputs_of, keep_outputs
+from ..session import Session
+from .edits import inputs_of, keep_outputs, needed_for
 
 # Functions of one value, which give the same in any layout and on any subset of channels.
 ELEMENTWISE = {
@@ -40,6 +41,21 @@ class Rewriter:
         if node is not None and node.op_type == "Constant" and node.attribute[0].name == "value":
             return numpy_helper.to_array(node.attribute[0].t)
         return None
+
+    def evaluate(self, name: str) -> NDArray[Any] | None:
+        """A tensor's value, if it depends on none of the graph's inputs."""
+        if (value := self.constant(name)) is not None:
+            return value
+        needed = needed_for(onnx.GraphProto(node=self.old), [name])
+        if any(each.name in needed for each in self.model.graph.input):
+            return None
+        weights = [weight for key, weight in self._weights.items() if key in needed]
+        part = onnx.ModelProto(
+            ir_version=self.model.ir_version,
+            opset_import=self.model.opset_import,
+            graph=onnx.GraphProto(name="constant", node=self.old, initializer=weights),
+        )
+        return Session(keep_outputs(part, [name]).SerializeToString(), optimise=False)({})[name]
 
     def convolution(self, node: onnx.NodeProto | None) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """The weight [out, in, ...] and bias of a convolution that has constant float32 ones."""

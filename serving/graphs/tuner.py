@@ -7,8 +7,13 @@ from ...common.progress import note
 from ..model import Model
 from ..session import Session
 from . import Graph
+from .packed import SUM
 from .parity import TOLERANCE, error_of
 from .winograd import winograd
+
+
+class Inexact(UserError):
+    """A derived graph does not give what the stored one does."""
 
 
 def tune(model: Model, graph: Graph, device: str) -> tuple[onnx.ModelProto, Session]:
@@ -23,7 +28,7 @@ def tune(model: Model, graph: Graph, device: str) -> tuple[onnx.ModelProto, Sess
             return tuned, session
         if fast:
             note(f"Winograd convolutions would be off by {error:.1e} here. Using plain ones.")
-    raise UserError(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
+    raise Inexact(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
 
 
 def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
@@ -31,7 +36,8 @@ def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
     from onnxruntime.transformers import float16
 
     kept = [*float16.DEFAULT_OP_BLOCK_LIST, "ReduceMean"]
+    sums = [node.name for node in graph.graph.node if node.name.startswith(SUM)]
     half: onnx.ModelProto = float16.convert_float_to_float16(
-        graph, keep_io_types=True, op_block_list=kept
+        graph, keep_io_types=True, op_block_list=kept, node_block_list=sums
     )
     return half

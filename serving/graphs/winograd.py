@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from .packed import MASK
 from .rewriter import ELEMENTWISE, Rewriter, attributes_of
 
 FEWEST_CHANNELS = 64  # below this, the transforms cost more than they save
@@ -53,6 +54,9 @@ def _move(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, str]) -> str |
         return graph.like(node, moved[node.input[0]])
     if node.op_type in ("Add", "Mul") and node.input[1] in moved:
         return graph.op(node.op_type, *(moved[name] for name in node.input))
+    if node.op_type == "Mul" and node.input[1].startswith(MASK):
+        mask = graph.op("Transpose", node.input[1], perm=[2, 0, 1])
+        return graph.op("Mul", moved[node.input[0]], mask)
     if graph.picks_positions(node):
         return graph.op("Gather", moved[node.input[0]], node.input[1])
     if node.op_type == "MaxPool" and len(node.output) == 1 and _is_plain(node):

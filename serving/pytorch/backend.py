@@ -63,6 +63,9 @@ class TorchBackend:
         with self._errors():
             return graph.select(self._run(graph, inputs), inputs)
 
+    def packing_gain(self, graph: Graph) -> float:
+        return 0
+
     def close(self) -> None:
         with self._lock:
             self._runner.module = torch.nn.Identity()  # so that the weights are freed now

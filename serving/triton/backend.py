@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ...common import UserError
 from ...common.progress import note
 from ..graphs import Graph
+from ..graphs.packed import Packed
 from ..memory import cpu_batch_tokens
 from ..model import Layer, Model
 from ..session import Arrays
@@ -75,6 +76,9 @@ class TritonBackend:
                 with self._changed:
                     server.in_flight -= 1
                     self._changed.notify_all()
+
+    def packing_gain(self, graph: Packed) -> float:
+        return 0
 
     def close(self) -> None:
         self._ended = self._ended or "The job has ended."

@@ -138,7 +138,7 @@ def test_repetitive_texts_match_pytorch(mixed, cycles, length, depth):
 
 def test_a_convolution_sees_one_cycle_and_the_ends(mixed):
     model = mixed[1].model
-    graph = skip_cycles(Graph(model.default_layers[:1]).derive(model))
+    graph = skip_cycles(Graph(model.default_layers[:1]).derive(model), 5)
     [convolution] = (node for node in graph.graph.node if node.op_type == "Conv")
     run = Session(keep_outputs(graph, convolution.output).SerializeToString())
     cycle = np.array([[5, 6, 7]])
@@ -149,10 +149,10 @@ def test_a_convolution_sees_one_cycle_and_the_ends(mixed):
 @pytest.mark.parametrize("kind", ["CumSum", "Softmax"])
 def test_a_layer_that_sees_the_whole_text_skips_no_cycle(mixed, kind):
     graph = Graph(mixed[1].model.default_layers).plain(mixed[1].model)
-    assert is_local(graph)
+    assert is_local(graph, 5)
     next(node for node in graph.graph.node if node.op_type == "Tanh").op_type = kind
-    assert not is_local(graph)
-    assert [value.name for value in skip_cycles(graph).graph.input] == ["tokens"]
+    assert not is_local(graph, 5)
+    assert [value.name for value in skip_cycles(graph, 5).graph.input] == ["tokens"]
 
 
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=12))
