@@ -7,7 +7,6 @@ EXTRAS = {
     "benepar": ("benepar", "transformers"),
     "translation": ("torch", "safetensors", "sacrebleu"),
     "pandas": ("pandas",),
-    "studies": ("scipy",),
     "transformers": ("torch", "onnxscript", "transformers"),
     "triton": ("tritonclient", "grpc"),
     "ray": ("ray",),
