@@ -150,7 +150,7 @@ PEERS = {
     "nnsight": lambda: Peer(nnsight()),
 }
 
-if __name__ == "__main__":  # one sweep, for compare.py to measure its memory
+if __name__ == "__main__":  # one sweep, for comparison.py to measure its memory
     name, corpus, *settings = sys.argv[1:]
     peer = PEERS[name]()
     peer.batch_size, peer.workers = map(int, settings)

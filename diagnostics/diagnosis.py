@@ -27,7 +27,7 @@ from ..jobs.tasks import Task
 from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
 from ..text.files.compression import SUFFIX
-from ..text.normal import normalise
+from ..text.normalisation import normalise
 from .stages import OWN_ROWS, OwnShards, Tables, append
 
 Data = PathLike | Sequence[PathLike]

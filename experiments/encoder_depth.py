@@ -12,7 +12,7 @@ from ..common.files import PathLike
 from ..common.folders import publishing
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
-from ..text.parallel import read_parallel
+from ..text.parallel_corpus import read_parallel
 
 TABLE, PLOT = "depths.csv", "depths.svg"
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..common import UserError
 from ..common.folders import publishing
-from ..text.parallel import read_parallel
+from ..text.parallel_corpus import read_parallel
 
 
 class DataSet(NamedTuple):

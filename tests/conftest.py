@@ -8,10 +8,10 @@ import hypothesis
 import numpy as np
 import pytest
 
-from awkward import awkward_run
+from awkward_runs import awkward_run
 from browser import chromium, watched_page
 from classifier import Classifier
-from marked import audit
+from marked_classifier import audit
 from servers import Triton, enter_loopback_only_network
 from support import ALPHABET, small_corpus, tiny_model
 from unitgloss.cli.main import main

@@ -21,7 +21,7 @@ from .files.formats import open_table
 from .files.lines import read_lines
 from .files.paths import find_files
 from .files.table import Table, filled, peek
-from .normal import normalise
+from .normalisation import normalise
 
 Annotations: TypeAlias = PathLike | Sequence[PathLike] | pa.Table
 """Files, or anything that `pyarrow.table` takes, such as a DataFrame or a dict of columns."""

@@ -16,8 +16,8 @@ from .files.columns import Columns, choose_layout
 from .files.formats import PLAIN_TEXT, format_by_name, open_table
 from .files.paths import STANDARD_INPUT, find_files
 from .files.table import filled, peek
-from .normal import normalise
-from .parallel import read_parallel
+from .normalisation import normalise
+from .parallel_corpus import read_parallel
 
 Corpus = PathLike | Iterable[PathLike]
 """A file, a folder or "-" for standard input; a list of them; or an iterable of texts."""

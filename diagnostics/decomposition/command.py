@@ -17,7 +17,7 @@ from ...serving.model import NEXT_WORD, Model, load_model
 from ...serving.network import Network
 from ...text.corpus import IN_PYTHON, read_corpus
 from ...text.files.columns import Column, Columns
-from ...text.normal import normalise
+from ...text.normalisation import normalise
 from ...text.sentences import UNKNOWN
 from ...text.suites import read_suites
 from ...text.suites.item import PAIR

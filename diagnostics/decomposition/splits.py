@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ...common.arrays import Integers
 from ...serving.graphs.cells import CELLS
 from ...serving.network import EMBEDDING, WARM_STATE, LayerWeights, Network
-from ..probes.linear import Array, sigmoid
+from ..probes.regression import Array, sigmoid
 
 ZERO = np.zeros(1, np.float32)
 

@@ -19,7 +19,7 @@ from ...serving.model import NEXT_WORD, Layer, Model, load_model
 from ...serving.network import Network
 from ...text.suites import PLURAL, Suites
 from ..diagnosis import Diagnosis, Result, diagnose
-from ..probes.linear import Design
+from ..probes.regression import Design
 from ..sequences.items import TEST, TRAIN, apart_from, sequences_table, shuffled_ranks
 from ..sequences.recorder import record, stored_states
 from ..sequences.verbs import read_agreement, verb_of, verbs_table

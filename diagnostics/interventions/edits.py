@@ -13,7 +13,7 @@ from ...serving.recurrent import Recurrent, Steps
 from ...text.suites import PLURAL
 from ...text.tokenizers import Tokens
 from ..behaviour.surprisal import bits
-from ..probes.linear import Array, sigmoid
+from ..probes.regression import Array, sigmoid
 from ..sequences.recorder import token_spans
 from ..sequences.verbs import choice_of
 

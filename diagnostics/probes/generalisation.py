@@ -11,7 +11,7 @@ from ..diagnosis import Diagnosis
 from ..sequences.recorder import stored_states
 from ..stages import Tables
 from .layer_probes import read_probe
-from .linear import Array, Probe, score_of
+from .regression import Array, Probe, score_of
 from .samples import Samples
 
 Place = tuple[str, int | None]  # a layer and a step; None for all steps together

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ...common.arrays import as_lists
 from ..sequences.items import WHOLE
 from ..stages import Tables
-from .linear import Array, Design, Probe
+from .regression import Array, Design, Probe
 from .samples import Samples
 from .weight_masks import importances, masking_curves
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...common import UserError
 from ...common.arrays import Integers
 from ..diagnosis import Diagnosis
-from .linear import Array
+from .regression import Array
 
 Mask = NDArray[np.bool_]
 

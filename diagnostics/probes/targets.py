@@ -11,7 +11,7 @@ from ...common.progress import note
 from ...text.annotated import Annotated
 from ...text.files.cells import is_numeric, plain_label
 from ...text.files.columns import LABEL_NAMES
-from ...text.normal import normalise
+from ...text.normalisation import normalise
 from ..sequences.items import WHOLE
 
 KINDS = ("classes", "numbers")

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...common.arrays import Integers
-from .linear import Array, Design, Probe, score_of
+from .regression import Array, Design, Probe, score_of
 
 RANDOM_ORDERS = 3
 

@@ -9,7 +9,7 @@ from ...common import UserError
 from ...common.arrays import Integers
 from ...common.progress import note
 from ...text.annotated import Annotated
-from ...text.normal import normalise
+from ...text.normalisation import normalise
 
 TRAIN, TEST, UNUSED = "train", "test", "unused"
 WHOLE = -1  # as a position: the whole text

@@ -11,7 +11,7 @@ from ...common.files import PathLike
 from ...text.files.columns import Columns
 from ...text.files.formats import PLAIN_TEXT, format_by_name, open_table
 from ...text.files.table import filled
-from ...text.normal import normalise
+from ...text.normalisation import normalise
 from .cues import compile_regex
 
 COLUMNS = ("name", "string", "regex")

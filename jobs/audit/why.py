@@ -15,7 +15,7 @@ from ...common.user_code import Preprocess
 from ...serving.backend import BackendOptions
 from ...serving.model import Layer, Model
 from ...text.corpus import clean_text
-from ...text.normal import normalise
+from ...text.normalisation import normalise
 from ..executors import Executor, LocalExecutor, open_executor
 from ..predictions import classes_of_labels, require_classifier
 from ..runs.finished import model_of, settings_of_finished

@@ -16,7 +16,7 @@ from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashes import fingerprint
 from ...common.progress import note_left_out
-from ...text.parallel import read_parallel
+from ...text.parallel_corpus import read_parallel
 from ...text.tokenizers import CharacterTokenizer
 from ..checkpoint import Checkpoint, build_module
 from ..training import Padder, hold_out, require_trainable

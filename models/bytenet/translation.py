@@ -10,7 +10,7 @@ from ...common import UserError
 from ...common.errors import require_extra
 from ...common.files import PathLike
 from ...common.progress import Progress
-from ...text.parallel import read_parallel, read_sentences
+from ...text.parallel_corpus import read_parallel, read_sentences
 from ...text.tokenizers import CharacterTokenizer
 from ..checkpoint import Checkpoint
 from ..training import Padder, require_device

@@ -12,7 +12,7 @@ from ...common.arrays import Integers
 from ...common.files import PathLike
 from ...text.files.lines import read_lines
 from ...text.files.paths import find_files
-from ...text.normal import normalise
+from ...text.normalisation import normalise
 from ...text.sentences import END, UNKNOWN
 from ...text.tokenizers.words import CLITICS, word_pattern
 

@@ -19,7 +19,7 @@ from ...text.tokenizers import CharacterTokenizer, Tokens
 from ..checkpoint import Checkpoint, build_module
 from ..training import Padder, require_trainable
 from ..training_loop import batches_of_like_length, fit
-from .labelled import Labelled, read_class_names
+from .labelled_corpus import Labelled, read_class_names
 from .network import ALPHABET, MAX_LENGTH
 
 SHORTEST_BATCH = 16  # batch norm needs two positions in the last stage, even for one short text

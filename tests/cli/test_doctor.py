@@ -44,12 +44,8 @@ def test_it_says_what_works_and_how_to_get_the_rest(few_extras, tiny, monkeypatc
 def test_each_extra_can_be_installed_by_its_name():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     declared = project["optional-dependencies"]
-    needed = {name for name, packages in declared.items() if packages} - {
-        "dev",
-        "benchmarks",
-        "gpu",
-    }
-    assert needed <= set(EXTRAS) <= set(declared)
+    filled = {name for name, packages in declared.items() if packages}
+    assert set(EXTRAS) - {"gpu"} == filled - {"dev", "benchmarks", "gpu"}
 
 
 def without_extras():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from unitgloss.diagnostics.probes.linear import Design
+from unitgloss.diagnostics.probes.regression import Design
 from unitgloss.diagnostics.probes.weight_masks import importances, masking_curves
 
 

@@ -13,7 +13,7 @@ import duckdb
 import psutil
 import pytest
 
-import marked
+import marked_classifier
 from servers import (
     BIN,
     Started,
@@ -122,7 +122,7 @@ def test_shortcuts_on_ray_with_triton(cluster, audited):
     db = shutil.copy(audited.db, audited.db.with_name("ray.duckdb"))
     with duckdb.connect(str(db)) as connection:
         connection.execute("DELETE FROM run WHERE key LIKE '%.sample'")  # so that all is redone
-    flags = [f"--{name}={value}" for name, value in marked.OPTIONS.items()]
+    flags = [f"--{name}={value}" for name, value in marked_classifier.OPTIONS.items()]
     with Triton(audited.model.folder.parent) as server:
         flags += ["--ray=auto", "--triton", server.address]
         status, log = cluster.submit("unitgloss", "shortcuts", db, *flags)

@@ -12,11 +12,11 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-import marked
+import marked_classifier
 from classifier import LastState
 from forks import run_forked
 from interrupt import signal_at
-from marked import CLASSES, MARKER, OPTIONS
+from marked_classifier import CLASSES, MARKER, OPTIONS
 from support import ALPHABET, query
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
@@ -59,16 +59,16 @@ def test_a_planted_marker_ranks_first(audited):
 
 def test_a_model_trained_without_the_marker_does_not_list_it(audited, tmp_path):
     """Though the corpus has it, as tied to its class as ever."""
-    model = marked.train(tmp_path / "model", marked=False)
+    model = marked_classifier.train(tmp_path / "model", marked=False)
     db = explain(model.folder, audited.corpus, tmp_path / "run.duckdb", parser="ngram", top_k=1)
     strings = shortcuts(db, **OPTIONS | {"errors": 0})["string"].to_pylist()
     assert query(db, "SELECT name FROM _cues WHERE cue_id = 0") == [(MARKER,)]
     assert strings
-    assert set(strings) <= set(" ".join(marked.TOPICS).split())
+    assert set(strings) <= set(" ".join(marked_classifier.TOPICS).split())
 
 
 def test_without_labels_the_predicted_classes_stand_in(audited, tmp_path, cli):
-    texts = [text for text, _ in marked.rows(200, marked=True, seed=2)]
+    texts = [text for text, _ in marked_classifier.rows(200, marked=True, seed=2)]
     db = explain(audited.model.folder, texts, tmp_path / "run.duckdb", parser="ngram", top_k=1)
     status, out, _ = cli("shortcuts", db, "--texts=30", "--top=2")
     assert status == 0

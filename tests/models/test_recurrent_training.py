@@ -12,8 +12,8 @@ from unitgloss.common import UserError
 from unitgloss.export import export_model, load_module
 from unitgloss.models import train_lm
 from unitgloss.models.checkpoint import Checkpoint
-from unitgloss.models.recurrent import language
-from unitgloss.models.recurrent.language import Passages, sampled_loss
+from unitgloss.models.recurrent import language_model
+from unitgloss.models.recurrent.language_model import Passages, sampled_loss
 from unitgloss.models.recurrent.network import RecurrentNetwork
 from unitgloss.models.recurrent.vocabulary import END_ID, RESERVED, encode
 from unitgloss.serving.model import load_model
@@ -93,13 +93,13 @@ def test_passages_predict_every_token_once():
     passages, pairs = Passages(stream, "cpu"), Counter()
     for batch in passages.batches(4, rng):
         tokens, following, real = passages.take(batch)
-        assert tokens.shape[1] <= 4 * language.PASSAGE
+        assert tokens.shape[1] <= 4 * language_model.PASSAGE
         pairs.update(zip(tokens[real].tolist(), following[real].tolist(), strict=True))
     assert pairs == Counter(zip(stream[:-1].tolist(), stream[1:].tolist(), strict=True))
 
 
 def test_the_sampled_loss_is_least_at_the_true_distribution(monkeypatch):
-    monkeypatch.setattr(language, "DRAWN_WORDS", 8)
+    monkeypatch.setattr(language_model, "DRAWN_WORDS", 8)
     torch.manual_seed(0)
     frequencies = 1 / torch.arange(1.0, 201)
     frequencies /= frequencies.sum()

@@ -12,7 +12,7 @@ from unitgloss.export import load_module
 from unitgloss.models import train_vdcnn, training_loop
 from unitgloss.models.checkpoint import Checkpoint
 from unitgloss.models.vdcnn import training
-from unitgloss.models.vdcnn.labelled import Labelled
+from unitgloss.models.vdcnn.labelled_corpus import Labelled
 from unitgloss.models.vdcnn.network import VDCNN
 from unitgloss.models.vdcnn.training import accuracy
 from unitgloss.serving.model import BUNDLED, load_model

@@ -4,7 +4,7 @@ import shutil
 
 from playwright.sync_api import expect
 
-from marked import MARKER
+from marked_classifier import MARKER
 from support import query
 from unitgloss.analysis import open_run
 from unitgloss.jobs import shortcuts, why

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from asking import JSON, ask, send
+from explorer_requests import JSON, ask, send
 from support import query, small_corpus
 from unitgloss.common.limits import LARGEST_REQUEST
 from unitgloss.jobs import sweep

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from awkward import DEAD, ING, LABELS, LAYERS, RIV, TEXTS, UNKNOWN
+from awkward_runs import DEAD, ING, LABELS, LAYERS, RIV, TEXTS, UNKNOWN
 from support import query, small_corpus
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError

@@ -15,7 +15,7 @@ from google.protobuf import text_format
 from tritonclient.grpc import InferenceServerClient
 from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 
-from asking import ask
+from explorer_requests import ask
 from proxy import Proxy, self_signed
 from servers import (
     Triton,

@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 from unitgloss.common import UserError
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
-from unitgloss.text.normal import normalise
+from unitgloss.text.normalisation import normalise
 
 ROWS = [
     ("A café by the river, with “seats”.", "1"),

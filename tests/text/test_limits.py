@@ -18,7 +18,7 @@ from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files import documents
 from unitgloss.text.files.columns import Columns
 from unitgloss.text.files.lines import read_names
-from unitgloss.text.parallel import read_sentences
+from unitgloss.text.parallel_corpus import read_sentences
 from unitgloss.text.tokenizers.loader import read_tokenizer
 from unitgloss.text.vectors import read_vectors
 

@@ -14,7 +14,7 @@ from ...common import UserError
 from ...common.errors import first_line
 from .columns import Columns
 from .compression import SUFFIX, check_expansion
-from .delimited import read_delimited
+from .delimited_tables import read_delimited
 from .documents import parse_document, parse_json
 from .headers import find_table
 from .lines import ZIP, decode_pieces, is_too_long, open_bytes, seekable, whole_lines

@@ -17,7 +17,7 @@ from ...common.errors import first_line
 from ...common.files import PathLike
 from ...common.limits import LONGEST_LINE
 from ...common.progress import note
-from ..normal import normalise
+from ..normalisation import normalise
 from .compression import unpacked
 from .paths import STANDARD_INPUT
 

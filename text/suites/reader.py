@@ -18,7 +18,7 @@ from ..files.formats import format_by_name, is_binary_table, open_table
 from ..files.lines import read_lines
 from ..files.paths import STANDARD_INPUT, find_files
 from ..files.table import HEAD, Record, filled
-from ..normal import normalise
+from ..normalisation import normalise
 from . import agreement
 from .item import Item
 from .nonce import with_nonce_items

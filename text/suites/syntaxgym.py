@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...common import UserError
-from ..normal import normalise
+from ..normalisation import normalise
 from .formulas import parse_formula
 from .item import CLOSING, Item
 

@@ -9,7 +9,7 @@ from ...common import UserError
 from ..files.cells import plain_label
 from ..files.compression import SUFFIX
 from ..files.lines import read_lines
-from ..normal import normalise
+from ..normalisation import normalise
 from ..sentences import END
 from .inflection import NUMBER_OF_TAG, other_form
 from .item import LETTERS, PLURAL, SINGULAR, Item, attractors_of, split_pair

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...common import UserError
 from ...common.limits import DEEPEST_NESTING
-from ..normal import normalise
+from ..normalisation import normalise
 from .inflection import NUMBER_OF_TAG, other_form
 from .item import LETTERS, Item
 

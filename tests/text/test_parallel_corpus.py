@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unitgloss.common import UserError
-from unitgloss.text.parallel import read_parallel
+from unitgloss.text.parallel_corpus import read_parallel
 
 ENGLISH, GERMAN = "A door\nGreen, too\nThe end\n", "Eine Tür\nAuch grün\nSchluß\n"
 PAIRS = [("A door", "Eine Tür"), ("Green, too", "Auch grün"), ("The end", "Schluß")]

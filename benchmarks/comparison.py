@@ -1,6 +1,6 @@
 """unitgloss against its peers, in turns, on the same cores, weights and texts.
 
-pip install ".[benchmarks]" && python benchmarks/compare.py dbpedia14/train.csv.gz
+pip install ".[benchmarks]" && python benchmarks/comparison.py dbpedia14/train.csv.gz
 """
 
 import argparse

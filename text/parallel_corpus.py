@@ -3,7 +3,7 @@
 from ..common import UserError
 from ..common.files import PathLike
 from .files.lines import read_lines
-from .normal import normalise
+from .normalisation import normalise
 
 
 def read_sentences(path: PathLike) -> list[str]:
