@@ -11,7 +11,7 @@ from support import ALPHABET
 from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.export.sources import source
-from unitgloss.export.sources.pytorch import factories
+from unitgloss.serving.pytorch import factories
 
 pytestmark = pytest.mark.slow
 
