@@ -29,8 +29,10 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-# PyTorch goes in first, at the tested version, so that nothing else chooses one.
+# PyTorch goes in first, at the tested version, so that nothing else chooses one. The oldest
+# DuckDB that must open a run gets a folder of its own.
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/duckdb-1.4 "duckdb==1.4.*"
 	touch $@ .venv/installed

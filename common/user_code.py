@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType
 from typing import Any
 
 from .errors import UserError, first_line
@@ -42,7 +42,7 @@ def load_preprocess(preprocess: Preprocess | None) -> Callable[[str], str] | Non
 def fingerprint_of(preprocess: Preprocess | None) -> str:
     """Tells one `--preprocess` function from another, and is empty for none.
 
-    It covers the function's code, and the constants and functions of its own module that it uses.
+    It covers the code, and the strings, numbers, patterns and functions of its module that it uses.
     Its name, comments and docstring play no part.
     """
     if (function := load_preprocess(preprocess)) is None:
@@ -69,6 +69,8 @@ def _described(value: Any, callers: list[FunctionType]) -> object:
             return each(value.items())
         case partial():
             return each([value.func, value.args, value.keywords])
+        case BuiltinMethodType():
+            return [value.__qualname__, *each([value.__self__])]
         case MethodType():
             return each([value.__func__, value.__self__])
         case CodeType():

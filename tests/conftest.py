@@ -16,6 +16,7 @@ from servers import Triton, enter_loopback_only_network
 from support import ALPHABET, small_corpus, tiny_model
 from unitgloss.cli.main import main
 from unitgloss.jobs import explain
+from unitgloss.jobs.engine.stage import DriverStage, ShardedStage
 from unitgloss.serving.triton.binary import find_binary
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -168,3 +169,17 @@ def planted_lstm(tmp_path_factory):
 def audited(tmp_path_factory):
     """A `model` that has learnt a planted marker, its `corpus`, and their `db` with shortcuts."""
     return audit(tmp_path_factory.mktemp("audited"))
+
+
+@pytest.fixture
+def stages_run(monkeypatch):
+    """The names of the stages that have run in this test, in order."""
+    names = []
+    for kind in (DriverStage, ShardedStage):
+
+        def run(stage, *arguments, original=kind.run, **options):
+            names.append(stage.name)
+            original(stage, *arguments, **options)
+
+        monkeypatch.setattr(kind, "run", run)
+    return names

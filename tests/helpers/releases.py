@@ -117,33 +117,50 @@ def write_formats():
 
 
 def _classifier_run():
-    model = Classifier(Path("classifier")).folder
+    Classifier(Path("classifier"))
     rows = [f"{n} {text}{' xx' * (n % 3)},{n % 3}\n" for n, text in enumerate(small_corpus(60))]
     Path("corpus.csv").write_text("text,label\n" + "".join([*rows, rows[0]]))
-    vectors = (f"{word.lower()} {n % 5} {n % 7} {len(word)}\n" for n, word in enumerate(WORDS))
-    Path("vectors.txt").write_text("".join(vectors))
-    Path("concepts.txt").write_text("river\n")
-    db = jobs.explain(model, "corpus.csv", "classifier.duckdb", parser="ngram", top_k=3)
-    jobs.validate(db, texts=2, corpus=small_corpus(30, seed=1))
-    jobs.study(db, vectors="vectors.txt")
-    jobs.shortcuts(db, errors=2)
-    jobs.shortcuts(db, concepts="concepts.txt")
-    for name in ("classifier.onnx", "vectors.txt", "concepts.txt"):
-        Path(name).unlink()
+    Path("classifier.onnx").unlink()
+    add_every_job(Path(), "classifier.duckdb")
+
+
+def add_every_job(folder, name):
+    """What the stored classifier runs were made with. `folder` has the model and its corpus."""
+    with contextlib.chdir(folder):
+        vectors = (f"{word.lower()} {n % 5} {n % 7} {len(word)}\n" for n, word in enumerate(WORDS))
+        Path("vectors.txt").write_text("".join(vectors))
+        Path("concepts.txt").write_text("river\n")
+        db = jobs.explain("classifier", "corpus.csv", name, parser="ngram", top_k=3)
+        jobs.validate(db, texts=2, corpus=small_corpus(30, seed=1))
+        jobs.study(db, vectors="vectors.txt")
+        jobs.shortcuts(db, errors=2)
+        jobs.shortcuts(db, concepts="concepts.txt")
+        Path("vectors.txt").unlink()
+        Path("concepts.txt").unlink()
+    return folder / name
+
+
+def _sentences():
+    items = read_suites("agreement", limit=20)
+    return [" ".join([item.prefix, item.good, "."]) for item in items]
 
 
 def _language_run():
-    sentences = [
-        " ".join([item.prefix, item.good, "."]) for item in read_suites("agreement", limit=20)
-    ]
-    train_lm(sentences, "checkpoint", units=4, epochs=1, validation=0.1)
-    model, db, few = export_model("checkpoint", "language"), "language.duckdb", {"limit": 4}
+    train_lm(_sentences(), "checkpoint", units=4, epochs=1, validation=0.1)
+    export_model("checkpoint", "language")
+    add_every_diagnosis(Path(), "language.duckdb")
+
+
+def add_every_diagnosis(folder, name):
+    """What the stored language runs were made with. `folder` has the model."""
+    model, db, few = folder / "language", folder / name, {"limit": 4}
     diagnostics.score(model, "agreement", db, **few)
     diagnostics.ablate(model, "agreement", db, controls=3, **few)
-    diagnostics.states(model, None, db, text=sentences[0])
+    diagnostics.states(model, None, db, text=_sentences()[0])
     diagnostics.probe(model, "agreement", db, agreement=True, masking=True, **few)
     diagnostics.decompose(model, "agreement", db, agreement=True, **few)
     diagnostics.intervene(model, "agreement", db, **few)
+    return db
 
 
 def unpack(version, destination):

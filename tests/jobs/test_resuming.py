@@ -16,7 +16,6 @@ from unitgloss.common import UserError
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.alignment import stages
 from unitgloss.jobs.alignment.stages import EXPLAIN
-from unitgloss.jobs.engine.stage import DriverStage, ShardedStage
 
 
 def kill_in(stage, commit, *command):
@@ -38,19 +37,6 @@ def long_job(tiny, tmp_path_factory):
 @pytest.fixture
 def copy(finished_run, tmp_path):
     return shutil.copyfile(finished_run, tmp_path / "run.duckdb")
-
-
-@pytest.fixture
-def stages_run(monkeypatch):
-    names = []
-    for kind in (DriverStage, ShardedStage):
-
-        def run(stage, *arguments, original=kind.run, **options):
-            names.append(stage.name)
-            original(stage, *arguments, **options)
-
-        monkeypatch.setattr(kind, "run", run)
-    return names
 
 
 @pytest.mark.slow

@@ -370,3 +370,35 @@ def test_a_file_in_a_checks_way_is_refused_in_validates_own_flags(
         validate(copy, checks="none", corpus=["another text"], model=classifier.folder)
     assert "--db" not in str(refusal.value)
     assert ("--overwrite" in str(refusal.value)) != folder
+
+
+def test_a_second_corpus_needs_the_runs_own_preprocess(classifier, tmp_path):
+    def job(preprocess, **options):
+        texts = [text.lower() for text in small_corpus(20)]
+        return explain(
+            classifier.folder, texts, db, parser="ngram", preprocess=preprocess, **options
+        )
+
+    def check(preprocess):
+        validate(db, checks="none", corpus=small_corpus(9, seed=1), preprocess=preprocess)
+
+    db = tmp_path / "a.duckdb"
+    job(str.lower)
+    for other, cause in ((None, "with --preprocess"), (str.strip, "another --preprocess")):
+        with pytest.raises(UserError, match=cause):
+            check(other)
+    check(str.lower)
+    job(None)  # which gives the same texts, so the run goes on
+    with pytest.raises(UserError, match="without --preprocess"):
+        check(str.lower)
+
+
+def test_the_runs_that_a_replaced_run_left_are_replaced_too(classifier, tmp_path):
+    db = tmp_path / "a.duckdb"
+    for layers, second in (("conv0", 9), ("conv1", 9), ("conv1", 7)):
+        job = classifier.folder, small_corpus(12), db
+        explain(*job, parser="ngram", layers=layers, overwrite=True)
+        validate(db, checks="twin", corpus=small_corpus(second, seed=1))
+        assert query(tmp_path / "a.second.duckdb", "SELECT count(*) FROM texts") == [(second,)]
+        for table in ("second_evidence", "twin"):
+            assert query(db, f"SELECT DISTINCT layer FROM {table}") == [(layers,)]
