@@ -19,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/mypy && ln -sfn "$(CURDIR)" .venv/mypy/unitgloss
-	cd .venv/mypy && ../bin/mypy --config-file ../../pyproject.toml \
+	cd .venv/mypy && ../bin/mypy --config-file ../../pyproject.toml -m unitgloss \
 		$(patsubst %/__init__.py,-p unitgloss.%,$(wildcard */__init__.py))
 
 $(BIN)/python:

@@ -15,6 +15,7 @@ from ..common.files import PathLike
 from .connection import connect_to_run, outside_cause, read_settings
 from .shard_files import ShardFiles
 from .stage_states import DONE, RUNNING, stages_in, state_of
+from .text_casts import with_text_casts
 
 if TYPE_CHECKING:
     import pandas
@@ -53,10 +54,12 @@ class Run:
         with self._result(query, parameters) as result:
             return result.df()
 
-    def stream(self, query: str, *parameters: object) -> pa.RecordBatchReader:
+    def stream(
+        self, query: str, *parameters: object, to_print: bool = False
+    ) -> pa.RecordBatchReader:
         """Like `sql`, a batch at a time. Read it to its end before the next query."""
         with self._result(query, parameters) as result:
-            return result.to_arrow_reader(65_536)
+            return (with_text_casts(result) if to_print else result).to_arrow_reader(65_536)
 
     @contextmanager
     def _result(self, query: str, parameters: tuple[object, ...]) -> Iterator[Any]:
@@ -111,5 +114,9 @@ class Run:
 
 
 def open_run(file: PathLike) -> Run:
-    """Open a run database for reading: with `sql`, `df` and `settings`, until `close`."""
+    """Open a run database for reading: with `sql`, `df` and `settings`, until `close`.
+
+    Args:
+        file: A run database.
+    """
     return Run(file)

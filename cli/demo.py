@@ -5,7 +5,8 @@ import shlex
 from pathlib import Path
 
 from ..analysis import open_run
-from ..common.files import PathLike
+from ..common.option_types import Folder
+from ..common.options import checked
 from ..jobs import explain
 from ..report import report
 from ..serving.model import BUNDLED
@@ -25,9 +26,14 @@ CLEAREST_UNITS = """
 """
 
 
-def demo(out: PathLike = "unitgloss-demo", *, overwrite: bool = False) -> Path:
-    """Explain the bundled model on the bundled sample, show some cards, write a report beside the
-    run, and return the run."""
+@checked
+def demo(out: Folder = "unitgloss-demo", *, overwrite: bool = False) -> Path:
+    """Explain the bundled model on the bundled sample, print some cards, and return the run's path.
+
+    Args:
+        out: The folder for run.duckdb and its report.
+        overwrite: Start afresh, and replace the run there.
+    """
     db = Path(out, "run.duckdb")
     explain(BUNDLED / "vdcnn_dbpedia", sorted(SAMPLE.glob("*.csv")), db, overwrite=overwrite)
     page = report(db, Path(out, "report"), shading=math.inf)

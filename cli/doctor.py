@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 import duckdb
 import onnxruntime
 import pyarrow as pa
 
+from .. import __version__
 from ..common import UserError
 from ..common.errors import EXTRAS, first_line, install_command, require_extra
 from ..common.files import PathLike
+from ..common.options import checked
 from ..common.threads import cores
 from ..jobs import tasks
 from ..jobs.executors import open_executor
+from ..jobs.flags import JobFlags
 from ..serving.backend import BackendOptions
 from ..serving.model import Model, load_model
 from ..serving.triton.binary import installed_binary
@@ -32,11 +34,14 @@ class Check(NamedTuple):
     detail: str  # what was found, or how to get it
 
 
-def doctor(
-    model: PathLike = "vdcnn_dbpedia", *, ray: str | None = None, **backend: Any
-) -> list[Check]:
-    """Print and return the checks. A server or a device that was named must work."""
-    loaded, options = load_model(model), BackendOptions.from_flags(**backend)
+@checked
+def doctor(model: PathLike = "vdcnn_dbpedia", **flags: Unpack[JobFlags]) -> list[Check]:
+    """Print and return the checks. A server or a device that was named must work.
+
+    Args:
+        model: The model to try them with.
+    """
+    loaded, options, ray = load_model(model), BackendOptions.from_flags(**flags), flags["ray"]
     run = partial(_run_a_text, loaded)
     cpu = _check("CPU", partial(run, BackendOptions()))
     cuda = _check("CUDA", partial(run, BackendOptions("cuda", options.fp16)))
@@ -53,7 +58,7 @@ def doctor(
 
 def _versions() -> str:
     return (
-        f"unitgloss {version('unitgloss')}, ONNX Runtime {onnxruntime.__version__}, "
+        f"unitgloss {__version__}, ONNX Runtime {onnxruntime.__version__}, "
         f"DuckDB {duckdb.__version__}, Python {platform.python_version()}, "
         f"{platform.system()}, cores: {cores()}"
     )

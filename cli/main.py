@@ -1,46 +1,48 @@
 """The `unitgloss` command."""
 
-import io
-import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from contextlib import suppress
+
+from cyclopts import CycloptsError
 
 from ..common import UserError
 from ..common.terminal import printable
-from .arguments import build_parser
+from .app import build_app
 from .signals import Interruption, handled_by
+from .streams import lasting_streams
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = vars(build_parser().parse_args(argv))
-    # A command's module is imported only now, which keeps --help quick.
-    module, function = arguments.pop("handler").split(":")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     interruption = Interruption()
-    try:
-        with handled_by(interruption):
-            getattr(import_module(f".{module}", __package__), function)(**arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        _drop_output()
-    except (KeyboardInterrupt, Exception) as error:
-        # Libraries turn the handler's KeyboardInterrupt into errors of their own.
-        if interruption.number or isinstance(error, KeyboardInterrupt):
-            print("unitgloss: interrupted. A job resumes with the same command.", file=sys.stderr)
-            return interruption.end_process()
-        if not isinstance(error, UserError | OSError):
-            raise
-        print(printable(f"unitgloss: {error}"), file=sys.stderr)
+    with lasting_streams():
         try:
+            with handled_by(interruption):
+                run(sys.argv[1:] if argv is None else argv)
             sys.stdout.flush()
-        except OSError:  # the disk that it goes to is full
-            _drop_output()
-        return 2
+        except (KeyboardInterrupt, Exception) as error:
+            # Libraries turn the handler's KeyboardInterrupt into errors of their own.
+            if interruption.number or isinstance(error, KeyboardInterrupt):
+                _complain("interrupted. A job resumes with the same command.")
+                return interruption.end_process()
+            if isinstance(error, UserError | OSError | CycloptsError):
+                _complain(str(error))
+            elif isinstance(error, MemoryError) or "can't allocate memory" in str(error):  # PyTorch
+                _complain("There is not enough memory. Ask for a smaller size, or fewer texts.")
+            else:
+                raise
+            with suppress(OSError):
+                sys.stdout.flush()
+            return 2
     return 0
 
 
-def _drop_output() -> None:
-    """Python would try to write it once more as it exits, and print that failure too."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def run(words: Sequence[str]) -> None:
+    if list(words) in ([], ["train"]):
+        raise UserError(f"Name a command. `{' '.join(['unitgloss', *words])} --help` lists them.")
+    handler, given, _ = build_app().parse_args(words, print_error=False, exit_on_error=False)
+    handler(*given.args, **given.kwargs)
+
+
+def _complain(message: str) -> None:
+    print(printable(f"unitgloss: {message}"), file=sys.stderr)

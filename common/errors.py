@@ -26,13 +26,6 @@ def install_command(extra: str) -> str:
     return f'In the unitgloss checkout, run: pip install ".[{extra}]"'
 
 
-def require_at_least(minimum: int, **values: float | None) -> None:
-    """Refuse any of the named options that is set and below `minimum`."""
-    for name, value in values.items():
-        if value is not None and value < minimum:
-            raise UserError(f"--{name.replace('_', '-')} must be at least {minimum}, not {value}.")
-
-
 def require_unit(layer: str, unit: int, units: int) -> None:
     if not 0 <= unit < units:
         raise UserError(f"{layer} has no unit {unit}. Its units are 0 to {units - 1}.")

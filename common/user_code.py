@@ -8,12 +8,13 @@ from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Annotated, Any
 
 from .errors import UserError, first_line
 from .hashes import fingerprint
+from .option_types import Spelling
 
-Preprocess = str | Callable[[str], str]
+Preprocess = Annotated[str | Callable[[str], str], Spelling("MODULE:FUNCTION")]
 """The user's own cleaning: a function, or its name as "module:function"."""
 
 

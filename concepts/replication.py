@@ -13,8 +13,8 @@ def repeat(concepts: Sequence[str], tokenizer: Tokenizer, length: int, times: in
     The result may be longer than `length`, and is cut at inference. A concept that gives no token
     is left as it is.
     """
-    if times:
-        return [" ".join([concept] * times) for concept in concepts]
+    if times:  # each copy gives a token or more, so further ones would be cut
+        return [" ".join([concept] * min(times, length + 1)) for concept in concepts]
     texts = list(concepts)
     copies = np.ones(len(texts), np.int64)
     short = np.arange(len(texts))

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from ..common import UserError
-from ..common.errors import require_at_least, require_extra
-from ..common.files import PathLike
-from ..common.options import comma_listed
+from ..common.errors import require_extra
+from ..common.option_types import INT32, Folder, Names, Range, Spelling
+from ..common.options import checked, comma_listed
 from ..common.progress import note
+from ..common.training_flags import ArithmeticFlags
 from ..diagnostics import Result, probe
 from ..diagnostics.diagnosis import diagnose
 from ..export import export_model
@@ -28,24 +29,29 @@ TARGETS = [f"{strategy} {part}" for strategy in STRATEGIES for part in ("result"
 Languages = dict[str, list[list[str]]]
 
 
+@checked
 def study_arithmetic(
-    out: PathLike,
+    out: Folder,
     *,
-    cells: str | Sequence[str] = CELLS,
-    seeds: int | Sequence[int] = 5,
-    examples: int = 3000,
-    **training: Any,
+    cells: Names = CELLS,
+    seeds: Annotated[int | Sequence[int], Range(1, INT32), Spelling("N,...", "commas")] = 5,
+    examples: Annotated[int, Range(2 * PROBED_SHARE, INT32)] = 3000,
+    **training: Unpack[ArithmeticFlags],
 ) -> Result:
-    """Train and test `seeds` networks of each cell, and probe the best one of the first cell.
+    """Train and test networks of each cell, and probe the best one of the first cell.
 
-    `training` goes to `train_arithmetic`. The same call again resumes, and may add cells and seeds.
+    Args:
+        out: The folder for checkpoints, models and a run. The same call resumes, and may add cells
+            and seeds.
+        cells: The kinds of recurrent layer. The first is probed.
+        seeds: How many networks to train of each cell: one number, or one for each of `cells`.
+        examples: Expressions of each language.
     """
     require_extra("torch", "The arithmetic study")
-    require_at_least(2 * PROBED_SHARE, examples=examples)
     cells = comma_listed(cells)
     if not cells or sorted(cells) != sorted(set(cells) & set(CELLS)):
         raise UserError(f"--cells takes any of {', '.join(CELLS)}, each once.")
-    if np.size(seeds) not in (1, len(cells)) or np.min(seeds) < 1:
+    if np.size(seeds) not in (1, len(cells)):
         raise UserError("--seeds takes a number from 1, or one for each of --cells.")
     counts = np.broadcast_to(seeds, len(cells))
     models = [
@@ -85,7 +91,7 @@ def study_arithmetic(
     return diagnosis.result
 
 
-def _trained(out: Path, cell: str, seed: int, **training: Any) -> Model:
+def _trained(out: Path, cell: Any, seed: int, **training: Any) -> Model:
     from ..models import train_arithmetic
 
     note(f"{cell.upper()}, seed {seed}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Unpack
 
 import pyarrow as pa
 
@@ -10,8 +10,11 @@ from ..common import UserError
 from ..common.errors import require_extra
 from ..common.files import PathLike
 from ..common.folders import publishing
+from ..common.option_types import Folder, Spelling
+from ..common.options import checked
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
+from ..common.training_flags import BytenetFlags, Depth
 from ..text.parallel_corpus import read_parallel
 
 TABLE, PLOT = "depths.csv", "depths.svg"
@@ -19,35 +22,42 @@ TABLE, PLOT = "depths.csv", "depths.svg"
 Row = dict[str, float]
 
 
+@checked
 def compare_depths(
     source: PathLike,
     target: PathLike,
-    out: PathLike,
+    out: Folder,
     *,
-    test: Sequence[PathLike],
-    depths: Sequence[int] = (1, 3, 5, 10),
-    device: str = "cpu",
-    **training: Any,
+    test: Annotated[Sequence[PathLike], Spelling("SOURCE TARGET", "two")],
+    depths: Annotated[Sequence[Depth], Spelling("N,...", "commas")] = (1, 3, 5, 10),
+    **training: Unpack[BytenetFlags],
 ) -> list[Row]:
-    """Train afresh at each depth, score on the `test` source and target, and tabulate and plot.
+    """Train a ByteNet at each encoder depth, write a table and a plot, and return the scores.
 
-    `training` goes to `train_bytenet`. The same call again resumes, and may add depths.
+    Args:
+        source: A file with a sentence on each line.
+        target: A file with the translation of each line of `source`.
+        out: The folder for checkpoints and results. The same call resumes, and may add depths.
+        test: The source and target files to score on.
+        depths: The numbers of blocks in the encoder.
     """
     require_extra("translation", "The depth study")
     from ..models import train_bytenet, translate
     from ..report.figures.encoder_depth import by_depth
     from ..report.figures.images import render
 
-    if min(depths, default=0) < 1:
-        raise UserError("Each of --depths must be at least 1.")
+    if not len(depths):
+        raise UserError("--depths needs a number.")
     read_parallel(*test)  # a mistake in these should not wait for the first training to end
 
     rows = []
     for depth in sorted(set(depths)):
         note(f"Encoder depth {depth}")
         checkpoint = Path(out, f"depth{depth}")
-        train_bytenet(source, target, checkpoint, encoder_depth=depth, device=device, **training)
-        scores = translate(checkpoint, test[0], references=test[1], device=device).scores
+        train_bytenet(source, target, checkpoint, encoder_depth=depth, **training)
+        scores = translate(
+            checkpoint, test[0], references=test[1], device=training["device"]
+        ).scores
         rows.append({"depth": depth, **scores})
     table = pa.Table.from_pylist(rows)
     with publishing(Path(out), "depths") as draft:

@@ -1,7 +1,7 @@
 """Reproducing the paper, from training to studies, on the data in a given folder."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from ..analysis import open_run
 from ..common import UserError
-from ..common.errors import require_at_least, require_extra
+from ..common.errors import require_extra
 from ..common.files import PathLike, atomic
 from ..common.folders import publishing
-from ..common.options import comma_listed
+from ..common.option_types import Cap, File, Folder, Names
+from ..common.options import checked, comma_listed
 from ..common.progress import note
 from ..common.spreadsheets import save_csv
+from ..common.training_flags import Epochs
 from ..export import export_model
 from ..jobs import explain, study, validate
 from ..serving.model import load_model
@@ -27,23 +29,31 @@ SMALLER_CORPUS = 5000  # texts
 AUTHORS_REPEATS = 10
 
 
+@checked
 def reproduce(
     data: PathLike,
-    out: PathLike,
+    out: Folder,
     *,
-    sets: str | Sequence[str] | None = None,
-    vectors: PathLike | None = None,
+    sets: Names | None = None,
+    vectors: File | None = None,
     causes: bool = False,
-    epochs: int | None = None,
-    limit: int | None = None,
+    epochs: Epochs | None = None,
+    limit: Cap | None = None,
     parser: str = "builtin",
 ) -> pa.Table:
-    """Train, explain, validate and study each of the `sets`, and return a row for each run.
+    """Train, explain, validate and study the paper's models, and return a row for each run.
 
-    The same call again resumes. `unitgloss reproduce --help` describes the options.
+    Args:
+        data: A folder laid out as in docs/results/units.md.
+        out: The folder for models, runs and CSV files. The same call resumes.
+        sets: The data sets, such as ag_news or europarl. By default, all.
+        vectors: Word vectors, for the studies that need them.
+        causes: Also try less data, and the authors' own settings.
+        epochs: The most epochs to train for. By default, each set's own number.
+        limit: Take only this many distinct texts of each set.
+        parser: What finds phrases: builtin, ngram or benepar:NAME_OR_PATH.
     """
     require_extra("torch", "Reproducing the paper")
-    require_at_least(1, epochs=epochs, limit=limit)
     data, out, names = Path(data), Path(out), comma_listed(sets or SETS)
     if unknown := [name for name in names if name not in SETS]:
         raise UserError(f'There is no set "{unknown[0]}". The sets are {", ".join(SETS)}.')

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from ..common import UserError
-from ..common.errors import require_at_least
 from ..common.files import PathLike, atomic
-from ..common.options import comma_listed
+from ..common.option_types import INT32, File, Folder, Range, Spelling, Switch
+from ..common.options import Flags, checked, comma_listed
 from ..serving.model import MANIFEST, Model, load_model
 from ..serving.triton.config import CONFIG, triton_config
 from ..text.files.lines import read_names
@@ -23,62 +23,81 @@ if TYPE_CHECKING:
     import torch
 
 
+class SourceFlags(Flags, total=False):
+    """Reading the source."""
+
+    weights: File | None
+    """For a factory: a state_dict, or safetensors."""
+    tokenizer: Annotated[Any, Spelling("PATH")]
+    """A tokenizer.json or its folder, or a file of words. In Python, also a Hugging Face
+    tokenizer, or a list or dict of words."""
+    alphabet: Annotated[str | None, Spelling("CHARS")]
+    """The characters that the model reads. Their ids start at 2: 0 pads, and 1 is unknown."""
+    bytes: Annotated[int | None, Range(0, INT32 - 255), Spelling("ID")]
+    """The model reads UTF-8, and byte 0 has this id."""
+    lowercase: Switch
+    """The model reads lower case."""
+    max_length: Annotated[int | None, Range(2, INT32)]
+    """The most tokens that it reads. By default the model's own limit, or else 1014."""
+    runtime: Runtime | None
+    """What runs the model. By default onnx, if it can hold the model."""
+
+
+@checked
 def export_model(
     source: "PathLike | torch.nn.Module",
-    out: PathLike,
+    out: Folder,
     *,
-    weights: PathLike | None = None,
-    tokenizer: Any = None,
-    alphabet: str | None = None,
-    bytes: int | None = None,
-    lowercase: bool = False,
-    max_length: int | None = None,
-    layers: str | Sequence[str] = (),
-    class_names: PathLike | Sequence[str] | None = None,
-    start: str | None = None,
-    runtime: Runtime | None = None,
+    layers: Annotated[str | Sequence[str], Spelling("PATTERN,...")] = (),
+    class_names: File | Sequence[str] | None = None,
+    start: Annotated[str | None, Spelling("TEXT")] = None,
     overwrite: bool = False,
+    **reading: Unpack[SourceFlags],
 ) -> Path:
-    """Write a model as the model directory `out`, and return its path.
+    """Write a model as a model directory, and return its path.
 
-    `source` is a PyTorch module, "package.module:factory", "hf:NAME", an ONNX file or a checkpoint.
-    `tokenizer` is a Hugging Face tokenizer, a list or dict of words, or the file of either. The
-    result is checked against the source, and nothing is written if they differ.
-    `unitgloss export --help` describes the options.
+    The result is checked against the source, and nothing is written if they differ.
+
+    Args:
+        source: package.module:factory, hf:NAME_OR_FOLDER, an ONNX file, or a checkpoint that
+            unitgloss trained. In Python, also a PyTorch module.
+        out: The model directory to write.
+        layers: The layers to analyse, such as 'blocks.?'.
+        class_names: A file with a name on each line, in the order of the logits. In Python, also
+            a list.
+        start: What a recurrent language model reads before every text.
+        overwrite: Replace the model in `out`.
     """
     directory = Path(out)
-    require_at_least(2, max_length=max_length)
     _require_free(directory, overwrite)
-    reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
     patterns = comma_listed(layers)
     if isinstance(class_names, str | os.PathLike):
         class_names = read_names(class_names)
-    request = Request(source, weights, reader, max_length, patterns, start)
-    with open_model(request, runtime, directory) as model:
+    with open_model(
+        _request(source, reading, patterns, start), reading["runtime"], directory
+    ) as model:
         model = _analyse_by_default(model, patterns)
         _write(model if class_names is None else name_classes(model, class_names), directory)
     return directory
 
 
-def list_layers(
-    source: "PathLike | torch.nn.Module",
-    *,
-    weights: PathLike | None = None,
-    tokenizer: Any = None,
-    alphabet: str | None = None,
-    bytes: int | None = None,
-    lowercase: bool = False,
-    max_length: int | None = None,
-    runtime: Runtime | None = None,
-) -> Model:
-    """The model with every layer that `export_model` could take. It is not checked or written."""
-    reader = choose_tokenizer(tokenizer, alphabet, bytes, lowercase)
-    with open_model(Request(source, weights, reader, max_length, ["*"]), runtime, None) as model:
+@checked
+def list_layers(source: "PathLike | torch.nn.Module", **reading: Unpack[SourceFlags]) -> Model:
+    """Return the model with every layer that `export_model` could take. Nothing is written.
+
+    Args:
+        source: As for `export_model`.
+    """
+    with open_model(_request(source, reading, ["*"]), reading["runtime"], None) as model:
         return model
 
 
 def load_module(model: PathLike) -> "torch.nn.Module":
-    """The PyTorch module of a model that `unitgloss train` made, rebuilt from its directory."""
+    """The PyTorch module of a model that `unitgloss train` made, rebuilt from its directory.
+
+    Args:
+        model: A model directory, or a name in model_repository/.
+    """
     from ..models.checkpoint import ARCHITECTURES, module_from_graph
 
     loaded = load_model(model)
@@ -89,6 +108,15 @@ def load_module(model: PathLike) -> "torch.nn.Module":
 
         return loader.load_module(loaded).requires_grad_()
     return module_from_graph(loaded.stored_graph(), loaded.origin)
+
+
+def _request(
+    source: Any, reading: SourceFlags, patterns: list[str], start: str | None = None
+) -> Request:
+    reader = choose_tokenizer(
+        reading["tokenizer"], reading["alphabet"], reading["bytes"], reading["lowercase"]
+    )
+    return Request(source, reading["weights"], reader, reading["max_length"], patterns, start)
 
 
 def _write(model: Model, directory: Path) -> None:

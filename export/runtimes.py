@@ -40,8 +40,6 @@ def open_model(request: Request, runtime: Runtime | None, out: Path | None) -> I
 
     With no `runtime`, it is ONNX unless ONNX cannot hold the model.
     """
-    if runtime not in (None, "onnx", "torch"):
-        raise UserError(f'--runtime is onnx or torch, not "{runtime}".')
     if runtime != "torch" and (model := _onnx_model(request, runtime, out)) is not None:
         yield model
         return

@@ -14,9 +14,7 @@ from .checkpoint import DESCRIPTION, WEIGHTS
 from .training_loop import STATE_FILE
 
 
-def require_trainable(out: PathLike, validation: float, learning_rate: float, device: str) -> None:
-    if not 0 < validation < 1 or not 0 < learning_rate < np.inf:
-        raise UserError("--validation must lie between 0 and 1, and --learning-rate above 0.")
+def require_trainable(out: PathLike, device: str) -> None:
     require_device(device, "train")
     finished = any(Path(out, name).exists() for name in (WEIGHTS, DESCRIPTION))
     if Path(out).is_file() or (finished and not Path(out, STATE_FILE).exists()):

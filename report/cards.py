@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from ..analysis import Run
-from ..common.files import PathLike
+from ..common.options import values_of
 from ..common.progress import Progress, note
 from ..concepts.matcher import Matcher
+from ..jobs.flags import RunModelFlags
 from ..jobs.runs.finished import ModelNotFound
 from ..jobs.runs.live_model import LiveModel, open_live
 from .queries import card_query, ids_by_layer
@@ -56,18 +57,16 @@ class Cards:
         tables["examples"], texts = read_examples(run, ids, top)
         return cls(ids, ids_by_layer(run), tables, texts, run.corpus_size, run.fold)
 
-    def shade_from(
-        self, run: Run, seconds: float, model: PathLike | None, backend: dict[str, Any]
-    ) -> None:
+    def shade_from(self, run: Run, seconds: float, options: RunModelFlags) -> None:
         """Shade the texts with the run's model. Skip that if it is gone and none was named."""
         if not seconds:
             self.shading = "Activations are not shaded under the texts, because of --shading 0."
             return
         try:
-            with open_live(run.file, run.settings, model, **backend) as live:
+            with open_live(run.file, run.settings, **options) as live:
                 self._shade(live, seconds)
         except ModelNotFound:
-            if model is not None or backend:
+            if options != values_of(RunModelFlags, {}):
                 raise
             self.shading = (
                 "Activations are not shaded under the texts, because the model was not found. "

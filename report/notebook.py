@@ -1,17 +1,19 @@
 """A unit's card, for a notebook."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 from weakref import WeakKeyDictionary
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike
+from ..common.options import checked
 from ..jobs.alignment.status import unfinished
+from ..jobs.flags import RunModelFlags
 from .cards import Cards
 from .renderer import ASSETS, SCRIPTS, STYLES, render
 from .sample import Sample
 from .script_data import to_script
-from .shading import require_seconds
+from .shading import Seconds
 from .units import CARD_SCRIPTS
 
 _samples: WeakKeyDictionary[Run, Sample | None] = WeakKeyDictionary()
@@ -29,22 +31,28 @@ class InlineCard:
         return render("frame", {"card": self})
 
 
+@checked
 def card(
     run: Run | PathLike,
     layer: str,
     unit: int,
     *,
-    shading: float = 20,
-    model: PathLike | None = None,
-    **backend: Any,
+    shading: Seconds = 20,
+    **options: Unpack[RunModelFlags],
 ) -> InlineCard:
-    """The report's card for one unit, of an open run or a file. The options are `report`'s."""
+    """Return the report's card for one unit, which a notebook displays.
+
+    Args:
+        run: An open run, or its file.
+        layer: The unit's layer.
+        unit: The unit's number, from 0.
+        shading: The most seconds to spend on marking where in its texts the unit fires.
+    """
     if not isinstance(run, Run):
         with open_run(run) as opened:
-            return card(opened, layer, unit, shading=shading, model=model, **backend)
-    require_seconds(shading)
+            return card(opened, layer, unit, shading=shading, **options)
     cards = Cards.of_unit(run, layer, unit)
-    cards.shade_from(run, shading, model, backend)
+    cards.shade_from(run, shading, options)
     if run not in _samples:
         _samples[run] = Sample.of(run)
     scripts = [_asset(f"scripts/{name}.js") for name in (*SCRIPTS, *CARD_SCRIPTS)]

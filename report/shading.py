@@ -3,14 +3,15 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.run import VERDICTS
-from ..common import UserError
 from ..common.arrays import Floats, Integers
+from ..common.option_types import Range, Spelling
 from ..common.progress import Progress
 from ..jobs.runs.live_model import LiveModel
 
@@ -18,10 +19,7 @@ LEVELS = 15  # on each side of 0
 ZERO = ord("n")  # so the levels are the characters from "_" to "}", which JSON need not escape
 FIRST_ROUND, LARGEST_ROUND = 4, 1024  # texts
 
-
-def require_seconds(shading: float) -> None:
-    if not shading >= 0:
-        raise UserError(f"--shading is a number of seconds, or inf for no limit, not {shading}.")
+Seconds = Annotated[float, Range(0, math.inf), Spelling("SECONDS")]
 
 
 def shade(

@@ -3,41 +3,42 @@
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from ..analysis import Run, open_run
 from ..common.files import PathLike, files_in
 from ..common.folders import publishing
+from ..common.option_types import Folder
+from ..common.options import checked
 from ..jobs.alignment.status import unfinished
+from ..jobs.flags import RunModelFlags
 from . import audit, overview, units
 from .cards import Cards
 from .page import Page
 from .renderer import ASSETS, render
 from .sample import Sample
 from .script_data import to_script
-from .shading import require_seconds
+from .shading import Seconds
 
 PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages, audit.pages)
 
 
+@checked
 def report(
-    file: PathLike,
-    out: PathLike,
-    *,
-    shading: float = 20,
-    model: PathLike | None = None,
-    **backend: Any,
+    file: PathLike, out: Folder, *, shading: Seconds = 20, **options: Unpack[RunModelFlags]
 ) -> Path:
-    """Write the run in `file` as a site in the folder `out`, and return its first page.
+    """Write a run as a static site, and return its first page.
 
-    The model gets about `shading` seconds to find where in their texts the units fire. `model` is
-    needed only if it has moved. `backend` takes the `device` and `triton` options of `explain`.
+    Args:
+        file: A run database.
+        out: The site's folder. An older report there is replaced.
+        shading: Seconds to spend on marking where in their texts the units fire: 0 for none, or
+            inf for all.
     """
-    require_seconds(shading)
     with open_run(file) as run, publishing(Path(out), "report", ["index.html"]) as draft:
         cards = Cards.of_all(run) if run.done("top_texts") else None
         if cards is not None:
-            cards.shade_from(run, shading, model, backend)
+            cards.shade_from(run, shading, options)
         write_site(run, cards, draft)
     return Path(out, "index.html")
 

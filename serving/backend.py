@@ -1,12 +1,13 @@
 """What runs a model's graphs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from ..common import UserError
 from ..common.errors import require_extra
+from ..common.options import values_of
 from .embedded import EmbeddedBackend
+from .flags import BackendFlags
 from .graphs import Graph
 from .graphs.packed import Packed
 from .model import Layer, Model
@@ -43,26 +44,18 @@ class BackendOptions:
     triton: TritonOptions | None = None
 
     def __post_init__(self) -> None:
-        if self.device not in ("cpu", "cuda"):
-            raise UserError(f'--device is cpu or cuda, not "{self.device}".')
         if self.fp16 and self.device != "cuda":
             raise UserError("--fp16 goes with --device cuda.")
         if self.triton is not None and self.device != "cpu":
             raise UserError("With --triton, the server chooses the device. Leave out --device.")
 
     @classmethod
-    def from_flags(
-        cls,
-        device: str = "cpu",
-        fp16: bool = False,
-        triton: str | Sequence[str] | None = None,
-        **server: Any,
-    ) -> Self:
-        """`server` holds the options that start with `triton_`."""
-        if unknown := [name for name in server if not name.startswith("triton_")]:
-            raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
-        options = {name.removeprefix("triton_"): value for name, value in server.items()}
-        return cls(device, fp16, TritonOptions.from_flags(triton, **options))
+    def from_flags(cls, **given: Any) -> Self:
+        """From the options of `BackendFlags`. Any others among `given` are ignored."""
+        flags = values_of(BackendFlags, given)
+        device, fp16, addresses = (flags.pop(name) for name in ("device", "fp16", "triton"))
+        server = {name.removeprefix("triton_"): value for name, value in flags.items()}
+        return cls(device, fp16, TritonOptions.from_flags(addresses, **server))
 
     def open(self, model: Model, cores: int) -> Backend:
         if self.triton is None and model.recipe is not None:

@@ -1,6 +1,7 @@
 """A model directory: a manifest, with a stored graph or PyTorch weights, in Triton's layout."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -182,6 +183,9 @@ def _find(model: Path) -> Path:
     for directory in (model, *(repository / model for repository in repositories)):
         if (directory / MANIFEST).is_file():
             return directory
+    if str(model).startswith("hf:"):
+        command = f"unitgloss export {shlex.quote(str(model))} --out DIR"
+        raise UserError(f"Export {model} first, with `{command}`. Then give DIR as the model.")
     if model.exists():
         raise UserError(f"{model} is not a model directory. Make one with `unitgloss export`.")
     names = {found.parent.name for root in repositories for found in root.glob(f"*/{MANIFEST}")}

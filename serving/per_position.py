@@ -1,6 +1,6 @@
 """Where in a text a unit fires."""
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -8,14 +8,17 @@ import pyarrow as pa
 from ..common.arrays import Integers
 from ..common.errors import require_unit
 from ..common.files import PathLike
+from ..common.options import checked
 from ..common.progress import note
 from ..common.user_code import Preprocess
 from ..text.corpus import clean_text
 from .backend import BackendOptions
+from .flags import BackendFlags
 from .inference import open_inference
 from .model import Layer, load_model
 
 
+@checked
 def trace(
     model: PathLike,
     text: str,
@@ -23,12 +26,19 @@ def trace(
     layer: str,
     unit: int,
     preprocess: Preprocess | None = None,
-    **backend: Any,
+    **backend: Unpack[BackendFlags],
 ) -> pa.Table:
-    """A row for each of the layer's positions: `start`, `end`, `text` and `activation`.
+    """Return a row for each of the layer's positions: `start`, `end`, `text` and `activation`.
 
     The offsets are into the text as a corpus would hold it: preprocessed, in NFC, with single
-    spaces. `backend` takes the `device` and `triton` options of `explain`.
+    spaces.
+
+    Args:
+        model: A model directory, or a name in model_repository/.
+        text: The text to run the model on.
+        layer: The unit's layer.
+        unit: The unit's number, from 0.
+        preprocess: Your own cleaning, from text to text.
     """
     loaded, text = load_model(model), clean_text(text, preprocess)
     [chosen] = loaded.select_layers([layer])

@@ -7,29 +7,35 @@ from typing import Any
 from ... import models
 from ...common.progress import note
 from ...common.terminal import printable
+from ..flags import command
 from ..terminal.tables import console, table
 
 
+@command(models.train_vdcnn)
 def vdcnn(corpus: list[str], out: str, **options: Any) -> None:
     _report(models.train_vdcnn(list(map(Path, corpus)), out, **options), out)
 
 
+@command(models.train_bytenet)
 def bytenet(out: str, **options: Any) -> None:
     _report(models.train_bytenet(out=out, **options), out)
 
 
+@command(models.train_lm)
 def lm(corpus: list[str], out: str, **options: Any) -> None:
     record = models.train_lm(list(map(Path, corpus)), out, **options)
     print(f"validation perplexity: {record['validation_perplexity']:.1f}")
     _report(record, out)
 
 
+@command(models.train_arithmetic)
 def arithmetic(out: str, **options: Any) -> None:
     record = models.train_arithmetic(out, **options)
     print(f"validation mean squared error: {record['validation_error']:.2f}")
     _report(record, out)
 
 
+@command(models.translate)
 def translate(**options: Any) -> None:
     result = models.translate(**options)
     if result.scores:

@@ -4,37 +4,53 @@ import json as json_format
 import math
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from decimal import Decimal
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
 from ...common import UserError
 from ...common.progress import note
 from ...common.spreadsheets import rows_of, write_csv
+from ..streams import while_read
 from .tables import console, grid
 
 TABLE_ROWS = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Output:
+    """How to print a table.
+
+    Args:
+        csv: Print CSV that is safe to open in a spreadsheet.
+        raw: With `csv`, for programs: print text exactly as it is stored.
+        json: Print a JSON array of objects.
+    """
+
     csv: bool = False
-    json: bool = False
     raw: bool = False
+    json: bool = False
 
     def __post_init__(self) -> None:
         if (self.csv and self.json) or (self.raw and not self.csv):
             raise UserError("Give --csv, --csv --raw or --json.")
 
+    @classmethod
+    def take_from(cls, options: dict[str, Any]) -> Self:
+        """Remove the options that are about printing."""
+        return cls(**{each.name: options.pop(each.name, False) for each in fields(cls)})
+
     def print(self, result: pa.RecordBatchReader) -> None:
         names, rows = result.schema.names, rows_of(result)
         if self.csv:
-            write_csv(result, sys.stdout, self.raw)
+            with while_read():
+                write_csv(result, sys.stdout, self.raw)
         elif self.json:
-            _print_json(names, rows)
+            with while_read():
+                _print_json(names, rows)
         else:
             console().print(grid(names, list(islice(rows, TABLE_ROWS)), null="NULL"))
             if next(rows, None) is not None:

@@ -4,21 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least, require_unit
+from ...common.errors import require_unit
 from ...common.files import PathLike
-from ...common.options import comma_listed, listed
+from ...common.option_types import File, Names, Range, Spelling
+from ...common.options import checked, comma_listed, listed
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ...serving.model import Model, load_model
 from ...serving.network import Network
 from ...text.suites import Item, Suites, read_suites
 from ..diagnosis import Result, diagnose
+from ..flags import SuiteFlags
 from .masks import Block, count_correct
 from .questions import Questions, item_table, require_language_model
 from .surprisal import start_of
@@ -37,29 +39,29 @@ ABLATIONS = pa.schema(
 )
 
 
+@checked
 def ablate(
     model: PathLike,
     data: Suites,
-    db: PathLike,
+    db: File,
     *,
-    layers: str | Sequence[str] | None = None,
-    group: str | Sequence[Group] = (),
-    controls: int = 99,
-    limit: int | None = None,
-    nonce: int = 0,
-    seed: int = 0,
-    name: str | None = None,
-    overwrite: bool = False,
-    ray: str | None = None,
-    **backend: Any,
+    layers: Names | None = None,
+    group: Annotated[str | Sequence[Group], Spelling("LAYER:UNIT,...", "repeated")] = (),
+    controls: Annotated[int, Range(1, 1_000_000)] = 99,
+    **options: Unpack[SuiteFlags],
 ) -> Result:
-    """Score `data` without each unit of `layers` in turn, and without each `group` of units.
+    """Score test items with each unit, or each group, silenced. The table is `ablation_effects`.
 
-    The result's table is `ablation_effects`. `unitgloss ablate --help` describes the options.
+    Args:
+        model: A model directory, or a name in model_repository/.
+        data: Files or folders of test items, or "agreement" for seven generated tasks.
+        db: A new file, or any run of this model.
+        layers: Ablate each unit of these, such as lstm1. By default all, or none with `group`.
+        group: Ablate these units together, such as lstm1:5,lstm1:20. Several may be given.
+        controls: How many random groups to compare each `group` with.
     """
-    require_at_least(1, limit=limit, controls=controls)
-    require_at_least(0, nonce=nonce, seed=seed)
-    options, loaded = BackendOptions.from_flags(**backend), load_model(model)
+    limit, nonce, seed = options["limit"], options["nonce"], options["seed"]
+    loaded = load_model(model)
     network = Network.of(loaded)
     require_language_model(loaded)
     groups = [_units(network, each) for each in listed(group)]
@@ -79,10 +81,10 @@ def ablate(
             "_ablations": ablations.append_column("ablation_id", [np.arange(len(rows))]),
         },
         settings={"limit": limit, "nonce": nonce, "seed": seed, "controls": controls},
-        name=name,
-        overwrite=overwrite,
-        ray=ray,
-        backend=options,
+        name=options["name"],
+        overwrite=options["overwrite"],
+        ray=options["ray"],
+        backend=BackendOptions.from_flags(**options),
     ) as diagnosis:
         diagnosis.shards(
             "ablation",

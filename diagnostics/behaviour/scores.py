@@ -1,16 +1,18 @@
 """`unitgloss score`: a language model on behavioural tests."""
 
-from typing import Any
+from typing import Unpack
 
 import pyarrow as pa
 
-from ...common.errors import require_at_least
 from ...common.files import PathLike
+from ...common.option_types import File
+from ...common.options import checked
 from ...serving.backend import BackendOptions
 from ...serving.inference import Inference
 from ...serving.model import load_model
 from ...text.suites import Suites, read_suites
 from ..diagnosis import Result, diagnose
+from ..flags import SuiteFlags
 from .questions import Questions, item_table, require_language_model
 from .surprisal import Reader
 
@@ -24,27 +26,20 @@ TOKEN = pa.struct(
 )
 
 
-def score(
-    model: PathLike,
-    data: Suites,
-    db: PathLike,
-    *,
-    limit: int | None = None,
-    nonce: int = 0,
-    seed: int = 0,
-    name: str | None = None,
-    overwrite: bool = False,
-    ray: str | None = None,
-    **backend: Any,
-) -> Result:
-    """Score the test items in `data`: files, folders, or "agreement" for the generated tasks.
+@checked
+def score(model: PathLike, data: Suites, db: File, **options: Unpack[SuiteFlags]) -> Result:
+    """Score a language model on test items.
 
     The result's tables are `accuracy_by_condition`, `accuracy_by_attractors`, `outcomes` and
-    `surprisals`. `unitgloss score --help` describes the options.
+    `surprisals`.
+
+    Args:
+        model: A model directory, or a name in model_repository/.
+        data: Files or folders of test items, or "agreement" for seven generated tasks.
+        db: A new file, or any run of this model.
     """
-    require_at_least(1, limit=limit)
-    require_at_least(0, nonce=nonce, seed=seed)
-    options, loaded = BackendOptions.from_flags(**backend), load_model(model)
+    limit, nonce, seed = options["limit"], options["nonce"], options["seed"]
+    loaded = load_model(model)
     require_language_model(loaded)
     items = item_table(list(read_suites(data, limit, nonce, seed)))
     with diagnose(
@@ -54,10 +49,10 @@ def score(
         data=data,
         items={"test_items": items},
         settings={"limit": limit, "nonce": nonce, "seed": seed},
-        name=name,
-        overwrite=overwrite,
-        ray=ray,
-        backend=options,
+        name=options["name"],
+        overwrite=options["overwrite"],
+        ray=options["ray"],
+        backend=BackendOptions.from_flags(**options),
     ) as diagnosis:
         diagnosis.shards(
             "surprisal",

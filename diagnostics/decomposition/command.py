@@ -2,27 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.options import listed
+from ...common.option_types import Count, File, Texts
+from ...common.options import checked, listed
 from ...common.progress import note_left_out
 from ...serving.backend import BackendOptions
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.model import NEXT_WORD, Model, load_model
 from ...serving.network import Network
 from ...text.corpus import IN_PYTHON, read_corpus
-from ...text.files.columns import Column, Columns
+from ...text.files.columns import Columns
+from ...text.flags import Format, SomeColumns
 from ...text.normalisation import normalise
 from ...text.sentences import UNKNOWN
 from ...text.suites import read_suites
 from ...text.suites.item import PAIR
 from ..behaviour.questions import require_language_model
 from ..diagnosis import Data, Result, diagnose
+from ..flags import DiagnosisFlags
 from ..sequences.recorder import token_spans
 from ..sequences.verbs import choice_between
 from .contributions import contributions
@@ -32,28 +34,33 @@ SHARD = 2048  # foci
 Record = dict[str, Any]
 
 
+@checked
 def decompose(
     model: PathLike,
     data: Data | None,
-    db: PathLike,
+    db: File,
     *,
-    text: str | Sequence[str] = (),
+    text: Texts = (),
     agreement: bool = False,
-    focus: str | Sequence[str] = (),
-    text_column: Column | Sequence[Column] | None = None,
-    format: str | None = None,
-    limit: int | None = None,
-    name: str | None = None,
-    overwrite: bool = False,
-    ray: str | None = None,
-    **backend: Any,
+    focus: Texts = (),
+    text_column: SomeColumns | None = None,
+    format: Format | None = None,
+    limit: Count | None = None,
+    **options: Unpack[DiagnosisFlags],
 ) -> Result:
     """Split a recurrent network's predictions among the tokens before them, into `contributions`.
 
-    `data` is files or texts, or with `agreement` minimal pairs. Each phrase of `focus` is also
-    taken as a whole. `unitgloss decompose --help` describes the options.
+    Args:
+        model: A model directory, or a name in model_repository/.
+        data: Files of texts. In Python, also an iterable of texts.
+        db: A new file, or any run of this model.
+        text: A sentence, in place of `data`. Several may be given.
+        agreement: `data` is minimal pairs. Split the right verb's lead over the wrong one.
+        focus: Also take this phrase as a whole. Several may be given.
+        text_column: A name, or a number from 1. By default, it is recognised.
+        format: By default, it follows from each file's name, or else from its content.
+        limit: Take only this many texts, or this many pairs of each condition.
     """
-    require_at_least(1, limit=limit)
     if (data is None) == (not text):
         raise UserError("Give DATA, or else --text.")
     if agreement and (text or format or text_column is not None):
@@ -76,10 +83,10 @@ def decompose(
         data=data,
         items={"_decomposed": pa.Table.from_pylist(items), "_foci": _foci(loaded, items, phrases)},
         settings={"agreement": agreement, "focus": phrases, "limit": limit},
-        name=name,
-        overwrite=overwrite,
-        ray=ray,
-        backend=BackendOptions.from_flags(**backend),
+        name=options["name"],
+        overwrite=options["overwrite"],
+        ray=options["ray"],
+        backend=BackendOptions.from_flags(**options),
     ) as diagnosis:
         diagnosis.shards(
             "split",

@@ -1,17 +1,16 @@
 """Diagnostic interventions: whether the network uses the number that a probe reads."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Annotated, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.options import listed
+from ...common.option_types import Count, File, Names, Range, Spelling
+from ...common.options import checked, listed
 from ...common.progress import note
 from ...jobs.runs.texts import layers_table
 from ...serving.backend import BackendOptions
@@ -19,6 +18,7 @@ from ...serving.model import NEXT_WORD, Layer, Model, load_model
 from ...serving.network import Network
 from ...text.suites import PLURAL, Suites
 from ..diagnosis import Diagnosis, Result, diagnose
+from ..flags import DiagnosisFlags, FittingFlags
 from ..probes.regression import Design
 from ..sequences.items import TEST, TRAIN, apart_from, sequences_table, shuffled_ranks
 from ..sequences.recorder import record, stored_states
@@ -30,34 +30,42 @@ FOLDS = 5
 SHARD = 128  # items
 
 
+class InterventionFlags(FittingFlags, DiagnosisFlags, total=False):
+    """The shared options of `intervene`."""
+
+
+@checked
 def intervene(
     model: PathLike,
     data: Suites,
-    db: PathLike,
+    db: File,
     *,
-    train: Suites | None = None,
-    eta: float | Sequence[float] = 0.5,
-    step: int = 0,
-    layers: str | Sequence[str] | None = None,
-    penalty: float = 1.0,
-    seed: int = 0,
-    limit: int | None = None,
-    name: str | None = None,
-    overwrite: bool = False,
-    ray: str | None = None,
-    **backend: Any,
+    train: Annotated[Suites | None, Spelling("FILE", "several")] = None,
+    eta: Annotated[float | Sequence[float], Range(0), Spelling("SIZE,...", "commas")] = 0.5,
+    step: Annotated[int, Range(0)] = 0,
+    layers: Names | None = None,
+    limit: Count | None = None,
+    **options: Unpack[InterventionFlags],
 ) -> Result:
     """Move the state after each subject towards its true number, and see what the verb does.
 
-    The probes learn from `train`, or else from the other folds of `data`. The results are in
-    `.table("interventions")`. `unitgloss intervene --help` describes the options.
+    The result's table is `interventions`.
+
+    Args:
+        model: A model directory, or a name in model_repository/.
+        data: Files of agreement items, or "agreement" to generate them.
+        db: A new file, or any run of this model.
+        train: Items for the probes to learn from. By default, the other folds of `data`, of 5.
+        eta: The sizes of the edit.
+        step: Edit this many words after the subject.
+        layers: The states to edit. By default, every h and c.
+        limit: Take only this many items of each condition.
     """
+    penalty, seed = options["penalty"], options["seed"]
     etas = sorted(set(map(float, listed(eta))))
-    if not etas or not all(map(math.isfinite, [*etas, penalty])):
-        raise UserError("--eta and --penalty take finite numbers.")
-    require_at_least(1, limit=limit)
-    require_at_least(0, eta=etas[0], step=step, penalty=penalty, seed=seed)
-    loaded, options = load_model(model), BackendOptions.from_flags(**backend)
+    if not etas:
+        raise UserError("--eta needs a number.")
+    loaded = load_model(model)
     chosen = _editable(loaded, layers)
 
     items = read_agreement(data, limit)
@@ -90,10 +98,10 @@ def intervene(
             "seed": seed,
             "limit": limit,
         },
-        name=name,
-        overwrite=overwrite,
-        ray=ray,
-        backend=options,
+        name=options["name"],
+        overwrite=options["overwrite"],
+        ray=options["ray"],
+        backend=BackendOptions.from_flags(**options),
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, "last")

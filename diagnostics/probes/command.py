@@ -1,25 +1,23 @@
 """Diagnostic classifiers: what a linear map can read from a frozen model's states."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Literal, Unpack
 
 import pyarrow as pa
 
 from ...analysis.scripts import literal
-from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.options import comma_listed
+from ...common.option_types import File, Share
+from ...common.options import checked, comma_listed
 from ...jobs.runs.texts import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
 from ...serving.model import NEXT_WORD, Layer, load_model
-from ...text.annotated import Annotated, Annotations, Wanted
-from ...text.files.columns import Column
+from ...text.annotated import Annotated, Annotations
 from ..diagnosis import Diagnosis, Result, diagnose
+from ..flags import AnnotatedFiles, FittingFlags, SequenceFlags, Targets
 from ..sequences.data_options import Reading, check_steps, source_of
 from ..sequences.items import TRAIN, UNUSED, apart_from, balanced, hold_out, sequences_table, within
 from ..sequences.recorder import SHARD, choose_layers, choose_pool, record, stored_states
@@ -28,53 +26,49 @@ from ..stages import Tables
 from .generalisation import generalise
 from .layer_probes import Fitting, fit_probes
 from .samples import Samples
-from .targets import KINDS, Target, read_target
+from .targets import Target, read_target
 
 FITTED = ("probe_weights", "probe_units", "probe_predictions", "probe_masking")
 
 
+class ProbeFlags(SequenceFlags, FittingFlags, total=False):
+    """The shared options of `probe`."""
+
+
+@checked
 def probe(
     model: PathLike,
     data: Annotations,
-    db: PathLike,
+    db: File,
     *,
-    targets: Column | Sequence[Column] | None = None,
-    kind: str | None = None,
-    agreement: bool = False,
-    layers: str | Sequence[str] | None = None,
-    pool: str | None = None,
-    steps: Sequence[int] | None = None,
-    test: Annotations | None = None,
-    held_out: float = 0.2,
-    penalty: float = 1.0,
+    targets: Targets | None = None,
+    kind: Literal["classes", "numbers"] | None = None,
+    test: AnnotatedFiles | None = None,
+    held_out: Share = 0.2,
     masking: bool = False,
     untrained: bool = True,
-    seed: int = 0,
-    text_column: Column | None = None,
-    group_column: Column | None = None,
-    align_column: Column | None = None,
-    format: str | None = None,
-    limit: int | None = None,
-    name: str | None = None,
-    overwrite: bool = False,
-    ray: str | None = None,
-    **backend: Any,
+    **options: Unpack[ProbeFlags],
 ) -> Result:
-    """Fit a probe for each of the `targets` on each layer, and score it on held-out texts.
+    """Fit a probe for each target on each layer. Their held-out scores are in `probe_scores`.
 
-    The scores are in `.table("probe_scores")`. `unitgloss probe --help` describes the options.
+    With `steps`, each step also gets a probe of its own.
+
+    Args:
+        model: A model directory, or a name in model_repository/.
+        data: Tables with a text and its targets, or CoNLL-U files.
+        db: A new file, or any run of this model.
+        targets: Columns with a value for each text, or for each word. By default, the class.
+        kind: What the targets are. By default, it is recognised.
+        test: Score on these files, and train on all of `data`.
+        held_out: The share of the texts to score on.
+        masking: Also score with only the most important units, and without them.
+        untrained: Also probe an untrained twin of the model, as a baseline.
     """
-    require_at_least(1, limit=limit)
-    require_at_least(0, penalty=penalty, seed=seed)
-    if not 0 < held_out < 1 or not math.isfinite(penalty):
-        raise UserError("--held-out is a share between 0 and 1, and --penalty a finite number.")
-    if kind not in (None, *KINDS):
-        raise UserError(f'--kind is classes or numbers, not "{kind}".')
-    loaded, options = load_model(model), BackendOptions.from_flags(**backend)
-    chosen, pool = choose_layers(layers, loaded), choose_pool(pool, loaded)
-    named = tuple(comma_listed(targets)) or None
-    wanted = Wanted(text_column, named, group_column, align_column)
-    reading = Reading(wanted, agreement, format, limit)
+    steps, limit, seed = options["steps"], options["limit"], options["seed"]
+    agreement, penalty = options["agreement"], options["penalty"]
+    loaded = load_model(model)
+    chosen, pool = choose_layers(options["layers"], loaded), choose_pool(options["pool"], loaded)
+    reading = Reading.from_flags(options, tuple(comma_listed(targets)) or None)
 
     items = reading.read(data)
     if test is None:
@@ -100,10 +94,10 @@ def probe(
         settings=asdict(how)
         | {"pool": pool, "untrained": untrained, "aligned": reading.aligned, "per_text": per_text}
         | {"steps": steps and list(steps), "held_out": held_out, "limit": limit},
-        name=name,
-        overwrite=overwrite,
-        ray=ray,
-        backend=options,
+        name=options["name"],
+        overwrite=options["overwrite"],
+        ray=options["ray"],
+        backend=BackendOptions.from_flags(**options),
         layers=chosen,
     ) as diagnosis:
         if agreement and NEXT_WORD in loaded.task_outputs:
@@ -113,7 +107,9 @@ def probe(
         if untrained and not diagnosis.has_done("untrained states"):
             texts = [item.text for item, split in zip(items, splits, strict=True) if split == TRAIN]
             twin = untrained_twin(loaded, texts[:: 1 + len(texts) // FITTING_TEXTS], seed)
-            with diagnosis.on(twin, replace(options, triton=None), ray) as twins:
+            with diagnosis.on(
+                twin, replace(BackendOptions.from_flags(**options), triton=None), options["ray"]
+            ) as twins:
                 record(twins, chosen, pool, untrained=True)
         for layer in chosen:
             fit = partial(_fit_layer, diagnosis, layer, samples, untrained, how)

@@ -1,57 +1,51 @@
 """A model's states along texts, stored for queries and plots."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Unpack
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.options import listed
+from ...common.option_types import File, Spelling, Texts
+from ...common.options import checked, listed
 from ...jobs.runs.texts import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
-from ...text.annotated import Annotations, Wanted
-from ...text.files.columns import Column
+from ...text.annotated import Annotations
 from ..diagnosis import Result, diagnose
+from ..flags import SequenceFlags
 from .data_options import Reading, check_steps, source_of
 from .items import sequences_table, within
 from .recorder import choose_layers, choose_pool, record
 
 
+@checked
 def states(
     model: PathLike,
     data: Annotations | None,
-    db: PathLike,
+    db: File,
     *,
-    text: str | Sequence[str] = (),
-    layers: str | Sequence[str] | None = None,
-    units: Sequence[int] | None = None,
-    pool: str | None = None,
-    steps: Sequence[int] | None = None,
-    agreement: bool = False,
-    text_column: Column | None = None,
-    group_column: Column | None = None,
-    align_column: Column | None = None,
-    format: str | None = None,
-    limit: int | None = None,
-    name: str | None = None,
-    overwrite: bool = False,
-    ray: str | None = None,
-    **backend: Any,
+    text: Texts = (),
+    units: Annotated[Sequence[int] | None, Spelling("N,...", "commas")] = None,
+    **options: Unpack[SequenceFlags],
 ) -> Result:
-    """Store every unit's state at each word of `data`, or of `text`. The report plots `units`.
+    """Store every unit's state at each word of some texts.
 
-    `unitgloss states --help` describes the options.
+    Args:
+        model: A model directory, or a name in model_repository/.
+        data: Files of texts.
+        db: A new file, or any run of this model.
+        text: A sentence, in place of `data`. Several may be given.
+        units: The units that the report plots. By default, those that vary most.
     """
-    require_at_least(1, limit=limit)
+    steps, limit = options["steps"], options["limit"]
     if (data is None) == (not text):
         raise UserError("Give DATA, or else --text.")
-    loaded, options = load_model(model), BackendOptions.from_flags(**backend)
-    chosen, pool = choose_layers(layers, loaded), choose_pool(pool, loaded)
+    loaded = load_model(model)
+    chosen, pool = choose_layers(options["layers"], loaded), choose_pool(options["pool"], loaded)
     widest = max(layer.units for layer in chosen)
     if beyond := [unit for unit in units or () if not 0 <= unit < widest]:
         raise UserError(f"These layers have no unit {beyond[0]}. Theirs are 0 to {widest - 1}.")
-    reading = Reading(Wanted(text_column, (), group_column, align_column), agreement, format, limit)
+    reading = Reading.from_flags(options, targets=())
     items = reading.read({"text": listed(text)} if text else data)
     windows = [within(item, check_steps(steps)) for item in items]
     with diagnose(
@@ -64,10 +58,10 @@ def states(
             "_state_layers": layers_table(chosen),
         },
         settings={"pool": pool, "steps": steps and list(steps), "limit": limit},
-        name=name,
-        overwrite=overwrite,
-        ray=ray,
-        backend=options,
+        name=options["name"],
+        overwrite=options["overwrite"],
+        ray=options["ray"],
+        backend=BackendOptions.from_flags(**options),
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, pool)

@@ -1,12 +1,16 @@
 """The options with which `states` and `probe` read their data."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Self
 
 from ...common import UserError
 from ...text.annotated import Annotated, Annotations, Wanted, paths_of, read_annotated
+from ...text.files.columns import Column
 from ..diagnosis import Data
+from ..flags import SequenceFlags
 from .verbs import read_agreement
 
 
@@ -21,6 +25,11 @@ class Reading:
         if self.agreement and (self.format or self.wanted not in (Wanted(), Wanted(targets=None))):
             raise UserError("--agreement finds its own columns. Leave out the options for them.")
 
+    @classmethod
+    def from_flags(cls, flags: SequenceFlags, targets: tuple[Column, ...] | None) -> Self:
+        wanted = Wanted(flags["text_column"], targets, flags["group_column"], flags["align_column"])
+        return cls(wanted, flags["agreement"], flags["format"], flags["limit"])
+
     @property
     def aligned(self) -> bool:
         return self.agreement or self.wanted.anchor is not None
@@ -28,7 +37,8 @@ class Reading:
     def read(self, data: Annotations) -> list[Annotated]:
         if self.agreement:
             return read_agreement(data, self.limit)
-        if not (items := list(islice(read_annotated(data, self.wanted, self.format), self.limit))):
+        limit = min(self.limit or sys.maxsize, sys.maxsize)
+        if not (items := list(islice(read_annotated(data, self.wanted, self.format), limit))):
             raise UserError("The data holds no text. Is --text-column right?")
         return items
 

@@ -29,8 +29,6 @@ def choose_pool(pool: str | None, model: Model) -> str:
 
     A left-to-right model has seen the whole word only at its last token, so that is its default.
     """
-    if pool not in (None, "last", "mean"):
-        raise UserError(f'--pool is last or mean, not "{pool}".')
     return pool or ("last" if model.cell or NEXT_WORD in model.task_outputs else "mean")
 
 

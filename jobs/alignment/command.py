@@ -1,96 +1,94 @@
 """The whole job: a model and a corpus in, a run database out."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Unpack
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
+from ...common.option_types import Count, File, Folder, Integer, Names, Range, Spelling
+from ...common.options import checked, with_options_of
 from ...common.user_code import Preprocess
 from ...concepts.parsers import load_parser
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
 from ...text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
-from ...text.files.columns import Column, Columns
+from ...text.files.columns import Columns
+from ...text.flags import CorpusFlags, OneColumn
 from ..executors.ray_cluster import require_lasting
+from ..flags import JobFlags
 from ..runs.files import Subject
 from ..runs.preprocessing import preprocess_entries
 from ..runs.texts import CorpusStream
 from .job import run_job
 from .stages import Settings
 
-MOST_RANKS = 100_000  # of K and M
+
+class ExplainFlags(CorpusFlags, JobFlags, total=False):
+    """The shared options of `explain`."""
 
 
+Rank = Annotated[int, Range(1, 100_000)]
+
+
+@checked
 def explain(
     model: PathLike,
     corpus: Corpus,
-    db: PathLike,
+    db: File,
     *,
-    layers: str | Sequence[str] | None = None,
-    top_k: int = 10,
-    top_m: int = 3,
-    limit: int | None = None,
-    text_column: Column | Sequence[Column] | None = None,
-    label_column: Column | None = None,
-    id_column: Column | None = None,
-    split_column: Column | None = None,
-    splits: str | Sequence[str] | None = None,
-    format: str | None = None,
+    layers: Names | None = None,
+    top_k: Rank = 10,
+    top_m: Rank = 3,
+    id_column: OneColumn | None = None,
+    split_column: OneColumn | None = None,
+    splits: Names | None = None,
     preprocess: Preprocess | None = None,
-    targets: PathLike | None = None,
-    score: str = "doa",
-    repeats: int | None = None,
+    targets: File | None = None,
+    score: Literal["doa", "grounded"] = "doa",
+    repeats: Count | None = None,
     parser: str = "builtin",
-    morphemes: str = "builtin",
-    seed: int = 0,
+    morphemes: Literal["builtin", "corpus"] = "builtin",
+    seed: Integer = 0,
     overwrite: bool = False,
-    device: str = "cpu",
-    fp16: bool = False,
-    triton: str | Sequence[str] | None = None,
-    triton_model: str | None = None,
-    triton_version: int | None = None,
-    triton_tls: bool = False,
-    triton_ca: PathLike | None = None,
-    triton_authorization: str | None = None,
-    triton_requests: int = 8,
-    triton_timeout: int = 120,
-    ray: str | None = None,
-    shards: PathLike | None = None,
-    sweep_only: bool = False,
+    shards: Folder | None = None,
+    sweep_only: Annotated[bool, Spelling(python_only=True)] = False,
+    **options: Unpack[ExplainFlags],
 ) -> Path:
-    """Find the concepts of each unit of `model` in `corpus`, and return the path of the run, `db`.
+    """Find the concepts of each unit of a model, and return the path of the run.
 
-    The same call again resumes. `corpus` is a path, a list of paths or an iterable of texts.
-    `unitgloss explain --help` describes the options, and `stages.py` lists the steps.
+    Args:
+        model: A model directory, or a name in model_repository/.
+        corpus: Files, folders, or - for standard input. In Python, also an iterable of texts.
+        db: The run database. An unfinished one resumes.
+        layers: The layers to analyse, or "all". By default, those that the model names.
+        top_k: How many top texts to keep for each unit.
+        top_m: How many concepts to find for each unit.
+        id_column: The column to store as texts.key.
+        split_column: The column to store as texts.split.
+        splits: Or else the split of each path of `corpus`, such as train,test.
+        preprocess: Your own cleaning, from text to text.
+        targets: For a translator: a file with the translation of each line.
+        score: Choose concepts by their degree of alignment, or also by how they predict real text.
+        repeats: How many copies of a candidate concept make its synthetic text. By default, as many
+            as fill the corpus's mean length.
+        parser: What finds phrases: builtin, ngram or benepar:NAME_OR_PATH.
+        morphemes: Use the bundled English Morfessor model, or train one on the corpus.
+        seed: For random samples of the texts.
+        overwrite: Start afresh, and replace the run in `db`.
+        shards: Workers write the activations to this folder, as Parquet files.
+        sweep_only: Stop after the top texts, as `sweep` does.
     """
-    require_at_least(1, top_k=top_k, top_m=top_m, limit=limit, repeats=repeats)
-    if max(top_k, top_m) > MOST_RANKS:
-        raise UserError(f"--top-k and --top-m must be at most {MOST_RANKS:,}.")
-    if morphemes not in ("builtin", "corpus"):
-        raise UserError(f'--morphemes is builtin or corpus, not "{morphemes}".')
-    if score not in ("doa", "grounded"):
-        raise UserError(f'--score is doa or grounded, not "{score}".')
+    limit, ray = options["limit"], options["ray"]
     for flag, path in (("--db", db), ("--shards", shards or db)):
         require_lasting(Path(path), flag)
     settings = Settings(top_k, top_m, parser, morphemes, seed, score, repeats or 0)
-    backend = BackendOptions.from_flags(
-        device,
-        fp16,
-        triton,
-        triton_model=triton_model,
-        triton_version=triton_version,
-        triton_tls=triton_tls,
-        triton_ca=triton_ca,
-        triton_authorization=triton_authorization,
-        triton_requests=triton_requests,
-        triton_timeout=triton_timeout,
-    )
+    backend = BackendOptions.from_flags(**options)
     loaded = load_model(model)
-    columns = Columns.from_options(text_column, label_column, id_column, split_column)
+    columns = Columns.from_options(
+        options["text_column"], options["label_column"], id_column, split_column
+    )
     if targets is None:
-        rows = read_corpus(corpus, columns, format, limit, preprocess, splits)
+        rows = read_corpus(corpus, columns, options["format"], limit, preprocess, splits)
     elif splits is not None:
         raise UserError("With --targets, the corpus is one file. Leave out --splits.")
     else:
@@ -116,7 +114,11 @@ def explain(
     return Path(db)
 
 
+@with_options_of(explain)
 def sweep(model: PathLike, corpus: Corpus, db: PathLike, **options: Any) -> Path:
-    """Store activations and top texts only. The options are those of `explain`, which can go on
-    from here."""
+    """Store activations and top texts only, and return the path of the run.
+
+    The options are those of `explain`, which can go on from here. Those about concepts have no
+    effect until then.
+    """
     return explain(model, corpus, db, **options, sweep_only=True)

@@ -2,56 +2,59 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Unpack
 
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashes import fingerprint
+from ...common.option_types import LARGEST, Count, File, Range
+from ...common.options import checked
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ..engine.runner import update
+from ..flags import RunFlags
 from ..predictions import PREDICTIONS, require_classifier
 from ..runs.finished import reopen
 from ..units import Units
 from .own_concepts import read_concepts
 from .stages import ERRORS, MINE, NEUTRAL, OWN_EVIDENCE, ablating, measuring, own_cues
 
-MOST_TEXTS = 10_000
 MINING = {"candidates": 500, "top": 60, "errors": 30}  # the defaults
 
 
+@checked
 def shortcuts(
     file: PathLike,
     *,
-    concepts: PathLike | None = None,
-    candidates: int | None = None,
-    top: int | None = None,
-    texts: int = 200,
-    errors: int | None = None,
-    model: PathLike | None = None,
-    ray: str | None = None,
-    **backend: Any,
+    concepts: File | None = None,
+    candidates: Count | None = None,
+    top: Count | None = None,
+    texts: Annotated[int, Range(1, 10_000)] = 200,
+    errors: Annotated[int | None, Range(0, LARGEST)] = None,
+    **options: Unpack[RunFlags],
 ) -> pa.Table:
-    """Add the table `shortcuts` to the run in `file`, and return it. With `concepts`, a file of
-    the user's own, nothing is mined, and the table is `own_concepts`.
+    """Add the table `shortcuts` to a run, and return it. The same call again resumes.
 
-    The same call again resumes. `backend` takes the `device` and `triton` options of `explain`.
-    `unitgloss shortcuts --help` describes the others.
+    Args:
+        file: A run database that `explain` has finished.
+        concepts: Test the strings and regexes in this file, and mine nothing. The table is then
+            `own_concepts`.
+        candidates: How many mined strings to screen. By default, 500.
+        top: How many of those to measure well. By default, 60.
+        texts: How many texts to insert each string in, and to remove it from.
+        errors: How many of the model's errors to explain in the report. By default, 30.
     """
-    require_at_least(1, candidates=candidates, top=top, texts=texts)
-    require_at_least(0, errors=errors)
-    if texts > MOST_TEXTS:
-        raise UserError(f"--texts must be at most {MOST_TEXTS:,}.")
-    options = {"candidates": candidates, "top": top, "errors": errors}
-    mining = {name: value for name, value in options.items() if value is not None}
+    given = {"candidates": candidates, "top": top, "errors": errors}
+    mining = {name: value for name, value in given.items() if value is not None}
     if concepts is not None and mining:
         raise UserError(f"With --concepts, nothing is mined. Leave out --{next(iter(mining))}.")
     sizes = MINING | mining | {"texts": texts}
     own = None if concepts is None else read_concepts(concepts)
-    with reopen(Path(file), model, BackendOptions.from_flags(**backend), ray) as job:
+    with reopen(
+        Path(file), options["model"], BackendOptions.from_flags(**options), options["ray"]
+    ) as job:
         require_classifier(job.model, "shortcuts")
         job = job.given(own=own is not None, **sizes)
         if own is None:

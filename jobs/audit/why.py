@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import pyarrow as pa
 
 from ...analysis import Run, open_run
 from ...common import UserError
 from ...common.files import PathLike
+from ...common.option_types import Spelling
+from ...common.options import checked
 from ...common.progress import note
 from ...common.user_code import Preprocess
 from ...serving.backend import BackendOptions
@@ -17,6 +19,7 @@ from ...serving.model import Layer, Model
 from ...text.corpus import clean_text
 from ...text.normalisation import normalise
 from ..executors import Executor, LocalExecutor, open_executor
+from ..flags import RunFlags
 from ..predictions import classes_of_labels, require_classifier
 from ..runs.finished import model_of, settings_of_finished
 from ..runs.live_model import LiveModel
@@ -26,33 +29,37 @@ from .attribution import explain_predictions
 from .explanation import Explanation, describe
 
 
+@checked
 def why(
     file: PathLike,
     *,
     text_id: int | None = None,
     text: str | None = None,
-    label: str | None = None,
+    label: Annotated[str | None, Spelling("CLASS")] = None,
     preprocess: Preprocess | None = None,
-    model: PathLike | None = None,
-    ray: str | None = None,
-    **backend: Any,
+    **options: Unpack[RunFlags],
 ) -> Explanation:
-    """Explain the prediction for one of the run's texts, or for a new `text`. Nothing is stored.
+    """Explain one prediction by the spans and the units behind it. Nothing is stored.
 
-    `label` names the true class. `backend` takes the `device` and `triton` options of `explain`.
+    Args:
+        file: A run database that `explain` has finished.
+        text_id: One of the run's texts.
+        text: Or else any other text.
+        label: The true class. By default, the one that the corpus gives the text.
+        preprocess: The cleaning that the run was made with, for `text`.
     """
     if (text_id is None) == (text is None):
         raise UserError("Give either --text-id or --text.")
-    stored, options = settings_of_finished(Path(file)), BackendOptions.from_flags(**backend)
+    stored, backend = settings_of_finished(Path(file)), BackendOptions.from_flags(**options)
     if text is not None:
         if mismatch := preprocess_mismatch(stored, preprocess):
             note(f"Warning: {file} {mismatch}, so this text is not cleaned as its corpus was.")
         text = clean_text(text, preprocess)
     elif preprocess is not None:
         raise UserError("The run's texts are cleaned already. --preprocess goes with --text.")
-    loaded = model_of(Path(file), stored, model)
+    loaded = model_of(Path(file), stored, options["model"])
     layers = loaded.select_layers(stored["layers"])
-    with open_run(file) as run, open_executor(loaded, layers, options, ray) as executor:
+    with open_run(file) as run, open_executor(loaded, layers, backend, options["ray"]) as executor:
         return _explain(run, loaded, layers, executor, text_id if text is None else text, label)
 
 

@@ -7,12 +7,12 @@ nodes that join later. Workers get the model and the texts through Ray's object 
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from importlib.metadata import version
 from typing import Any, cast
 
 import pyarrow as pa
 import ray
 
+from ... import __version__
 from ...common import UserError
 from ...common.errors import first_line
 from ...common.progress import note
@@ -32,7 +32,7 @@ class RayExecutor:
         self, model: Model, layers: tuple[Layer, ...], options: BackendOptions, may_grow: bool
     ) -> None:
         self._resource = "GPU" if options.device == "cuda" else "CPU"
-        self._setup = ray.put((model, layers, options, version("unitgloss")))
+        self._setup = ray.put((model, layers, options, __version__))
         if not (workers := _count(self._resource)):
             if not may_grow:
                 raise UserError("--device cuda cannot work: Ray finds no GPU on this machine.")
@@ -95,8 +95,8 @@ def _run_shard(setup: list[Any], task: Task, shard: pa.Table) -> pa.Table:
 @lru_cache(maxsize=1)
 def _fetch(setup: Any) -> tuple[Model, tuple[Layer, ...], BackendOptions]:
     model, layers, options, drivers_version = ray.get(setup)
-    if (own := version("unitgloss")) != drivers_version:
-        raise UserError(f"it has unitgloss {own}, and the driver has {drivers_version}.")
+    if drivers_version != __version__:
+        raise UserError(f"it has unitgloss {__version__}, and the driver has {drivers_version}.")
     return model, layers, options
 
 

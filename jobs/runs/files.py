@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
 from pathlib import Path
 
 import duckdb
 import onnxruntime
 
+from ... import __version__
 from ...analysis.connection import connect_to_run, stored_settings
 from ...analysis.database import Database
 from ...analysis.shard_files import ShardFiles
@@ -180,7 +180,7 @@ def _identity(model: Model) -> dict[str, str]:
         "model_hash": model.hash,
         "classes": json.dumps(model.class_names, ensure_ascii=False),
         "lowercase": str(model.tokenizer.fold("A") == "a").lower(),
-        "version.unitgloss": version("unitgloss"),
+        "version.unitgloss": __version__,
         **{f"version.{each.__name__}": each.__version__ for each in (duckdb, onnxruntime)},
     }
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pyarrow as pa
 
@@ -14,14 +14,16 @@ from ...analysis.database import Database
 from ...analysis.migrations import stored_stages
 from ...analysis.stage_states import DONE
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashes import fingerprint_of_file
+from ...common.option_types import Count, File, Folder
+from ...common.options import checked, values_of
 from ...serving.backend import BackendOptions
 from ..alignment.stages import Settings
 from ..engine.job import Job
 from ..engine.runner import update
 from ..engine.stage import Stage
+from ..flags import RunFlags
 from ..predictions import PREDICTIONS, why_no_loss
 from ..runs.finished import reopen, settings_of_finished
 from .csv_files import write_studies
@@ -31,24 +33,30 @@ from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, vectors_from
 SAMPLES = {"sample": 100, "sample_units": None}  # in a run that has none yet
 
 
+@checked
 def study(
     file: PathLike,
     names: str | Sequence[str] | None = None,
     *,
-    out: PathLike | None = None,
-    vectors: PathLike | None = None,
-    sample: int | None = None,
-    sample_units: int | None = None,
-    model: PathLike | None = None,
-    ray: str | None = None,
-    **backend: Any,
+    out: Folder | None = None,
+    vectors: File | None = None,
+    sample: Count | None = None,
+    sample_units: Count | None = None,
+    **options: Unpack[RunFlags],
 ) -> dict[str, pa.Table]:
-    """The named studies of a finished run, or else all that can be run. `out` gets a CSV of each.
+    """Run the paper's studies, and return a table for each. The same call again resumes.
 
-    The same call again resumes. `unitgloss study --help` describes the options.
+    Args:
+        file: A run database that `explain` has finished.
+        names: The studies. By default, all that can be run.
+        out: Write each study to this folder, as NAME.csv.
+        vectors: Word vectors: GloVe, fastText or ConceptNet Numberbatch.
+        sample: For loss_effect: how many texts to occlude each concept in. By default, as many
+            as last time, or else 100.
+        sample_units: For occlusion: how many units of each layer to take. By default, as many
+            as last time, or else all.
     """
-    require_at_least(1, sample=sample, sample_units=sample_units)
-    file, options = Path(file), BackendOptions.from_flags(**backend)
+    file, backend = Path(file), BackendOptions.from_flags(**options)
     stored = settings_of_finished(file)
     begun = stored_stages(file)
     given = {"sample": sample, "sample_units": sample_units}
@@ -77,9 +85,9 @@ def study(
     if set(plan.stages) - {VECTORS}:
         with ExitStack() as stack:
             try:
-                job = stack.enter_context(reopen(file, model, options, ray))
+                job = stack.enter_context(reopen(file, options["model"], backend, options["ray"]))
             except UserError as error:
-                if model or ray or backend:
+                if options != values_of(RunFlags, {}):
                     raise
                 plan.rule_out(partial(_needs_model, error=error))
             else:

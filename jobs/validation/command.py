@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Unpack
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
-from ...common.options import comma_listed
+from ...common.option_types import Count, Names, Spelling
+from ...common.options import checked, comma_listed, values_of
 from ...common.progress import note
 from ...common.user_code import Preprocess
 from ...serving.backend import BackendOptions
 from ...serving.graphs.ablation import ablatable
 from ...text.corpus import Corpus, read_corpus
-from ...text.files.columns import Column, Columns
+from ...text.files.columns import Columns
+from ...text.flags import CorpusFlags
 from ..engine.job import Job
 from ..engine.runner import update
+from ..flags import RunFlags
 from ..predictions import why_no_loss
 from ..runs.finished import reopen
 from ..runs.preprocessing import preprocess_mismatch
@@ -25,45 +27,51 @@ from .stages import ABLATION, INSERTION
 CHECKS = ("insertion", "ablation", "twin")
 
 
+class ValidationFlags(CorpusFlags, RunFlags, total=False):
+    """The shared options of `validate`."""
+
+
+@checked
 def validate(
     file: PathLike,
     *,
-    checks: str | Sequence[str] | None = None,
-    texts: int = 10,
-    corpus: Corpus | None = None,
-    text_column: Column | Sequence[Column] | None = None,
-    label_column: Column | None = None,
-    format: str | None = None,
-    limit: int | None = None,
+    checks: Names | None = None,
+    texts: Count = 10,
+    corpus: Annotated[Corpus | None, Spelling("CORPUS", "several")] = None,
     preprocess: Preprocess | None = None,
     overwrite: bool = False,
-    model: PathLike | None = None,
-    ray: str | None = None,
-    **backend: Any,
+    **options: Unpack[ValidationFlags],
 ) -> Path:
-    """Add the `checks` to the run in `file`, and its labels' scores on a second `corpus`.
+    """Test a run's labels further, and return its path. The same call again resumes.
 
-    The same call again resumes. `backend` takes the `device` and `triton` options of `explain`.
-    `unitgloss validate --help` describes the others.
+    Args:
+        file: A run database that `explain` has finished.
+        checks: Any of insertion, ablation and twin, or "none". By default, all.
+        texts: How many texts to use for each insertion, and up to 999,999 for each ablation.
+        corpus: A second corpus to score the labels on: files, folders, or - for standard input.
+        preprocess: The cleaning that the run was made with, for `corpus`.
+        overwrite: Replace the run of the twin, or of the second corpus.
     """
-    require_at_least(1, texts=texts, limit=limit)
+    ray = options["ray"]
     chosen = _choose(checks)
-    reading = (text_column, label_column, format, limit, preprocess)
+    reading = (*values_of(CorpusFlags, options).values(), preprocess)
     if corpus is None and any(option is not None for option in reading):
         raise UserError("The options for reading a corpus go with --corpus.")
-    options = BackendOptions.from_flags(**backend)
-    with reopen(Path(file), model, options, ray) as job:
+    backend = BackendOptions.from_flags(**options)
+    with reopen(Path(file), options["model"], backend, ray) as job:
         if "ablation" in chosen and (reason := _why_no_ablation(job)):
             if checks is not None:
                 raise UserError(f"Ablation cannot run: {reason}.")
             note(f"Ablation is left out: {reason}.")
             chosen.remove("ablation")
-        job, others = job.given(texts=texts), OtherRuns(options, ray, overwrite)
+        job, others = job.given(texts=texts), OtherRuns(backend, ray, overwrite)
         if corpus is not None:
             if mismatch := preprocess_mismatch(job.database.settings, preprocess):
                 raise UserError(f"{file} {mismatch}. Give --corpus the same as its `explain` had.")
-            columns = Columns.from_options(text_column, label_column)
-            others.check_second_corpus(job, read_corpus(corpus, columns, format, limit, preprocess))
+            columns = Columns.from_options(options["text_column"], options["label_column"])
+            others.check_second_corpus(
+                job, read_corpus(corpus, columns, options["format"], options["limit"], preprocess)
+            )
         if "insertion" in chosen:
             update(job, INSERTION)
         if "ablation" in chosen:

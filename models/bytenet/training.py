@@ -5,17 +5,19 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 
 from ...common import UserError
 from ...common.arrays import Integers
-from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashes import fingerprint
+from ...common.option_types import Folder
+from ...common.options import checked
 from ...common.progress import note_left_out
+from ...common.training_flags import BytenetFlags, Depth
 from ...text.parallel_corpus import read_parallel
 from ...text.tokenizers import CharacterTokenizer
 from ..checkpoint import Checkpoint, build_module
@@ -24,42 +26,36 @@ from ..training_loop import batches_of_like_length, fit
 from .network import MAX_LENGTH, PRESETS
 
 
+@checked
 def train_bytenet(
     source: PathLike,
     target: PathLike,
-    out: PathLike,
+    out: Folder,
     *,
-    preset: str = "small",
-    encoder_depth: int | None = None,
-    epochs: int = 5,
-    patience: int = 5,
-    batch_size: int = 16,
-    learning_rate: float = 5e-3,
-    validation: float = 0.02,
-    limit: int | None = None,
-    seed: int = 0,
-    device: str = "cpu",
+    encoder_depth: Depth | None = None,
+    **options: Unpack[BytenetFlags],
 ) -> dict[str, Any]:
-    """Train a ByteNet, write its checkpoint to `out`, and return the record of the training.
+    """Train a ByteNet translator, write its checkpoint, and return the record of the training.
 
-    The same call again resumes. `unitgloss train bytenet --help` describes the options.
+    Args:
+        source: A file with a sentence on each line.
+        target: A file with the translation of each line of `source`.
+        out: The checkpoint's folder. Unfinished training there resumes.
+        encoder_depth: The number of blocks in the encoder. By default, that of the preset.
     """
-    require_at_least(0, epochs=epochs, seed=seed)
-    require_at_least(1, encoder_depth=encoder_depth, patience=patience, batch_size=batch_size)
-    require_at_least(2, limit=limit)
-    require_trainable(out, validation, learning_rate, device)
-    if preset not in PRESETS:
-        raise UserError(f'There is no preset "{preset}". Choose {" or ".join(PRESETS)}.')
+    preset, seed, device = PRESETS[options["preset"]], options["seed"], options["device"]
+    batch_size, learning_rate = options["batch_size"], options["learning_rate"]
+    require_trainable(out, device)
 
-    pairs = _usable(read_parallel(source, target), limit)
+    pairs = _usable(read_parallel(source, target), options["limit"])
     sides = tuple(zip(*pairs, strict=True))
     reader, writer = (CharacterTokenizer(_alphabet(side)) for side in sides)
     sources, targets = reader.encode(sides[0], MAX_LENGTH), writer.encode(sides[1], MAX_LENGTH)
-    training, held_out = hold_out(len(pairs), validation, seed)
+    training, held_out = hold_out(len(pairs), options["validation"], seed)
 
     arguments = {
-        **PRESETS[preset],
-        "encoder_depth": encoder_depth or PRESETS[preset]["encoder_depth"],
+        **preset,
+        "encoder_depth": encoder_depth or preset["encoder_depth"],
         "vocabulary": reader.size,
         "target_vocabulary": writer.size,
         "stretch": math.ceil(100 * len(targets.ids) / len(sources.ids)),
@@ -85,7 +81,7 @@ def train_bytenet(
         "corpus": fingerprint(*chain.from_iterable(pairs)),
         "batch_size": batch_size,
         "learning_rate": learning_rate,
-        "validation": validation,
+        "validation": options["validation"],
     }
     scores = fit(
         module,
@@ -95,8 +91,8 @@ def train_bytenet(
         validate=validate,
         recipe=recipe | arguments,
         directory=Path(out),
-        epochs=epochs,
-        patience=patience,
+        epochs=options["epochs"],
+        patience=options["patience"],
         seed=seed,
     )
     record = {**recipe, "pairs": len(training), "epochs": len(scores), "seed": seed}

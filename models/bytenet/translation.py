@@ -9,6 +9,8 @@ import torch
 from ...common import UserError
 from ...common.errors import require_extra
 from ...common.files import PathLike
+from ...common.option_types import File
+from ...common.options import checked
 from ...common.progress import Progress
 from ...text.parallel_corpus import read_parallel, read_sentences
 from ...text.tokenizers import CharacterTokenizer
@@ -25,14 +27,18 @@ class Translation:
     scores: dict[str, float]  # those of `score`, if there were references
 
 
+@checked
 def translate(
-    checkpoint: PathLike,
-    source: PathLike,
-    *,
-    references: PathLike | None = None,
-    device: str = "cpu",
+    checkpoint: PathLike, source: PathLike, *, references: File | None = None, device: str = "cpu"
 ) -> Translation:
-    """Translate each line of `source` greedily, and score the result against any `references`."""
+    """Translate each line of a file greedily, and score the result if there are references.
+
+    Args:
+        checkpoint: The folder of a ByteNet that unitgloss trained.
+        source: A file with a sentence on each line, or - for standard input.
+        references: A file with the right translations, against which to give BLEU and chrF.
+        device: A PyTorch device, such as cuda.
+    """
     require_device(device, "translate")
     if references is None:
         return Translation(_translate(checkpoint, read_sentences(source), device), {})

@@ -1,13 +1,14 @@
 """Training a small recurrent network to give the value of an arithmetic expression."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 import torch
 
-from ...common.errors import require_at_least
-from ...common.files import PathLike
+from ...common.option_types import INT32, Folder, Range
+from ...common.options import checked
+from ...common.training_flags import ArithmeticFlags, Cell, TrainingSeed
 from ...text.arithmetic import TOKENS, TRAINING_LANGUAGES, expressions, value_of
 from ...text.sentences import UNKNOWN
 from ...text.tokenizers.words import word_tokenizer
@@ -26,25 +27,26 @@ PASSES = 10  # over the data in each epoch, since one pass takes under a second
 GAIN = 10
 
 
+@checked
 def train_arithmetic(
-    out: PathLike,
+    out: Folder,
     *,
-    cell: str = "gru",
-    units: int = 15,
-    examples: int = 3000,
-    epochs: int = 20,
-    batch_size: int = 100,
-    learning_rate: float = 0.01,
-    seed: int = 0,
+    cell: Cell = "gru",
+    examples: Annotated[int, Range(3, INT32)] = 3000,
+    seed: TrainingSeed = 0,
+    **options: Unpack[ArithmeticFlags],
 ) -> dict[str, Any]:
-    """Train a network, write its checkpoint to `out`, and return the record of the training.
+    """Train a network to evaluate expressions, write its checkpoint, and return the record.
 
-    The same call again resumes. `unitgloss train arithmetic --help` describes the options.
+    Args:
+        out: The checkpoint's folder. Unfinished training there resumes.
+        cell: The kind of recurrent layer.
+        examples: Expressions of each of the languages L1, L2, L4, L5 and L7.
+        seed: For the first weights and the order of the batches.
     """
-    require_at_least(0, seed=seed)
-    require_at_least(1, units=units, epochs=epochs, batch_size=batch_size)
-    require_at_least(3, examples=examples)
-    require_trainable(out, VALIDATION, learning_rate, "cpu")
+    units, epochs = options["units"], options["epochs"]
+    batch_size, learning_rate = options["batch_size"], options["learning_rate"]
+    require_trainable(out, "cpu")
     training = [_examples(each, examples, "training") for each in TRAINING_LANGUAGES]
     held = round(VALIDATION * examples)
     held_out = [_examples(each, held, "validation") for each in TRAINING_LANGUAGES]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 import torch
@@ -11,13 +11,15 @@ from torch.nn.functional import cross_entropy, linear
 
 from ...common import UserError
 from ...common.arrays import Integers
-from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.hashes import fingerprint
-from ...common.options import listed
+from ...common.option_types import Cap, Folder, Range, Share, Spelling
+from ...common.options import checked, listed
 from ...common.progress import note
+from ...common.training_flags import Cell, Depth, Epochs, LearningRate, TrainingFlags, Width
 from ...text.corpus import Corpus, read_corpus
-from ...text.files.columns import Column, Columns
+from ...text.files.columns import Columns
+from ...text.flags import CorpusFlags
 from ...text.sentences import split_sentences
 from ...text.tokenizers.words import word_tokenizer
 from ..checkpoint import Checkpoint
@@ -31,41 +33,49 @@ MAX_LENGTH = 256
 DRAWN_WORDS = 512
 
 
+class LanguageFlags(CorpusFlags, TrainingFlags, total=False):
+    """The shared options of `train_lm`."""
+
+
+@checked
 def train_lm(
     corpus: Corpus,
-    out: PathLike,
+    out: Folder,
     *,
-    text_column: Column | Sequence[Column] | None = None,
-    label_column: Column | None = None,
-    format: str | None = None,
-    limit: int | None = None,
-    cell: str = "lstm",
-    layers: int = 2,
-    units: int = 200,
-    words: int = 10_000,
-    keep_words: PathLike | Sequence[PathLike] = (),
-    dropout: float = 0.0,
-    epochs: int = 2,
-    patience: int = 5,
-    batch_size: int = 32,
-    learning_rate: float = 5e-3,
-    validation: float = 0.005,
-    seed: int = 0,
-    device: str = "cpu",
+    cell: Cell = "lstm",
+    layers: Depth = 2,
+    units: Width = 200,
+    words: Cap = 10_000,
+    keep_words: Annotated[PathLike | Sequence[PathLike], Spelling("PATH", "several")] = (),
+    dropout: Annotated[float, Range(0, below=1), Spelling("SHARE")] = 0.0,
+    epochs: Epochs = 2,
+    batch_size: Cap = 32,
+    learning_rate: LearningRate = 5e-3,
+    validation: Share = 0.005,
+    **options: Unpack[LanguageFlags],
 ) -> dict[str, Any]:
-    """Train a language model, write its checkpoint to `out`, and return the training's record.
+    """Train a language model, write its checkpoint, and return the record of the training.
 
-    The same call again resumes. `unitgloss train lm --help` describes the options.
+    Args:
+        corpus: Files, folders, or - for standard input. In Python, also an iterable of texts.
+        out: The checkpoint's folder. Unfinished training there resumes.
+        cell: The kind of recurrent layer.
+        layers: The number of recurrent layers.
+        units: The size of each layer, and of the embedding.
+        words: The model knows this many of the most frequent words.
+        keep_words: It also knows the corpus's words that occur in these files, such as test suites.
+        dropout: The share of the units that is dropped in training.
+        epochs: The most epochs to train for.
+        batch_size: Passages in a batch. Each has about 64 words.
+        learning_rate: Adam's learning rate, at its peak.
+        validation: The share of the sentences that is held out.
     """
-    require_at_least(0, seed=seed)
-    require_at_least(1, layers=layers, units=units, words=words, limit=limit)
-    require_at_least(1, epochs=epochs, patience=patience, batch_size=batch_size)
-    require_trainable(out, validation, learning_rate, device)
-    if not 0 <= dropout < 1:
-        raise UserError("--dropout must be at least 0, and below 1.")
+    seed, device = options["seed"], options["device"]
+    require_trainable(out, device)
 
     kept = words_in(listed(keep_words))
-    rows = read_corpus(corpus, Columns.from_options(text_column, label_column), format, limit)
+    columns = Columns.from_options(options["text_column"], options["label_column"])
+    rows = read_corpus(corpus, columns, options["format"], options["limit"])
     sentences = list(dict.fromkeys(split_sentences(row.text for row in rows)))
     if len(sentences) < 2:
         raise UserError("Training needs two or more distinct sentences.")
@@ -111,7 +121,7 @@ def train_lm(
         recipe=recipe | arguments,
         directory=Path(out),
         epochs=epochs,
-        patience=patience,
+        patience=options["patience"],
         seed=seed,
         describe=lambda likelihood: f"perplexity {1 / likelihood:.1f}",
     )

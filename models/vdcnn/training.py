@@ -1,20 +1,21 @@
 """Training VDCNN on a labelled corpus."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Unpack
 
 import torch
 from torch.nn.functional import cross_entropy
 
 from ...common import UserError
 from ...common.arrays import Integers
-from ...common.errors import require_at_least
-from ...common.files import PathLike
 from ...common.hashes import fingerprint
+from ...common.option_types import Cap, File, Folder, Share, Spelling
+from ...common.options import checked
+from ...common.training_flags import Epochs, LearningRate, TrainingFlags
 from ...text.batches import equal_length_batches
 from ...text.corpus import Corpus, read_corpus
-from ...text.files.columns import Column, Columns
+from ...text.files.columns import Columns
+from ...text.flags import CorpusFlags
 from ...text.tokenizers import CharacterTokenizer, Tokens
 from ..checkpoint import Checkpoint, build_module
 from ..training import Padder, require_trainable
@@ -26,40 +27,50 @@ SHORTEST_BATCH = 16  # batch norm needs two positions in the last stage, even fo
 SCORING_TOKENS = 4096
 
 
+class VdcnnFlags(CorpusFlags, TrainingFlags, total=False):
+    """The shared options of `train_vdcnn`."""
+
+
+@checked
 def train_vdcnn(
     corpus: Corpus,
-    out: PathLike,
+    out: Folder,
     *,
-    depth: int = 9,
-    head: str = "pooled",
+    depth: Literal[9, 17, 29] = 9,
+    head: Literal["pooled", "paper"] = "pooled",
     shortcuts: bool = False,
-    alphabet: str = ALPHABET,
-    epochs: int = 10,
-    patience: int = 5,
-    batch_size: int = 64,
-    learning_rate: float = 3e-3,
-    crop: int = MAX_LENGTH,
-    validation: float = 0.05,
-    test: Corpus | None = None,
-    class_names: PathLike | None = None,
-    text_column: Column | Sequence[Column] | None = None,
-    label_column: Column | None = None,
-    format: str | None = None,
-    limit: int | None = None,
-    seed: int = 0,
-    device: str = "cpu",
+    alphabet: Annotated[str, Spelling("CHARS")] = ALPHABET,
+    epochs: Epochs = 10,
+    batch_size: Cap = 64,
+    learning_rate: LearningRate = 3e-3,
+    crop: Cap = MAX_LENGTH,
+    validation: Share = 0.05,
+    test: Annotated[Corpus | None, Spelling("FILE")] = None,
+    class_names: File | None = None,
+    **options: Unpack[VdcnnFlags],
 ) -> dict[str, Any]:
-    """Train a VDCNN, write its checkpoint to `out`, and return the record of the training.
+    """Train a VDCNN classifier, write its checkpoint, and return the record of the training.
 
-    The same call again resumes. `unitgloss train vdcnn --help` describes the options.
+    Args:
+        corpus: Files or folders of texts with their classes, or - for standard input.
+        out: The checkpoint's folder. Unfinished training there resumes.
+        depth: The number of convolution layers.
+        head: One dense layer on the pooled units, or the paper's head.
+        shortcuts: Add a residual connection around each block.
+        alphabet: The characters that the model knows, in lower case.
+        epochs: The most epochs to train for.
+        batch_size: Texts in a batch.
+        learning_rate: AdamW's learning rate, at its peak.
+        crop: Train on only this many characters of each text.
+        validation: The share of the texts that is held out.
+        test: A corpus on which to score the final model.
+        class_names: A file with a name on each line, in the order of the sorted classes.
     """
-    require_at_least(1, epochs=epochs, patience=patience, batch_size=batch_size, crop=crop)
-    require_at_least(1, limit=limit)
-    require_at_least(0, seed=seed)
-    require_trainable(out, validation, learning_rate, device)
+    seed, device, format = options["seed"], options["device"], options["format"]
+    require_trainable(out, device)
 
-    columns = Columns.from_options(text_column, label_column)
-    data = Labelled.from_rows(read_corpus(corpus, columns, format, limit))
+    columns = Columns.from_options(options["text_column"], options["label_column"])
+    data = Labelled.from_rows(read_corpus(corpus, columns, format, options["limit"]))
     labels = data.distinct_labels()
     if len(labels) < 2:
         raise UserError(f'Every text has the label "{labels[0]}". A classifier needs two or more.')
@@ -105,7 +116,7 @@ def train_vdcnn(
         recipe={**recipe, **origin["arguments"], "alphabet": alphabet},
         directory=Path(out),
         epochs=epochs,
-        patience=patience,
+        patience=options["patience"],
         seed=seed,
     )
     record = {**recipe, "texts": len(training.texts), "epochs": len(scores), "seed": seed}

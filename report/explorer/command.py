@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any, Unpack
 
 from ...analysis import open_run
 from ...common import UserError
 from ...common.files import PathLike, files_in
+from ...common.option_types import Range, Spelling
+from ...common.options import checked
 from ...common.progress import note
 from ...common.scratch import scratch_folder
 from ...common.user_code import Preprocess, load_function
+from ...jobs.flags import RunModelFlags
 from ...jobs.runs.live_model import open_live
 from ...jobs.runs.preprocessing import preprocess_mismatch
 from ..cards import Cards
@@ -18,20 +21,22 @@ from ..site import write_site
 from .routes import Live, Request, text
 
 
+@checked
 def explore(
     file: PathLike,
     *,
-    port: int = 8050,
-    model: PathLike | None = None,
+    port: Annotated[int, Range(0, 65_535), Spelling("PORT")] = 8050,
     preprocess: Preprocess | None = None,
-    **backend: Any,
+    **options: Unpack[RunModelFlags],
 ) -> None:
-    """Serve the run in `file` on 127.0.0.1 until interrupted. Port 0 takes any that is free.
+    """Serve a run to a browser on this machine, until interrupted.
 
-    `model` is needed only if it has moved. `backend` takes the `device` and `triton` options of
-    `explain`.
+    Args:
+        file: A run database.
+        port: The port on 127.0.0.1. 0 takes any that is free.
+        preprocess: The cleaning that the run was made with, for the texts that you type.
     """
-    with explorer(file, port=port, model=model, preprocess=preprocess, **backend) as address:
+    with explorer(file, port=port, preprocess=preprocess, **options) as address:
         print(f"The explorer is at {address} until you press Ctrl-C.", flush=True)
         while True:
             threading.Event().wait(1)  # on Windows, Ctrl-C does not end an endless wait

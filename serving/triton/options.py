@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Self
 
 from ...common import UserError
-from ...common.errors import require_at_least
 from ...common.files import PathLike
 from ...common.options import comma_listed, listed
 
@@ -25,7 +24,6 @@ class TritonOptions:
     timeout: float = 120  # seconds for one request, and for servers that are all down to return
 
     def __post_init__(self) -> None:
-        require_at_least(1, triton_requests=self.requests, triton_timeout=self.timeout)
         if self.authorization and not re.fullmatch("[ -~]+", self.authorization):
             raise UserError("--triton-authorization must be one line of ASCII.")
         if self.certificates is not None and b"-----BEGIN CERTIFICATE" not in self.certificates:
@@ -41,13 +39,13 @@ class TritonOptions:
         cls,
         addresses: str | Sequence[str] | None,
         *,
-        model: str | None = None,
-        version: int | None = None,
-        tls: bool = False,
-        ca: PathLike | None = None,
-        authorization: str | None = None,
-        requests: int = requests,
-        timeout: float = timeout,
+        model: str | None,
+        version: int | None,
+        tls: bool,
+        ca: PathLike | None,
+        authorization: str | None,
+        requests: int,
+        timeout: float,
     ) -> Self | None:
         """`addresses` are in a list, or between commas."""
         if addresses is None:

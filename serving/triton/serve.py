@@ -1,33 +1,45 @@
 """Serving models on Triton."""
 
 from pathlib import Path
+from typing import Annotated
 
-from ...common.errors import require_at_least, require_extra
+from ...common.errors import require_extra
 from ...common.files import PathLike
+from ...common.option_types import Folder, Range, Spelling
+from ...common.options import checked
 from ...common.threads import cores as available_cores
-from ..backend import BackendOptions
+from ..flags import Device
+
+Port = Annotated[int, Range(1, 65_535), Spelling("PORT")]
 
 
+@checked
 def serve(
     repository: PathLike | None = None,
     *,
     host: str = "127.0.0.1",
-    grpc_port: int = 8001,
-    http_port: int = 8000,
-    metrics_port: int = 8002,
-    device: str = "cpu",
-    out: PathLike | None = None,
+    grpc_port: Port = 8001,
+    http_port: Port = 8000,
+    metrics_port: Port = 8002,
+    device: Device = "cpu",
+    out: Folder | None = None,
 ) -> None:
     """Serve a repository's models and their derived graphs until interrupted.
 
-    With `out`, only write them there, for another Triton to serve.
+    Args:
+        repository: A folder of models, or one model. By default ./model_repository, or else the
+            bundled models.
+        host: The address to listen on.
+        grpc_port: The port that jobs connect to.
+        http_port: The port of Triton's HTTP API.
+        metrics_port: The port of Triton's Prometheus metrics.
+        device: The device to tune the graphs for.
+        out: Only write the repository here, for another Triton to serve.
     """
     require_extra("triton", "unitgloss serve")
     from .repository import find_models, write_repository
     from .server import running_server
 
-    require_at_least(1, grpc_port=grpc_port, http_port=http_port, metrics_port=metrics_port)
-    device = BackendOptions(device).device
     models = find_models(repository)
     names = ", ".join(model.name for model in models)
     if out is not None:

@@ -1,30 +1,21 @@
 """What the commands print."""
 
-import argparse
 import csv
-import inspect
 import io
 import json
 import os
 import re
-import shlex
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
-from releases import PUBLIC
 from support import query
-from unitgloss.cli.arguments import COMMANDS, build_parser
 from unitgloss.common import progress
 from unitgloss.common.spreadsheets import write_csv
-from unitgloss.experiments import compare_depths, study_arithmetic
-from unitgloss.export import export_model
 from unitgloss.jobs import explain
-from unitgloss.models import train_arithmetic, train_bytenet
 
 HOSTILE = "[bold]x[/bold] \x1b]0;title\x07 :smile:"
 
@@ -151,44 +142,6 @@ def test_mistakes_give_a_message_and_status_2(finished_run, tiny, corpus, tmp_pa
     assert list(tmp_path.iterdir()) == []
 
 
-FUNCTIONS = {name: getattr(module, name) for module in PUBLIC for name in module.__all__} | {
-    "sweep": explain,
-    "export": export_model,
-    "depths": compare_depths,
-    "arithmetic": study_arithmetic,
-}
-PASSED_ON = {compare_depths: train_bytenet, study_arithmetic: train_arithmetic}  # or else explain
-ONLY_PRINTING = {"help", "csv", "raw", "json", "list_layers"}
-
-
-@pytest.mark.parametrize(
-    "command", [c for c in COMMANDS if c.name not in ("show", "sql")], ids=lambda c: c.name
-)
-def test_flags_mirror_the_python_function_and_state_its_defaults(command):
-    function = FUNCTIONS[command.name.replace(" ", "_")]
-    parameters = dict(inspect.signature(function).parameters)
-    if any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
-        parameters = inspect.signature(PASSED_ON.get(function, explain)).parameters | parameters
-    command.set_up(parser := argparse.ArgumentParser())
-    for action in parser._actions:
-        if action.dest not in ONLY_PRINTING:
-            default = parameters[action.dest].default
-            if type(default) in (int, float) and action.dest not in ("crop", "nonce"):
-                assert f"(default: {default:g})" in action.help
-
-
-@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
-def test_the_example_in_each_help_is_a_valid_command(command):
-    arguments = build_parser().parse_args([*command.name.split(), *shlex.split(command.example)])
-    module, function = arguments.handler.split(":")
-    assert callable(getattr(import_module(f"unitgloss.cli.{module}"), function))
-
-
-def test_a_list_takes_commas_and_leaves_the_next_argument_alone():
-    arguments = build_parser().parse_args(shlex.split("intervene --eta 0.5,2 lm items --db a"))
-    assert (arguments.eta, arguments.model, arguments.data) == ([0.5, 2], "lm", ["items"])
-
-
 def test_output_to_a_full_disk_is_one_line(finished_run):
     command = [sys.executable, "-m", "unitgloss.cli", "sql", finished_run, "SELECT 1", "--csv"]
     with Path("/dev/full").open("w") as full:
@@ -201,10 +154,3 @@ def test_redirected_output_is_utf8_whatever_the_locale(hostile_run):
     command = [sys.executable, "-m", "unitgloss.cli", "sql", hostile_run, "FROM texts", "--csv"]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert "🙂" in subprocess.run(command, capture_output=True, env=environment).stdout.decode()
-
-
-def test_help_imports_nothing_heavy():
-    code = "import sys, unitgloss.cli.main; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "argparse" in loaded.split()
-    assert not {"numpy", "duckdb", "onnxruntime", "rich"} & set(loaded.split())

@@ -258,7 +258,7 @@ def test_every_format_gives_the_same_words_and_values(tmp_path):
         ({"at": [9] * 90}, {"align_column": "at"}, "line 1: --align-column needs a word"),
         ({}, {"test": DATA}, "Every training text is also a test text"),
         ({}, {"steps": (3, 1)}, "--steps takes"),
-        ({}, {"held_out": 1}, "between 0 and 1"),
+        ({}, {"held_out": 1}, "--held-out must be below 1"),
         ({}, {"agreement": True}, "finds its own columns"),
     ],
 )

@@ -13,9 +13,7 @@ from pathlib import Path
 from unitgloss.cli.main import main
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    ["pytest", "pandas", "pyarrow.dataset", "unitgloss.cli.commands.running"]
-)
+FORKS.set_forkserver_preload(["pytest", "pandas", "pyarrow.dataset", "unitgloss.cli.commands.runs"])
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """What a release promises to keep: its public names, and the files that users stored with it.
 
-python tests/helpers/releases.py names      after adding a command, flag, parameter, route or column
+python tests/helpers/releases.py names      at a release: adds its new names to later_names.txt
 python tests/helpers/releases.py formats    once for each format version; old ones never change
 """
 
 import environment  # noqa: F401
 
 # isort: split
-import argparse
 import contextlib
 import inspect
 import json
@@ -18,21 +17,23 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+import unitgloss
 from classifier import Classifier
+from commands import arguments_of
 from support import ROOT, WORDS, query, small_corpus
 from unitgloss import diagnostics, jobs
 from unitgloss.analysis.connection import FORMAT_VERSION
 from unitgloss.analysis.database import Database
 from unitgloss.analysis.run import Run
 from unitgloss.cli import demo, doctor
-from unitgloss.cli.arguments import build_parser
+from unitgloss.cli.catalogue import COMMANDS
 from unitgloss.export import export_model
 from unitgloss.models import train_lm
 from unitgloss.report.explorer.routes import ROUTES
 from unitgloss.text.suites import read_suites
 
 RELEASED = ROOT / "tests" / "released"
-NAMES = RELEASED / "names.txt"
+LATER_NAMES = RELEASED / "later_names.txt"
 PACKAGES = [
     import_module(f"unitgloss.{file.parent.name}") for file in sorted(ROOT.glob("*/__init__.py"))
 ]
@@ -40,16 +41,19 @@ PUBLIC = [module for module in (*PACKAGES, demo, doctor) if hasattr(module, "__a
 
 
 def recorded_names():
-    lines = (line.partition(":") for line in NAMES.read_text("utf-8").splitlines())
-    return {name: parts.split() for name, _, parts in lines}
+    """(name, its parts) for each line of each release. A name that has grown has several."""
+    files = [RELEASED / "names.txt", *RELEASED.glob(LATER_NAMES.name)]
+    lines = (line for file in files for line in file.read_text("utf-8").splitlines())
+    return [(name, parts.split()) for name, _, parts in (line.partition(":") for line in lines)]
 
 
 def public_names(scratch):
     with Database.create(scratch / "empty.duckdb"):
         pass
     tables = public_tables(scratch / "empty.duckdb")
+    commands = ["", "train", *(each.name for each in COMMANDS)]
     return {
-        **dict(_commands(build_parser(), "unitgloss")),
+        **{f"unitgloss {name}".strip(): arguments_of(name) for name in commands},
         **dict(_functions()),
         **{f"table {name}": columns for name, columns in tables.items()},
         "routes": [f"/ask/{name}" for name in ROUTES],
@@ -64,21 +68,9 @@ def public_tables(db):
     return dict(query(db, columns))
 
 
-def _commands(parser, name):
-    """Each command's arguments: <those that go by position>, and its flags."""
-    arguments = []
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for word, subparser in action.choices.items():
-                yield from _commands(subparser, f"{name} {word}")
-        elif action.dest != "help":
-            arguments += action.option_strings or [f"<{action.dest}>"]
-    yield name, arguments
-
-
 def _functions():
     """The packages' `__all__`, each with its <positional> and other parameters."""
-    for module in PUBLIC:
+    for module in (unitgloss, *PUBLIC):
         for name in module.__all__:
             found = getattr(module, name)
             yield f"{module.__name__}.{name}", [] if inspect.isclass(found) else _parameters(found)
@@ -95,8 +87,11 @@ def _parameters(function):
 def write_names():
     with tempfile.TemporaryDirectory() as scratch:
         names = public_names(Path(scratch))
-    lines = (" ".join([f"{name}:", *parts]) + "\n" for name, parts in sorted(names.items()))
-    NAMES.write_text("".join(lines), "utf-8")
+    recorded = recorded_names()
+    with LATER_NAMES.open("a", encoding="utf-8") as file:
+        for name, parts in sorted(names.items()):
+            if not any(name == old and set(parts) <= set(kept) for old, kept in recorded):
+                print(f"{name}:", *parts, file=file)
 
 
 def write_formats():

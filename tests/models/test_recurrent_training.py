@@ -144,7 +144,11 @@ def test_a_language_model_learns_agreement_and_is_exported(tmp_path, cli):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"cell": "elman"}, "no cell"), ({"dropout": 1}, "--dropout"), ({"limit": 1}, "two or more")],
+    [
+        ({"cell": "elman"}, "srn, gru or lstm"),
+        ({"dropout": 1}, "--dropout"),
+        ({"limit": 1}, "two or more"),
+    ],
 )
 def test_training_refuses_what_cannot_work(options, message, tmp_path):
     with pytest.raises(UserError, match=message):

@@ -9,10 +9,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from commands import arguments_of, parse
 from foreign import VOCABULARY, Kim
-from releases import PUBLIC, public_tables, recorded_names
+from releases import PUBLIC, public_tables
 from support import ROOT, query, small_corpus
-from unitgloss.cli.arguments import COMMANDS, build_parser
+from unitgloss.cli.catalogue import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
@@ -44,11 +45,16 @@ def test_every_command_is_documented():
 def test_every_command_in_an_example_is_valid():
     examples = [arguments for page in PAGES for arguments in examples_in(page)]
     assert len(examples) > len(COMMANDS)
-    assert all(build_parser().parse_args(arguments).handler for arguments in examples)
+    for arguments in examples:
+        parse(arguments)
 
 
 def test_every_flag_that_is_named_exists():
-    flags = {part for parts in recorded_names().values() for part in parts} | {"--help"}
+    flags = {
+        "--help",
+        "--version",
+        *(flag for each in COMMANDS for flag in arguments_of(each.name)),
+    }
     assert set(re.findall(r"`(--[a-z0-9-]+)", MANUAL)) - flags <= {"--every"}  # a benchmark's
 
 

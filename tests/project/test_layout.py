@@ -40,7 +40,7 @@ def test_a_part_imports_only_what_it_may(part):
     files = list((ROOT / part).rglob("*.py"))
     assert files
     for file in files:
-        assert set(imported_parts(file)) <= MAY_IMPORT[part] | {part, "common"}, file
+        assert set(imported_parts(file)) <= MAY_IMPORT[part] | {part, "common", "__version__"}, file
 
 
 def test_every_package_is_in_the_table_and_is_installed():

@@ -1,5 +1,6 @@
 """Programs and files from an earlier release keep working."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -16,15 +17,34 @@ from unitgloss.report import report
 from unitgloss.serving.model import load_model
 
 
+def keywords_passed_on(name, part):
+    """What a released function took through its **backend, **options or **training."""
+    released = dict(reversed(recorded_names()))
+    explain = [each for each in released["unitgloss.jobs.explain"] if not each.startswith("<")]
+    if part == "**backend":
+        return explain[explain.index("device") : explain.index("ray")]
+    if part == "**options":
+        return explain[: explain.index("sweep_only")]
+    trainer, own = {
+        "unitgloss.experiments.compare_depths": ("train_bytenet", {"encoder_depth"}),
+        "unitgloss.experiments.study_arithmetic": ("train_arithmetic", {"cell", "seed"}),
+    }[name]
+    return {each for each in released[f"unitgloss.models.{trainer}"] if each[0] != "<"} - own
+
+
 def test_every_released_name_is_still_there_and_in_its_place(tmp_path):
-    now, recorded = public_names(tmp_path), recorded_names()
-    for name, parts in recorded.items():
-        assert set(parts) <= set(now[name]), name
-        by_position = [part for part in parts if part.startswith("<")]
-        assert [part for part in now[name] if part.startswith("<")][
-            : len(by_position)
-        ] == by_position
-    assert now == recorded, "To keep the new names: python tests/helpers/releases.py names"
+    now = public_names(tmp_path)
+    for name, parts in recorded_names():
+        for part in parts:
+            wanted = keywords_passed_on(name, part) if part.startswith("**") else [part]
+            assert set(wanted) <= set(now[name]), name
+        then, today = ([p for p in each if p.startswith("<")] for each in (parts, now[name]))
+        assert today[: len(then)] == then, name
+
+
+def test_the_first_releases_names_are_never_rewritten():
+    lines = (RELEASED / "names.txt").read_text("utf-8")
+    assert hashlib.sha256(lines.encode()).hexdigest().startswith("e93ae1062560c3e3")
 
 
 @pytest.fixture(params=sorted(RELEASED.glob("version*")), ids=lambda folder: folder.name)

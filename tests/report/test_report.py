@@ -289,7 +289,7 @@ def test_mistakes(finished_run, corpus, tmp_path, cli):
     for arguments, message in {
         (finished_run, "--out", tmp_path): "did not write",
         (finished_run, "--out", corpus): "is a file",
-        (finished_run, "--out", tmp_path / "new", "--shading", "nan"): "number of seconds",
+        (finished_run, "--out", tmp_path / "new", "--shading", "nan"): "--shading must be a number",
         (corpus, "--out", tmp_path / "new"): "not a unitgloss run",
     }.items():
         status, _, error = cli("report", *arguments)

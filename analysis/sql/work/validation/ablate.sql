@@ -20,10 +20,10 @@ WITH aligned AS (
     JOIN occurrences USING (concept_id)
 ), lacking AS (
     SELECT subject, text_id
-    FROM subjects CROSS JOIN (FROM _draws WHERE draw < 10 * $texts)
+    FROM subjects CROSS JOIN (FROM _draws WHERE draw // 10 < $texts)
     ANTI JOIN containing USING (subject, text_id)
 ), trials AS (
-    SELECT subject, contains, unnest(min_by(text_id, draw, $texts)) AS text_id
+    SELECT subject, contains, unnest(min_by(text_id, draw, least($texts, 999_999)::INT)) AS text_id
     FROM (SELECT *, true AS contains FROM containing UNION ALL SELECT *, false FROM lacking)
     JOIN _draws USING (text_id)
     GROUP BY subject, contains

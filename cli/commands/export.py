@@ -3,22 +3,30 @@
 from typing import Any
 
 from ...common import UserError
+from ...common.option_types import Folder
+from ...common.options import values_of
 from ...export import export_model, exporter
+from ...export.exporter import SourceFlags
 from ...serving.graphs.origins import producers_of
 from ...serving.model import Model, load_model
+from ..flags import command
 from ..terminal.tables import console, plain, table
 
-ONLY_FOR_WRITING = ("out", "layers", "class_names", "start", "overwrite")
 
+@command(export_model)
+def export(*, out: Folder | None = None, list_layers: bool = False, **options: Any) -> None:
+    """Print the model's layers.
 
-def export(list_layers: bool = False, **options: Any) -> None:
+    Args:
+        out: The model directory to write.
+        list_layers: Only print the choices for `layers`.
+    """
     if list_layers:
-        reading = {name: value for name, value in options.items() if name not in ONLY_FOR_WRITING}
-        _print_layers(exporter.list_layers(**reading))
-    elif "out" not in options:
+        _print_layers(exporter.list_layers(options["source"], **values_of(SourceFlags, options)))
+    elif out is None:
         raise UserError("Say where to write the model, with --out DIR.")
     else:
-        directory = export_model(**options)
+        directory = export_model(out=out, **options)
         _print_layers(load_model(directory))
         console().print(plain(f"Wrote {directory}. It matches its source."))
 

@@ -1,15 +1,15 @@
-"""`unitgloss show`: a run's summary, a layer's units or a unit's card."""
+"""A run's summary, a layer's units, a unit's card or a diagnosis, as `unitgloss show` prints it."""
 
 from ...analysis import open_run
 from ...common.files import PathLike
-from ..terminal import diagnoses
-from ..terminal.card import card
-from ..terminal.predictions import predictions
-from ..terminal.summary import layer_table, summary, warnings
-from ..terminal.tables import console
+from . import diagnoses
+from .card import card
+from .predictions import predictions
+from .summary import layer_table, summary, warnings
+from .tables import console
 
 
-def show(file: PathLike, layer: str | None = None, unit: int | None = None) -> None:
+def print_run(file: PathLike, layer: str | None = None, unit: int | None = None) -> None:
     with open_run(file) as run:
         if layer is None:
             parts = [*summary(run), *predictions(run), *warnings(run)] if run.has_corpus else []

@@ -9,18 +9,18 @@ from ... import jobs
 from ...analysis import open_run
 from ...common.files import PathLike
 from ...common.progress import note
+from ..flags import command
 from ..terminal.explanation import explanation
 from ..terminal.output import Output
 from ..terminal.shortcuts import mined_strings, own_concepts
 from ..terminal.tables import console
 
 
-def shortcuts(
-    file: PathLike, csv: bool = False, json: bool = False, raw: bool = False, **options: Any
-) -> None:
-    output = Output(csv, json, raw)
+@command(jobs.shortcuts, Output)
+def shortcuts(file: PathLike, **options: Any) -> None:
+    output = Output.take_from(options)
     found = jobs.shortcuts(file, **options)
-    if csv or json:
+    if output.csv or output.json:
         output.print(found.to_reader())
         return
     with open_run(file) as run:
@@ -31,7 +31,13 @@ def shortcuts(
         note(f"Next, its worst error: unitgloss why {shlex.quote(str(file))} --text-id {text_id}")
 
 
-def why(json: bool = False, **options: Any) -> None:
+@command(jobs.why)
+def why(*, json: bool = False, **options: Any) -> None:
+    """Print the explanation.
+
+    Args:
+        json: Print all of it, as JSON.
+    """
     found = jobs.why(**options)
     if json:
         print(json_format.dumps(asdict(found), indent=1))

@@ -8,19 +8,23 @@ from ... import jobs
 from ...common import UserError
 from ...common.files import PathLike
 from ...jobs.studies.catalogue import CATALOGUE
+from ..flags import command
 from ..terminal.output import Output
 
 
+@command(jobs.study, Output)
 def study(
     file: PathLike | None = None,
     names: list[str] | None = None,
     out: PathLike | None = None,
-    csv: bool = False,
-    json: bool = False,
-    raw: bool = False,
     **options: Any,
 ) -> None:
-    output = Output(csv, json, raw)
+    """Print the studies' names, or one study, or else write them.
+
+    Args:
+        file: A finished run. Without one, the studies are listed.
+    """
+    output = Output.take_from(options)
     if file is None:
         if out is not None or options:
             raise UserError("Give the run database: unitgloss study FILE ...")

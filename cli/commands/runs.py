@@ -1,0 +1,30 @@
+"""`unitgloss explain`, `sweep` and `validate`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ... import jobs
+from ...common.progress import note
+from ..flags import command
+from ..terminal.overview import print_run
+
+
+@command(jobs.explain)
+def explain(corpus: list[str], **options: Any) -> None:
+    _report(jobs.explain(corpus=[Path(path) for path in corpus], **options))
+
+
+@command(jobs.sweep)
+def sweep(corpus: list[str], **options: Any) -> None:
+    _report(jobs.sweep(corpus=[Path(path) for path in corpus], **options))
+
+
+@command(jobs.validate)
+def validate(corpus: list[str] | None = None, **options: Any) -> None:
+    print_run(jobs.validate(corpus=corpus and [Path(path) for path in corpus], **options))
+
+
+def _report(db: Path) -> None:
+    print_run(db)
+    note(f"Next: unitgloss show {shlex.quote(str(db))} LAYER [UNIT]")

@@ -1,0 +1,25 @@
+"""The options of every job."""
+
+from typing import Annotated
+
+from ..common.files import PathLike
+from ..common.option_types import Spelling
+from ..serving.flags import BackendFlags
+
+
+class JobFlags(BackendFlags, total=False):
+    """Where the model runs."""
+
+    ray: Annotated[str | None, Spelling("ADDRESS")]
+    """Run on Ray: auto, local or a head's HOST:PORT."""
+
+
+class RunModelFlags(BackendFlags, total=False):
+    """Where the model runs."""
+
+    model: Annotated[PathLike | None, Spelling("MODEL")]
+    """The run's model directory, if it has moved."""
+
+
+class RunFlags(JobFlags, RunModelFlags, total=False):
+    """The options of a job that adds to a finished run."""
