@@ -12,9 +12,11 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from ..common import UserError
+from ..common.errors import require_unit
 from ..common.files import PathLike, read_versioned_json, write_json
 from ..common.hashes import fingerprint
 from ..common.options import comma_listed
+from ..common.unit_lists import UnitList, parse_units, spell_units
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
 from .pytorch.recipe import Recipe
 
@@ -117,6 +119,21 @@ class Model:
                 f'{self.name} has no layer "{unknown[0]}". Its layers are {", ".join(known)}.'
             )
         return tuple(layer for layer in self.layers if layer.name in wanted)
+
+    def select_units(
+        self, layers: str | Sequence[str] | None, units: UnitList | None
+    ) -> tuple[tuple[Layer, ...], str | None]:
+        """The layers that `--layers` or `--units` stands for, and the latter in one spelling."""
+        if units is None:
+            return self.select_layers(layers), None
+        if layers is not None:
+            raise UserError("--units names its own layers. Leave out --layers.")
+        named = parse_units(units)
+        chosen = self.select_layers(list(named))
+        for layer in chosen:
+            for unit in named[layer.name]:
+                require_unit(layer.name, unit, layer.units)
+        return chosen, spell_units({layer.name: named[layer.name] for layer in chosen})
 
     def save(self, directory: Path) -> None:
         (directory / GRAPH).parent.mkdir(parents=True)
