@@ -57,6 +57,7 @@ def activations(module, width=None):
     return expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("batch", "options"),
     [(1, {}), (4, {}), (1, {"dynamo": True, "external_data": True})],
@@ -91,6 +92,7 @@ def test_positions_are_found_where_each_reads_the_whole_padded_text(tmp_path):
         assert (layer.units, layer.stride, layer.offset) == (8, 1, 0), layer.name
 
 
+@pytest.mark.slow
 def test_any_tensor_with_positions_can_be_a_layer(tmp_path):
     file = save(Masked(), tmp_path / "a.onnx", 1)
     choices = {layer.name: layer.units for layer in list_layers(file, tokenizer=VOCABULARY).layers}

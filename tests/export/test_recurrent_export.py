@@ -158,6 +158,7 @@ def test_explain_and_trace_work_on_states_and_gates(lstm, tmp_path):
     assert_allclose(traced, expected["lstm0.f"][2:, 3], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_untrained_twin_keeps_no_weight(exported):
     _, net, inference = exported
     twin = Network.of(untrained_twin(inference.model, ["the cat"], 0))
@@ -219,6 +220,7 @@ class Tapering(nn.Module):
         return self.decoder(self.upper(lower)[0]).transpose(0, 1)
 
 
+@pytest.mark.slow
 def test_a_users_language_model_is_imported_from_its_files(tmp_path, cli):
     module, tokens = WordLanguageModel().eval(), random_tokens(1, 5)
     torch.save(module.state_dict(), tmp_path / "lm.pt")
@@ -236,6 +238,7 @@ def test_a_users_language_model_is_imported_from_its_files(tmp_path, cli):
     assert_allclose(scores[0], module(started, module.init_hidden(1))[0].detach()[4:], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_layers_may_differ_in_size_and_lack_biases(tmp_path):
     module, tokens = Tapering(), random_tokens(2, 5)
     with opened(export_model(module, tmp_path / "lm", tokenizer=WORDS, start="")) as inference:
@@ -245,6 +248,7 @@ def test_layers_may_differ_in_size_and_lack_biases(tmp_path):
     assert_allclose(scores, logits_of(module, tokens, []), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_more_than_its_layers_is_exported_without_gates(tmp_path, capsys):
     with opened(export_model(Tapering(scale=2), tmp_path / "lm", tokenizer=WORDS)) as inference:
         assert "exported without gates" in capsys.readouterr().err

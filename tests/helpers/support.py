@@ -3,6 +3,7 @@
 import csv
 import random
 import sys
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -140,7 +141,8 @@ def assert_same_tables(db, other, leave_out=()):
     nearly tie swap places, and each swap moves it by one over the number of pairs. So if, and only
     if, the runs' activations differ at all, statistics of ranks need agree only to 2e-3.
     """
-    found, expected = public_tables(db, leave_out), public_tables(other, leave_out)
+    found = public_tables(db, leave_out)
+    expected = _expected_tables(other, Path(other).stat().st_mtime_ns, tuple(leave_out))
     shared = sorted(found.keys() & expected.keys())
     assert shared, "the runs have no table in common"
     rounded = found.get("activations") != expected.get("activations")
@@ -151,6 +153,12 @@ def assert_same_tables(db, other, leave_out=()):
             tolerance = 2e-3 if rounded and name in RANK_STATISTICS else 1e-4
             columns = (tables[table][name].combine_chunks() for tables in (found, expected))
             _assert_same_column(*columns, tolerance, f"{table}.{name}")
+
+
+@lru_cache(2)
+def _expected_tables(db, _modified, leave_out):
+    """Many tests compare with one run, and reading all its views takes half a second."""
+    return public_tables(db, leave_out)
 
 
 def _assert_same_column(ours, theirs, tolerance, where):

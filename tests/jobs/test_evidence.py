@@ -143,6 +143,7 @@ def supported_after(change, model, texts, db):
     return share
 
 
+@pytest.mark.slow
 def test_shuffled_activations_are_not_supported(model, texts, copy):
     shuffle = """
         UPDATE _texts SET position = place FROM (
@@ -152,6 +153,7 @@ def test_shuffled_activations_are_not_supported(model, texts, copy):
     assert supported_after(shuffle, model, texts, copy) <= 0.01
 
 
+@pytest.mark.slow
 def test_units_that_measure_only_length_are_not_supported(model, texts, copy):
     by_length = """
         UPDATE _activations SET activation = ln(length) + random() * (unit % 4) / 10
@@ -191,6 +193,7 @@ def draws(texts):
     return stats.rankdata([md5(f"0:{i}".encode()).hexdigest() for i in range(len(texts))]) - 1
 
 
+@pytest.mark.slow
 def test_grounded_labels_are_chosen_on_one_half_and_judged_on_the_other(model, texts, copy):
     explain(model, texts, copy, parser="ngram", score="grounded")
     choosing = draws(texts) % 2 == 0
@@ -222,6 +225,7 @@ def test_grounded_labels_are_chosen_on_one_half_and_judged_on_the_other(model, t
         assert best == [(max(expected, key=expected.get),)]
 
 
+@pytest.mark.slow
 def test_a_second_corpus_is_judged_without_the_firsts_texts(model, texts, copy, tmp_path):
     second = [*made_up_corpus(1500, seed=2)[1], *texts[:300]]
     with pytest.raises(UserError, match="Every text of the second corpus is in the first"):

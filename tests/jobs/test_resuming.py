@@ -80,6 +80,7 @@ AFTER_M = ["grounded", "alignments", "one_instance", "match", "selectivity", "ev
 AFTER_PARSER = ["parse", "candidates", "replicate", "shortlist", *AFTER_M]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "redone"),
     [
@@ -112,6 +113,7 @@ def test_a_sweep_with_another_k_does_not_discard_concepts(tiny, corpus, copy, fi
     assert_same_tables(copy, finished_run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

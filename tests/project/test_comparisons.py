@@ -41,6 +41,7 @@ def test_rounding_in_the_activations_may_move_an_auc_a_little(changed, finished_
     assert_same_tables(changed(ROUNDING + "UPDATE _evidence SET auc = auc + 0.001"), finished_run)
 
 
+@pytest.mark.slow
 def test_a_new_table_is_compared_if_both_runs_hold_it(changed, finished_run):
     one, same, other = (
         changed(f"CREATE TABLE novel AS SELECT [0.5, {value}]::FLOAT[] AS scores", name=value)
