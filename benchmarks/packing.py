@@ -87,7 +87,7 @@ def main():
             with duckdb.connect() as both:
                 for alias, db in (("plain", dbs["one length"]), ("other", dbs[name])):
                     both.execute(f"ATTACH '{db}' AS {alias} (READ_ONLY)")
-                [error], [moved, top] = (both.sql(query).fetchone() for query in (ERROR, MOVED))
+                [error], [moved, top] = (both.sql(query).fetchall()[0] for query in (ERROR, MOVED))
             print(
                 f"{name}: off by {error:.1e} of a layer's largest; {moved} of {top} top texts moved"
             )

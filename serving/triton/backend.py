@@ -1,9 +1,11 @@
-"""The Triton backend: spreading requests over servers, and riding out their faults."""
+"""The Triton backend: spreading requests over servers, and retrying when one fails."""
 
+import math
 import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...common import UserError
@@ -13,7 +15,7 @@ from ..graphs.packed import Packed
 from ..memory import cpu_batch_tokens
 from ..model import Layer, Model
 from ..session import Arrays
-from .connection import Connection, PassingFault
+from .connection import Connection, TransientFault
 from .options import TritonOptions
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0  # seconds
@@ -23,7 +25,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.1, 5.0  # seconds
 class Server:
     connection: Connection
     in_flight: int = 0
-    pause: float = 0  # 0 while it is well; doubles with each fault
+    pause: float = 0  # 0 while it is healthy; doubles with each fault
     resting_until: float = 0
 
 
@@ -36,6 +38,7 @@ class TritonBackend:
         self._servers = [Server(Connection(each, model, options)) for each in options.addresses]
         self._changed = threading.Condition()
         self._ended = ""  # why no more requests are sent
+        self._packs: dict[Packed, bool] = {}
 
     def check(self, layers: tuple[Layer, ...]) -> None:
         """Every server must answer at the start, so that a mistyped address does not go unseen."""
@@ -43,7 +46,7 @@ class TritonBackend:
         try:
             with ThreadPoolExecutor(len(connections)) as pool:
                 served = list(pool.map(Connection.check, connections))
-        except PassingFault as fault:
+        except TransientFault as fault:
             raise UserError(
                 f"{fault}. Is it running, is that its gRPC port, and does it use TLS?"
             ) from fault
@@ -64,7 +67,7 @@ class TritonBackend:
             server = self._acquire(retrying=first_fault is not None)
             try:
                 outputs = server.connection.run(graph, inputs)
-            except PassingFault as fault:
+            except TransientFault as fault:
                 self._rest(server, fault)
                 first_fault = first_fault or time.monotonic()
                 if time.monotonic() - first_fault > self._options.timeout:
@@ -78,7 +81,14 @@ class TritonBackend:
                     self._changed.notify_all()
 
     def packing_gain(self, graph: Packed) -> float:
-        return 0
+        """Servers have packed graphs only if their repository was made for a GPU."""
+        if graph not in self._packs:
+            offers = []
+            for server in self._servers:
+                with suppress(TransientFault):  # one that is down has no say
+                    offers.append(any(x.covers(graph) for x in server.connection.check().values()))
+            self._packs[graph] = bool(offers) and all(offers)
+        return math.inf if self._packs[graph] else 0
 
     def close(self) -> None:
         self._ended = self._ended or "The job has ended."
@@ -87,13 +97,13 @@ class TritonBackend:
 
     def _acquire(self, retrying: bool) -> Server:
         """The least busy server that has room. One that has failed gets a request at a time, and
-        none that has failed already while another server is well."""
+        none that has failed already while another server is healthy."""
         with self._changed:
             while not self._ended:
-                well = [server for server in self._servers if not server.pause]
+                healthy = [server for server in self._servers if not server.pause]
                 free = [
                     server
-                    for server in (well if retrying and well else self._servers)
+                    for server in (healthy if retrying and healthy else self._servers)
                     if server.resting_until <= time.monotonic()
                     and server.in_flight < (1 if server.pause else self._options.requests)
                 ]
@@ -104,7 +114,7 @@ class TritonBackend:
                 self._changed.wait(FIRST_PAUSE)
         raise UserError(self._ended)
 
-    def _rest(self, server: Server, fault: PassingFault) -> None:
+    def _rest(self, server: Server, fault: TransientFault) -> None:
         with self._changed:
             if not server.pause and not self._ended:
                 note(f"{fault}. Its requests will be sent again.")

@@ -9,14 +9,14 @@ HASH = "unitgloss_hash"
 THREADS = "intra_op_thread_count"
 
 _TEMPLATE = """\
-# With no `name`, the model takes its folder's. With no `kind`, it runs on any GPUs, else the CPU.
+# With no `name`, the model takes its folder's. {placement}
 backend: "onnxruntime"
 max_batch_size: 256
 {tensors}
 
 # Merges waiting requests of one length. With no delay set, a request never waits for company.
 dynamic_batching {{}}
-instance_group {{ count: {instances} }}
+instance_group {{ count: {instances}{kind} }}
 
 # By default, every instance would take every core.
 parameters {{ key: "{threads_key}" value {{ string_value: "{threads}" }} }}
@@ -26,16 +26,26 @@ parameters {{ key: "cudnn_conv_algo_search" value {{ string_value: "1" }} }}
 parameters {{ key: "enable_mem_pattern" value {{ string_value: "0" }} }}
 parameters {{ key: "{hash_key}" value {{ string_value: "{model_hash}" }} }}
 """
+_PLACEMENTS = {
+    "cpu": "With no `kind`, it runs on any GPUs, else the CPU.",
+    "cuda": "With KIND_GPU, it does not load without a GPU.",
+}
 _TRITON_TYPES = {"FLOAT": "FP32", "FLOAT16": "FP16", "DOUBLE": "FP64"}
 
 
 def triton_config(
-    graph: onnx.ModelProto, model_hash: str, instances: int = 2, threads: int = 1
+    graph: onnx.ModelProto,
+    model_hash: str,
+    instances: int = 2,
+    threads: int = 1,
+    device: str = "cpu",
 ) -> str:
     tensors = [f"input {_describe(tensor)}" for tensor in graph.graph.input]
     tensors += [f"output {_describe(tensor)}" for tensor in graph.graph.output]
     return _TEMPLATE.format(
         tensors="\n".join(tensors),
+        placement=_PLACEMENTS[device],
+        kind=" kind: KIND_GPU" * (device == "cuda"),
         instances=instances,
         threads_key=THREADS,
         threads=threads,

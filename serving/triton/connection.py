@@ -13,6 +13,7 @@ from tritonclient.utils import np_to_triton_dtype
 from ...common import UserError
 from ...common.errors import first_line
 from ..graphs import Graph
+from ..graphs.packed import Packed
 from ..graphs.parity import error_of
 from ..memory import OutOfMemory
 from ..model import LOSS, TARGET, Model
@@ -24,7 +25,7 @@ from .siblings import siblings
 CHECK_SECONDS = 8
 TOLERANCE = 5e-3  # a GPU that computes in TF32 is off by about 1e-3
 
-PASSING = {"UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "RESOURCE_EXHAUSTED"}
+TRANSIENT = {"UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED", "RESOURCE_EXHAUSTED"}
 CHANNEL = [
     ("grpc.max_receive_message_length", -1),  # any other setting here resets these to 4 MB
     ("grpc.max_send_message_length", -1),
@@ -33,7 +34,7 @@ CHANNEL = [
 ]
 
 
-class PassingFault(Exception):
+class TransientFault(Exception):
     """The same request may succeed later, or on another server."""
 
 
@@ -67,12 +68,13 @@ class Connection:
                     inputs = offered.completed(inputs)
                     outputs = self._infer(name, graph.outputs, inputs, self._options.timeout)
                     return graph.select(outputs, inputs)
-        except PassingFault:
+        except TransientFault:
             self._served = None  # what comes back at this address may be another model
             raise
         raise UserError(
             f"Triton at {self.address} has no {'ablating ' * graph.ablating}graph of {self._name} "
-            f"that gives {', '.join(graph.outputs)}. `unitgloss serve --out` writes them all."
+            f"that gives {', '.join(graph.outputs)}. "
+            "`unitgloss serve` has it, unless --graphs leaves it out."
         )
 
     def close(self) -> None:
@@ -91,8 +93,9 @@ class Connection:
             if ready:
                 self._config(name)
                 served[name] = graph
-        if served:
-            self._compare(*[*served.items()][-1], self._model.min_length)
+        last = {isinstance(graph, Packed): (name, graph) for name, graph in served.items()}
+        for name, graph in last.values():  # the deepest plain graph, and the deepest packed one
+            self._compare(name, graph, self._model.min_length)
         task = tuple(name for name in self._model.task_outputs if name in outputs)
         return {**served, self._name: Graph(stored.outputs + task)}
 
@@ -106,7 +109,7 @@ class Connection:
         return config
 
     def _compare(self, name: str, graph: Graph, shortest: int) -> None:
-        """The hash is only a claim: a configuration may have none, or outlive its weights."""
+        """Check its outputs, as a configuration may have no hash, or that of older weights."""
         error = error_of(
             lambda inputs: self._infer(name, graph.outputs, inputs, CHECK_SECONDS),
             self._model,
@@ -163,11 +166,11 @@ class Connection:
                 ) from error
             if is_out_of_memory(error):
                 raise OutOfMemory(f"{where} ran out of memory.") from error
-            if code in PASSING:
-                raise PassingFault(f"{where} does not answer ({cause})") from error
+            if code in TRANSIENT:
+                raise TransientFault(f"{where} does not answer ({cause})") from error
             if code in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
                 raise UserError(
-                    f"{where} refuses us ({cause}). Check --triton-authorization."
+                    f"{where} refuses the request ({cause}). Check --triton-authorization."
                 ) from error
             raise UserError(f"{where} failed: {cause}") from error
 

@@ -1,22 +1,50 @@
 """Writing a Triton repository: models, their derived graphs, and settings for this machine."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 
 from ...common import UserError
+from ...common.errors import first_line
 from ...common.files import PathLike, atomic
+from ...common.progress import note
+from ..graphs import Graph
 from ..graphs.tuner import tune
 from ..model import BUNDLED, GRAPH, MANIFEST, Model, load_model
+from ..session import RUNTIME_ERRORS, Session
 from .config import CONFIG, triton_config
-from .siblings import siblings
+from .siblings import GROUPS, siblings, suited_to
 
 MARKER = ".unitgloss-repository"
-MOST_INSTANCES = 4
 WRAPPER = Path(__file__).with_name("python_model.py")
+
+# Each instance holds its own copy of a graph's weights. So a large graph gets fewer instances, and
+# on a CPU each of them gets more threads.
+MOST_INSTANCES = {"cpu": 4, "cuda": 2}
+MOST_COPIED_BYTES = 2**28
+PYTHON_INSTANCE_BYTES = 50_000_000  # on the python backend, an instance is a process
+
+
+class Target(NamedTuple):
+    """The server that a repository is for."""
+
+    device: str
+    cores: int
+    python_backend: bool = False
+
+
+class Repository(NamedTuple):
+    models: list[Model]
+    graphs: int
+    memory: int  # bytes, to load every instance; batches need more
+
+    def describe_memory(self) -> str:
+        return f"Loading the {self.graphs} graphs takes about {self.memory / 1e9:.1f} GB of memory."
 
 
 def find_models(repository: PathLike | None) -> list[Model]:
@@ -24,45 +52,88 @@ def find_models(repository: PathLike | None) -> list[Model]:
     if repository is None:
         local = Path("model_repository")
         repository = local if any(local.glob(f"*/{MANIFEST}")) else BUNDLED
-    found = sorted(Path(repository).glob(f"*/{MANIFEST}"))
-    return [load_model(manifest.parent) for manifest in found] or [load_model(repository)]
+    if not (manifests := sorted(Path(repository).glob(f"*/{MANIFEST}"))):
+        return [load_model(repository)]
+    models = []
+    for manifest in manifests:
+        with left_out_if_broken(manifest.parent.name):
+            models.append(load_model(manifest.parent))
+    return require_some(models)
 
 
 def write_repository(
-    models: Sequence[Model], out: Path, device: str, cores: int, python_backend: bool = False
-) -> None:
-    """The marker lists the folders written, and no other is ever replaced or removed."""
-    graphs = {
-        name: (model, graph)
-        for model in models
-        for name, graph in {model.name: None, **siblings(model, model.name)}.items()
-    }
+    models: Sequence[Model], out: Path, target: Target, groups: Collection[str] = GROUPS
+) -> Repository:
+    """Write each model that works, and its siblings in these `groups`.
+
+    A marker file lists the folders written, and no other is ever replaced or removed.
+    """
+    plan: list[tuple[Model, dict[str, Graph | None]]] = []
+    for model in models:
+        with left_out_if_broken(model.name):
+            Session(model.graph_bytes, optimise=False)
+            derived = suited_to(target.device, model, siblings(model, model.name, groups))
+            plan.append((model, {model.name: None, **derived}))
+    working = require_some([model for model, _ in plan])
+    _claim_folders(out, [name for _, graphs in plan for name in graphs])
+    sizes = []
+    for model, graphs in plan:
+        for name, graph in graphs.items():
+            shutil.rmtree(out / name, ignore_errors=True)  # no older graph may outlive a failure
+            with left_out_if_broken(name), atomic(out / name) as folder:
+                sizes.append(_write_graph(folder, model, graph, target))
+    return Repository(working, len(sizes), sum(sizes))
+
+
+@contextmanager
+def left_out_if_broken(name: str) -> Iterator[None]:
+    """Turn a model's failure into a warning, so that it does not stop the others."""
+    try:
+        yield
+    except (UserError, *RUNTIME_ERRORS) as error:
+        note(f"Warning: {name} is left out. {first_line(error)}")
+
+
+def require_some(models: list[Model]) -> list[Model]:
+    if not models:
+        raise UserError("No model can be served.")
+    return models
+
+
+def _claim_folders(out: Path, names: list[str]) -> None:
+    """Refuse to overwrite anyone else's folder, and remove those of ours that are not wanted."""
     marker = out / MARKER
     ours = set(marker.read_text("utf-8").splitlines()) if marker.exists() else set()
-    if taken := [name for name in graphs if (out / name).exists() and name not in ours]:
+    if taken := [name for name in names if (out / name).exists() and name not in ours]:
         raise UserError(f"`unitgloss serve` did not write {out / taken[0]}. Choose another --out.")
-    instances = min(cores, MOST_INSTANCES) if device == "cpu" else 2
-    threads = -(-cores // instances) if device == "cpu" else 1
     out.mkdir(parents=True, exist_ok=True)  # it may be a mounted volume, which cannot be replaced
     for folder in out.iterdir():
-        if folder.name in ours - set(graphs):
+        if folder.name in ours - set(names):
             shutil.rmtree(folder)
-    marker.write_text("".join(f"{name}\n" for name in graphs), "utf-8")
+    marker.write_text("".join(f"{name}\n" for name in names), "utf-8")
 
-    for name, (model, graph) in graphs.items():
-        with atomic(out / name) as directory:
-            if graph is None:
-                model.save(directory)
-                proto = model.stored_graph()
-            else:
-                proto, _ = tune(model, graph, device)
-                (directory / GRAPH).parent.mkdir(parents=True)
-                (directory / GRAPH).write_bytes(proto.SerializeToString())
-            config = triton_config(proto, model.hash, instances, threads)
-            if python_backend:
-                config = for_python_backend(config)
-                shutil.copyfile(WRAPPER, (directory / GRAPH).with_name("model.py"))
-            (directory / CONFIG).write_text(config, "utf-8")
+
+def _write_graph(folder: Path, model: Model, graph: Graph | None, target: Target) -> int:
+    """Write a sibling, or for None the model itself. Returns the memory that its instances take."""
+    if graph is None:
+        model.save(folder)
+        proto = model.stored_graph()
+    else:
+        proto, _ = tune(model, graph, target.device)
+        (folder / GRAPH).parent.mkdir(parents=True)
+        (folder / GRAPH).write_bytes(proto.SerializeToString())
+    size = (folder / GRAPH).stat().st_size
+    instances = min(max(MOST_COPIED_BYTES // size, 1), MOST_INSTANCES[target.device])
+    threads = 1
+    if target.device == "cpu":
+        instances = min(instances, target.cores)
+        threads = -(-target.cores // instances)
+    config = triton_config(proto, model.hash, instances, threads, target.device)
+    if target.python_backend:
+        config = for_python_backend(config)
+        shutil.copyfile(WRAPPER, (folder / GRAPH).with_name("model.py"))
+    (folder / CONFIG).write_text(config, "utf-8")
+    return instances * (size + PYTHON_INSTANCE_BYTES * target.python_backend)
 
 
 def for_python_backend(config: str) -> str:

@@ -11,6 +11,7 @@ import torch
 
 from servers import Triton
 from support import assert_same_tables, query
+from triton_configs import checked_repository
 from unitgloss.export import export_model, load_module
 from unitgloss.jobs import sweep
 from unitgloss.models import train_bytenet, training_loop
@@ -105,6 +106,10 @@ def test_explain_finds_concepts_in_each_block(exported, tmp_path, cli):
     assert cli("explain", exported, english, "--parser", "ngram", "--db", db)[0] == 0
     units = query(db, "SELECT layer, count(DISTINCT unit) FROM alignments GROUP BY 1 ORDER BY 1")
     assert units == [("block0", 32), ("block1", 32)]
+
+
+def test_a_translators_configurations_fit_and_a_gpu_gets_packed_graphs(exported, tmp_path):
+    assert checked_repository(exported, tmp_path, "cuda") > {".ablating", ".first2.packed"}
 
 
 def test_triton_serves_a_graph_that_has_two_inputs(exported, loopback_only, tmp_path):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shutil
 import signal
 import socket
 import time
@@ -11,9 +10,7 @@ import grpc
 import numpy as np
 import onnx
 import pytest
-from google.protobuf import text_format
 from tritonclient.grpc import InferenceServerClient
-from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 
 from explorer_requests import ask
 from proxy import Proxy, self_signed
@@ -33,12 +30,16 @@ from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
 from unitgloss.report.explorer.command import explorer
 from unitgloss.serving.graphs import Graph
-from unitgloss.serving.model import BUNDLED, load_model
+from unitgloss.serving.model import load_model
 from unitgloss.serving.triton import connection, repository
 from unitgloss.serving.triton.backend import TritonBackend
-from unitgloss.serving.triton.config import triton_config
 from unitgloss.serving.triton.options import TritonOptions
 from unitgloss.serving.triton.server import running_server
+from unitgloss.serving.triton.siblings import suited_to
+
+
+def some_ports():
+    return dict(zip(("grpc", "http", "metrics"), free_ports(3), strict=True))
 
 
 def statistics(triton):
@@ -147,14 +148,13 @@ def test_a_server_with_only_the_stored_graph_under_another_name(
 ):
     command, embedded = wide_job
     theirs = dataclasses.replace(load_model(wide), name="theirs")
-    ports = dict(zip(("grpc", "http", "metrics"), free_ports(3), strict=True))
-    monkeypatch.setattr(repository, "siblings", lambda *_: {})
     flags = ["--triton-model=theirs", "--triton-version=1", "--db", tmp_path / "run.duckdb"]
-    with running_server([theirs], "127.0.0.1", ports) as server:
+    with running_server([theirs], "127.0.0.1", some_ports(), groups=()) as server:
         status, _, error = cli(*command, "--triton", server.address, *flags)
     assert status == 0, error
     assert "only the stored graph" in error
-    assert_same_tables(tmp_path / "run.duckdb", embedded)
+    # The stored graph rounds differently, and may pick another of the texts that tie at a quantile.
+    assert_same_tables(tmp_path / "run.duckdb", embedded, leave_out=["quantile_texts.text_id"])
 
 
 def test_a_head_that_needs_long_texts_does_not_stop_short_ones(loopback_only, tmp_path):
@@ -201,7 +201,7 @@ def test_requests_in_flight_are_bounded(triton, wide, corpus, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "tries"), [("UNAVAILABLE", 2), ("hangs", 2), ("INVALID_ARGUMENT", 1), ("INTERNAL", 1)]
 )
-def test_only_passing_faults_are_retried(fault, tries, triton, wide):
+def test_only_transient_faults_are_retried(fault, tries, triton, wide):
     model, armed = load_model(wide), []
 
     def fail_once(method, context):
@@ -229,7 +229,7 @@ def test_serve_listens_on_loopback_and_leaves_nothing_behind(ending, tiny, loopb
         server.process.send_signal(ending)
         assert server.process.wait(60) == (-ending if ending == signal.SIGKILL else 0)
         wait_for(lambda: not running(started))
-    assert list(tmp_path.glob("unitgloss*")) == []
+    assert list(tmp_path.glob("*unitgloss*")) == []
 
 
 def test_serve_names_a_port_that_is_taken(triton, wide, cli):
@@ -246,47 +246,53 @@ def test_serve_prefers_a_tritonserver_on_path_and_shows_its_log(
     )
     (tmp_path / "tritonserver").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    ports = [
-        f"--{n}-port={p}" for n, p in zip(("grpc", "http", "metrics"), free_ports(3), strict=True)
-    ]
+    ports = [f"--{name}-port={port}" for name, port in some_ports().items()]
     status, _, error = cli("serve", wide, *ports)
     assert status == 2
     assert error.endswith('did not start. The end of its log:\nbackend: "onnxruntime"\n')
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_written_repository_has_valid_configurations_that_match_its_graphs(
-    device, wide, tmp_path, cli
+def test_a_model_that_triton_cannot_load_does_not_stop_the_others(
+    tiny, loopback_only, monkeypatch, capsys
 ):
-    users_own = shutil.copytree(wide, tmp_path / "out" / "mine")
-    for _ in range(2):
-        assert cli("serve", wide, "--device", device, "--out", tmp_path / "out")[0] == 0
-    assert load_model(users_own).hash == load_model(wide).hash
-    folders = sorted((tmp_path / "out").glob("wide*"))
-    assert len(folders) == 6
-    for folder in folders:
-        config = text_format.Parse((folder / "config.pbtxt").read_text(), ModelConfig())
-        graph = onnx.load(folder / "1" / "model.onnx")
-        onnx.checker.check_model(graph)
-        assert config.backend == "onnxruntime"
-        assert config.HasField("dynamic_batching")
-        assert [group.kind for group in config.instance_group] == [ModelInstanceGroup.KIND_AUTO]
-        tensors = [*graph.graph.input, *graph.graph.output]
-        assert [(each.name, each.dims) for each in (*config.input, *config.output)] == [
-            (each.name, [dim.dim_value or -1 for dim in each.type.tensor_type.shape.dim[1:]])
-            for each in tensors
-        ]
-    operators = {
-        node.op_type for node in onnx.load(tmp_path / "out/wide.first2/1/model.onnx").graph.node
-    }
-    assert ("MatMul" in operators) == (device == "cpu")
-    assert cli("serve", wide, "--out", wide.parent)[0] == 2
+    def write_and_damage(models, out, *options):
+        written = repository.write_repository(models, out, *options)
+        (out / "bad" / "1" / "model.onnx").write_bytes(b"half a file")
+        return written
+
+    monkeypatch.setattr("unitgloss.serving.triton.server.write_repository", write_and_damage)
+    good = load_model(tiny)
+    models = [dataclasses.replace(good, name="bad"), good]
+    with running_server(models, "127.0.0.1", some_ports(), groups=()) as server:
+        assert server.models == [good]
+    assert "Triton could not load bad: " in capsys.readouterr().err
 
 
-def test_the_bundled_configuration_is_what_export_writes():
-    model = load_model("vdcnn_dbpedia")
-    stored = (BUNDLED / "vdcnn_dbpedia" / "config.pbtxt").read_text()
-    assert stored == triton_config(model.stored_graph(), model.hash)
+def test_what_would_not_fit_in_memory_is_refused_before_triton_starts(
+    tiny, loopback_only, monkeypatch
+):
+    monkeypatch.setattr("unitgloss.serving.triton.server.machine_bytes", lambda: 1000)
+    with (
+        pytest.raises(UserError, match="fewer --graphs"),
+        running_server([load_model(tiny)], "127.0.0.1", some_ports()),
+    ):
+        pass
+
+
+def test_a_gpus_repository_gets_packed_requests_that_triton_merges(
+    wide, wide_job, loopback_only, tmp_path, cli, monkeypatch
+):
+    command, embedded = wide_job
+    for_a_gpu = lambda _, *arguments: suited_to("cuda", *arguments)  # noqa: E731
+    monkeypatch.setattr(repository, "suited_to", for_a_gpu)
+    db = tmp_path / "run.duckdb"
+    with running_server([load_model(wide)], "127.0.0.1", some_ports(), groups=["layers"]) as server:
+        assert cli("sweep", *command[1:], "--triton", server.address, "--db", db)[0] == 0
+        packed, plain = (statistics(server)[f"wide.first2{end}"] for end in (".packed", ""))
+    assert packed.inference_stats.success.count > packed.execution_count > 0
+    assert plain.inference_count < 30  # only to check its outputs
+    values = "SELECT activation FROM activations ORDER BY layer, unit, text_id"
+    np.testing.assert_allclose(query(db, values), query(embedded, values), atol=1e-5)
 
 
 def test_triton_options_need_triton(tiny, corpus, tmp_path):
