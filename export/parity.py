@@ -1,17 +1,21 @@
-"""Holding an exported model to its source. Exporters can freeze a size without saying so."""
+"""Checking an exported model against its source. Tracing can freeze a size without saying so."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 from ..common import UserError
+from ..common.progress import Progress, note
 from ..serving.graphs.parity import TOLERANCE, scale_of
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
 from .passes.tensor_samples import BATCH, Inspector, Part, least
 from .sources.source import Source
+from .weights import broken_weight_of
 
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
 
@@ -19,16 +23,28 @@ TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyon
 def check_parity(model: Model, source: Source) -> None:
     """Fail unless the graph gives what its source gives, and each text what it would get alone."""
     stored = model.stored_graph()
-    _compare(source, source.witnesses, model.min_length)
-    _compare_alone(Part(stored, (layer.name for layer in model.layers)), source, model.min_length)
+    checks = [
+        _compare(source, source.witnesses, model.min_length),
+        _compare_alone(stored, [layer.name for layer in model.layers], source, model.min_length),
+    ]
     if model.task_outputs:
-        outputs = [output.name for output in source.graph.graph.output]
-        _compare(source, {name: name for name in outputs}, model.min_head_length)
-        _compare_alone(Part(stored, model.task_outputs), source, model.min_head_length)
+        outputs = {output.name: output.name for output in source.graph.graph.output}
+        checks += [
+            _compare(source, outputs, model.min_head_length),
+            _compare_alone(stored, model.task_outputs, source, model.min_head_length),
+        ]
+    broken = broken_weight_of(source.graph)
+    with Progress("check", "batches", len(checks) * (len(TRIALS) + 1)) as progress:
+        for mismatch in chain(*checks):
+            if mismatch:
+                raise UserError(f"{broken or mismatch} Nothing was written.")
+            progress.advance(1)
+    if broken:
+        note(f"Warning: {broken}")
 
 
 def min_length(source: Source, inspector: Inspector, tensors: Collection[str]) -> int:
-    """The fewest tokens that both the inspector and the source's `tensors` take."""
+    """The fewest tokens for which both the graph and its source compute all of `tensors`."""
 
     def both_take(length: int) -> bool:
         inputs = source.feed.sample(BATCH, length)
@@ -37,21 +53,32 @@ def min_length(source: Source, inspector: Inspector, tensors: Collection[str]) -
     return min(least(1, source.feed.max_length, both_take), source.feed.max_length)
 
 
-def _compare(source: Source, tensors: dict[str, str], shortest: int) -> None:
+def _compare(source: Source, tensors: dict[str, str], shortest: int) -> Iterator[str | None]:
+    """For each trial, how the graph differs from the source, or None."""
     part = Part(source.graph, tensors.values())
     for inputs in _trials(source, shortest):
         found, expected = part(inputs), source.reference(inputs, tensors.values())
-        for name, tensor in tensors.items():
-            if tensor not in expected or not _agree(found[tensor], expected[tensor]):
-                raise _mismatch(name, inputs, "use dropout, or read the length as a Python number")
+        wrong = (
+            _mismatch(name, inputs, _suspicion(expected.get(tensor)))
+            for name, tensor in tensors.items()
+            if tensor not in expected or not _agree(found[tensor], expected[tensor])
+        )
+        yield next(wrong, None)
 
 
-def _compare_alone(part: Part, source: Source, shortest: int) -> None:
+def _compare_alone(
+    stored: onnx.ModelProto, outputs: Collection[str], source: Source, shortest: int
+) -> Iterator[str | None]:
+    """For each trial, how a text's values in a batch differ from its values alone, or None."""
+    part = Part(stored, outputs)
     for inputs in _trials(source, shortest):
         alone = part({name: values[-1:] for name, values in inputs.items()})
-        for name, together in part(inputs).items():
-            if not _agree(together[-1:], alone[name]):
-                raise _mismatch(name, inputs, "mix the texts of a batch, or take [length, batch]")
+        wrong = (
+            _mismatch(name, inputs, "mix the texts of a batch, or take [length, batch]")
+            for name, together in part(inputs).items()
+            if not _agree(together[-1:], alone[name])
+        )
+        yield next(wrong, None)
 
 
 def _trials(source: Source, shortest: int) -> Iterator[Arrays]:
@@ -60,11 +87,17 @@ def _trials(source: Source, shortest: int) -> Iterator[Arrays]:
         yield source.feed.sample(batch, min(shortest + extra, longest))
 
 
-def _mismatch(name: str, inputs: Arrays, suspicion: str) -> UserError:
+def _suspicion(expected: NDArray[Any] | None) -> str:
+    if expected is not None and np.isnan(expected).any():
+        return "divide by zero or overflow, as it gives NaN there in its own code too"
+    return "use dropout, or read the length as a Python number"
+
+
+def _mismatch(name: str, inputs: Arrays, suspicion: str) -> str:
     batch, length = inputs[INPUT].shape
-    return UserError(
+    return (
         f"The export does not match its source: {name} differs for {batch} texts of {length} "
-        f"tokens. Does the model {suspicion}? Nothing was written."
+        f"tokens. Does the model {suspicion}?"
     )
 
 

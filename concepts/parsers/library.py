@@ -9,6 +9,7 @@ from nltk import Tree
 
 from ...common import UserError
 from ...common.errors import first_line
+from ...text.tokenizers.transformers4 import tokenizers_for_benepar
 from ..words import Sentence, Span
 
 MAX_WORDS = 150
@@ -18,7 +19,8 @@ SPECIAL_TOKENS = 4  # reserved for the encoders' special tokens
 class BeneparParser:
     def __init__(self, model: str) -> None:
         try:
-            self._parser = benepar.Parser(model, batch_size=16)
+            with tokenizers_for_benepar():
+                self._parser = benepar.Parser(model, batch_size=16)
         except LookupError as error:
             raise UserError(
                 f"benepar has no model {model}. Give its folder, or fetch a published one: "

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...serving.model import NEXT_WORD, Model
 from ...text.suites import Item
 from ...text.suites.formulas import Region, parse_formula
 from ...text.suites.item import BAD, GOOD, PAIR, join_regions
+from ...text.tokenizers import Tokenizer
 from .prefixes import ROOT, PrefixTree
 
 OUT_OF_VOCABULARY, TOO_LONG = "out of vocabulary", "too long"
@@ -36,6 +38,9 @@ class Token(NamedTuple):
     region: int
     position: int  # in its sentence
     text: str
+
+
+Sentence = tuple[list[int], list[Token]]  # its ids, and the same tokens described
 
 
 class Question(NamedTuple):
@@ -120,14 +125,11 @@ class Questions:
 def _ask(model: Model, variants: Mapping[str, Any], formula: str, has_start: bool) -> Question:
     tokenizer, regions = model.tokenizer, parse_formula(formula).regions
     ids, tokens, too_long = {}, [], False
-    for name in sorted({region.variant for region in regions}):
-        text, ends = join_regions(variants[name])
-        every = tokenizer.encode([text], EVERY_TOKEN).ids.tolist()
-        spans = tokenizer.spans(text, EVERY_TOKEN).tolist()
-        own = [
-            Token(name, bisect_left(ends, end) + 1, position, text[begin:end].strip())
-            for position, (begin, end) in enumerate(spans)
-        ]
+    names = sorted({region.variant for region in regions})
+    sentences = {name: _tokenize(tokenizer, name, variants[name]) for name in names}
+    if formula == PAIR:
+        sentences = _after_shared_tokens(sentences)
+    for name, (every, own) in sentences.items():
         own = [token for token in own if any(_holds(region, token) for region in regions)]
         ids[name] = every[: own[-1].position + 1 if own else 0]
         tokens += own
@@ -141,6 +143,37 @@ def _ask(model: Model, variants: Mapping[str, Any], formula: str, has_start: boo
     }
     skipped = next((reason for reason, holds in reasons.items() if holds), None)
     return Question(ids, tokens, skipped, any(tokenizer.unknown in each for each in ids.values()))
+
+
+def _tokenize(tokenizer: Tokenizer, variant: str, regions: Sequence[str]) -> Sentence:
+    """A token belongs to the region in which it ends."""
+
+    def read(text: str, ends: list[int]) -> Sentence:
+        return tokenizer.encode([text], EVERY_TOKEN).ids.tolist(), [
+            Token(variant, bisect_left(ends, end) + 1, position, text[begin:end].strip())
+            for position, (begin, end) in enumerate(tokenizer.spans(text, EVERY_TOKEN).tolist())
+        ]
+
+    def unknown_characters(sentence: Sentence) -> int:
+        ids, tokens = sentence
+        return sum(len(token.text) for token in tokens if ids[token.position] == tokenizer.unknown)
+
+    # A word list needs the spaces even where the language has none, or it finds no words.
+    joined = dict(join_regions(regions, spaced) for spaced in (False, True))
+    return min(starmap(read, joined.items()), key=unknown_characters)
+
+
+def _after_shared_tokens(pair: dict[str, Sentence]) -> dict[str, Sentence]:
+    """Start both endings of a minimal pair at one position.
+
+    With no space after the prefix, a token can hold the end of the prefix and the start of one
+    ending. The other ending must then be scored from there too.
+    """
+    start = min(sum(token.region == 1 for token in tokens) for _, tokens in pair.values())
+    return {
+        name: (ids, [*tokens[:start], *(token._replace(region=2) for token in tokens[start:])])
+        for name, (ids, tokens) in pair.items()
+    }
 
 
 def _holds(region: Region, token: Token) -> bool:

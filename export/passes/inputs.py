@@ -1,5 +1,6 @@
 """From a text's own tokens to the inputs that a model takes, as the first nodes of its graph."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,11 +15,12 @@ from ...serving.model import INPUT, IR_VERSION, OPSET, TARGET
 from ...serving.session import Arrays, Session
 from ...text.tokenizers import Tokenizer
 
+# What an input holds, by its name.
 ROLES = {
-    **dict.fromkeys(("attention_mask", "input_mask", "mask"), "mask"),
-    **dict.fromkeys(("token_type_ids", "segment_ids"), "types"),
-    "position_ids": "positions",
-    **dict.fromkeys(("lengths", "text_lengths", "seq_lengths"), "lengths"),
+    "mask": re.compile(r"((attention|input)_)?masks?"),
+    "types": re.compile(r"token_type_ids|segment_ids"),
+    "positions": re.compile(r"position_ids"),
+    "lengths": re.compile(r"(?!max_|min_|total_)(\w+_|seq)?len(gth)?s?"),  # such as x_len
 }
 
 
@@ -30,14 +32,19 @@ class Input:
     one_hot: tuple[int, int] | None = None  # its axis and size. Only the highest ids have a row.
 
 
+def known_role(name: str) -> str | None:
+    return next((role for role, names in ROLES.items() if names.fullmatch(name)), None)
+
+
 def role_of(name: str) -> str:
     """What an input other than the ids holds."""
-    if name not in ROLES:
+    if (role := known_role(name)) is None:
         raise UserError(
             f'The model needs an input "{name}". Beside the token ids, export can supply only '
-            f"{', '.join(ROLES)}. Wrap the model in one that computes it."
+            "attention_mask, token_type_ids, position_ids and lengths. Rename the input if it is "
+            "one of those, or wrap the model in one that computes it."
         )
-    return ROLES[name]
+    return role
 
 
 def one_hot_sizes(tokenizer: Tokenizer) -> range:
@@ -47,10 +54,12 @@ def one_hot_sizes(tokenizer: Tokenizer) -> range:
 
 @dataclass(frozen=True)
 class Feed:
+    """Turns the stored graph's `tokens` into the inputs that the user's model takes."""
+
     inputs: tuple[Input, ...]
     tokenizer: Tokenizer
     width: int  # the most tokens that the model takes, special ones included
-    padded: bool = False  # it takes no fewer
+    padded: bool = False  # it takes exactly `width`, so shorter texts are padded
     target_tokenizer: Tokenizer | None = None
 
     def __post_init__(self) -> None:

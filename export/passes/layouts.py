@@ -1,10 +1,14 @@
 """Which axis of a tensor is which, and how its positions lie over the text."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
+from ...serving.graphs.origins import lineage, producers_of
+from ...serving.graphs.rewriter import attributes_of
 from ...serving.model import INPUT
 from .inputs import Feed
 from .tensor_samples import BATCH, Inspector, least
@@ -16,8 +20,8 @@ FELT = 0.01  # the share of a position's full response that counts as a change
 
 @dataclass(frozen=True)
 class Layout:
-    shape: tuple[int, ...]  # for some text
-    single: bool  # in precision
+    shape: tuple[int, ...]  # for the shortest text
+    single: bool  # whether it is float32
     batch_axis: int
     channel_axis: int
     position_axis: int
@@ -29,8 +33,10 @@ class Layout:
         return self.shape[self.channel_axis]
 
 
-def find_layouts(inspector: Inspector, min_length: int) -> dict[str, Layout]:
-    """Of those of the inspector's tensors that hold real numbers by text, channel and position."""
+def find_layouts(
+    graph: onnx.GraphProto, inspector: Inspector, min_length: int
+) -> dict[str, Layout]:
+    """The layout of each inspected tensor that has axes for text, channel and position."""
     feed = inspector.feed
     shapes, larger = inspector.shapes(min_length), inspector.shapes(min_length, BATCH + 1)
     responses = _responses(inspector) if feed.padded else {}
@@ -41,7 +47,7 @@ def find_layouts(inspector: Inspector, min_length: int) -> dict[str, Layout]:
         if not by_text or len(shape) < 3 or inspector.dtypes[name].kind != "f":
             continue
         if feed.padded:
-            found = _by_response(responses[name], batch[0], feed)
+            found = _by_response(responses[name], batch[0], feed, _declared_stride(graph, name))
         else:
             found = _by_growth(inspector, name, min_length)
         if found is not None:
@@ -54,7 +60,7 @@ def find_layouts(inspector: Inspector, min_length: int) -> dict[str, Layout]:
 
 
 def _by_growth(inspector: Inspector, name: str, shortest: int) -> tuple[int, int, int] | None:
-    """The position axis grows with the text, by one for each stride of tokens."""
+    """The position axis, stride and offset, from how the tensor grows with the text."""
     longest = inspector.feed.max_length
     axes = _differing(inspector.shapes(shortest)[name], inspector.shapes(longest)[name])
     if len(axes) != 1:
@@ -72,7 +78,7 @@ def _by_growth(inspector: Inspector, name: str, shortest: int) -> tuple[int, int
 
 
 def _responses(inspector: Inspector) -> dict[str, list[NDArray[np.float32]]]:
-    """How much each value moves when the whole text changes, and then ever less of its end."""
+    """Each value's squared change when the whole text is replaced, then the text after each cut."""
     inputs = inspector.feed.sample(BATCH, inspector.feed.max_length)
     before, ids = inspector(inputs), inspector.feed.tokenizer.size
     responses: dict[str, list[NDArray[np.float32]]] = {name: [] for name in before}
@@ -85,10 +91,13 @@ def _responses(inspector: Inspector) -> dict[str, list[NDArray[np.float32]]]:
 
 
 def _by_response(
-    responses: list[NDArray[np.float32]], batch_axis: int, feed: Feed
+    responses: list[NDArray[np.float32]], batch_axis: int, feed: Feed, declared: int
 ) -> tuple[int, int, int] | None:
-    """With one length, nothing grows. Along the position axis, the far end responds to a change
-    in the end of the text, and the response starts one position later for each stride."""
+    """The position axis, stride and offset in a model that takes only one length.
+
+    Along the position axis, it is the far end that responds to a change in the end of the text.
+    The response starts one position later for each stride by which the change starts later.
+    """
     shape = responses[0].shape
 
     def shares(axis: int) -> NDArray[np.float32]:
@@ -110,7 +119,15 @@ def _by_response(
     slope = np.polyfit(_cuts(feed), (shares(axis) < FELT).sum(axis=1), 1)[0]
     if slope * stride > 1:  # it is 0 where each position reads the whole text
         stride = max(round(1 / slope), 1)
+    if 2 / 3 < stride / declared < 3 / 2:  # over a few positions, the estimate is rough
+        stride = declared
     return axis, stride, _offset(feed, feed.max_length, shape[axis], stride)
+
+
+def _declared_stride(graph: onnx.GraphProto, tensor: str) -> int:
+    """The product of the strides of the convolutions and pools that lead to a tensor."""
+    nodes = lineage(tensor, producers_of(graph))
+    return math.prod(max(attributes_of(node).get("strides", [1])) for node in nodes)
 
 
 def _cuts(feed: Feed) -> NDArray[np.int64]:
@@ -118,7 +135,10 @@ def _cuts(feed: Feed) -> NDArray[np.int64]:
 
 
 def _offset(feed: Feed, length: int, positions: int, stride: int) -> int:
-    """Positions lie evenly over the input, so a causal one counts as the last token it reads."""
+    """The token on which position 0 is centred, taking the positions to lie evenly on the input.
+
+    So a position of a causal convolution is placed on the last token that it reads.
+    """
     width = length + feed.width - feed.max_length
     return (width - 1 - (positions - 1) * stride) // 2 - len(feed.tokenizer.prefix)
 

@@ -21,10 +21,11 @@ from .tensor_samples import Inspector
 
 def average_layers(source: Source, name: str) -> Model:
     feed = source.feed
+    note("Finding each layer's units and positions.")
     inspector = Inspector(source.graph, chain(*source.layers.values()), feed)
     inspector.shapes(feed.max_length)  # a graph that does not run fails here, with the reason
     shortest = min_length(source, inspector, source.witnesses.values())
-    layouts = find_layouts(inspector, shortest)
+    layouts = find_layouts(source.graph.graph, inspector, shortest)
     ends = _ends(source, layouts)
     if feed.padded:
         note(f"The model takes only {feed.width:,} tokens. Means leave out the padding to that.")
@@ -76,6 +77,8 @@ def _ends(source: Source, layouts: dict[str, Layout]) -> dict[str, str]:
             "No chosen layer has a value for each text, channel and position. The model must take "
             "[batch, length]. --list-layers shows the choices."
         )
+    if lost := [layer for layer in source.default_layers if layer not in ends]:
+        note(f"Left out, because they have no axis of positions: {', '.join(lost)}.")
     if reserved := ends.keys() & {INPUT, LOGITS}:
         raise UserError(f'A layer cannot be called "{min(reserved)}". Leave it out, or rename it.')
     order = {tensor: index for index, tensor in enumerate(producers_of(source.graph.graph))}

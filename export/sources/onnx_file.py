@@ -21,7 +21,7 @@ from ...serving.model import INPUT, IR_VERSION, OPSET
 from ...serving.session import RUNTIME_ERRORS, Arrays
 from ...text.tokenizers import Tokenizer
 from ..passes.dynamic_shapes import thaw
-from ..passes.inputs import ROLES, Feed, Input, one_hot_sizes, role_of
+from ..passes.inputs import Feed, Input, known_role, one_hot_sizes, role_of
 from ..passes.layer_search import feature_steps, find_layers
 from ..passes.layer_tensors import activate_before_pooling, join_directions
 from ..passes.tensor_samples import BATCH, Inspector, Part
@@ -107,7 +107,9 @@ def _describe_inputs(
     graph: onnx.GraphProto, tokenizer: Tokenizer
 ) -> tuple[tuple[Input, ...], int, int]:
     """The inputs, and the batch size and length that they declare: 0 for any."""
-    ids = next((value for value in graph.input if value.name not in ROLES), onnx.ValueInfoProto())
+    ids = next(
+        (value for value in graph.input if not known_role(value.name)), onnx.ValueInfoProto()
+    )
     dtype = ids.type.tensor_type.elem_type
     sizes = [dim.dim_value for dim in ids.type.tensor_type.shape.dim]
     rows = [axis for axis in (1, 2) if len(sizes) == 3 and sizes[axis] in one_hot_sizes(tokenizer)]

@@ -16,6 +16,7 @@ from ...serving.network import WARM_STATE, Network
 from ...text.sentences import END
 from ...text.tokenizers import Tokenizer
 from ..passes.tensor_samples import Part
+from ..weights import broken_weight
 
 SENTENCE = "This is the end of the story ."
 BORDERS = (END, "</s>", "<s>", "<bos>")  # of sentences, in the order in which they would stand
@@ -44,7 +45,8 @@ def recurrent_model(source: RecurrentSource, name: str, start: str | None = None
         part = Part(recurrent_graph(network, source.task), [LAST_STATE])
         network = _starting(network, part({INPUT: np.array([tokens])})[LAST_STATE][0])
     if not gives_the_same(replace(source, network=network), tokens):
-        raise UserError("The export does not match its source. Nothing was written.")
+        cause = broken_weight(network.weights.items()) or "The export does not match its source."
+        raise UserError(f"{cause} Nothing was written.")
     layers = layers_of(network)
     outputs = [*(layer.name for layer in layers), source.task]
     return Model(

@@ -11,6 +11,7 @@ from benepar.nkutil import HParams
 from benepar.parse_chart import ChartParser
 from torch.nn.functional import cross_entropy
 
+from ...text.tokenizers.transformers4 import tokenizers_for_benepar
 from ..training_loop import batches_of_like_length, fit
 from .treebank import Example, spans_of, unlabelled_f1
 
@@ -21,6 +22,7 @@ BATCH_SIZE = 16
 EMPTY_LABEL_WEIGHT = 0.4  # nearly all spans are not constituents
 
 
+@tokenizers_for_benepar()
 def build_parser(encoder: str, examples: Sequence[Example]) -> ChartParser:
     """An untrained parser for the labels and tags of `examples`, on a BERT-like `encoder`."""
     tags = sorted({tag for example in examples for _, tag in example.pos()})

@@ -51,7 +51,7 @@ def trained(tmp_path_factory):
     )
     sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     torch.manual_seed(0)
-    config = transformers.BertConfig(len(vocabulary), intermediate_size=32, **sizes)
+    config = transformers.BertConfig(vocab_size=len(vocabulary), intermediate_size=32, **sizes)
     transformers.BertModel(config).save_pretrained(folder)
     examples = [Example(Tree.fromstring(tree)) for tree in TREES]
     parser, scores = train_parser(

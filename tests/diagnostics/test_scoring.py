@@ -2,23 +2,26 @@
 
 import json
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tokenizers
 import torch
-import transformers as hf
 from scipy.stats import binomtest
-from tokenizers.models import WordLevel
+from tokenizers.models import BPE, WordLevel
 from tokenizers.processors import TemplateProcessing
 
+from architectures import byte_pairs, tiny_model
 from naive_surprisal import ending_surprisal, random_pairs, surprisals
 from recurrent_models import WORDS, random_lm
-from small_transformers import COMMON, byte_pairs
 from suites import write_pairs, write_syntaxgym
 from support import query
 from unitgloss.diagnostics import score
+from unitgloss.diagnostics.behaviour.questions import _ask
 from unitgloss.export import export_model
+from unitgloss.text.suites.item import PAIR
+from unitgloss.text.tokenizers.loader import read_tokenizer
 
 INTERACTION = "[(3;%what_gap%) - (3;%that_gap%)] - [(3;%what_full%) - (3;%that_full%)] = 0"
 WHOLE = "(*;%a%) < (*;%b%)"
@@ -144,9 +147,9 @@ def test_accuracy_by_attractors(planted_lstm, tmp_path, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("framed", [False, True], ids=["as gpt2", "with special tokens"])
 def test_a_causal_transformer_gives_the_surprisals_of_transformers(framed, tmp_path):
-    torch.manual_seed(0)
-    config = hf.GPT2Config(**COMMON, bos_token_id=0, tie_word_embeddings=not framed)
-    module, tokenizer = hf.GPT2LMHeadModel(config), byte_pairs(framed)
+    # The configuration's start token is an ordinary word. The tokenizer's is 0.
+    module = tiny_model("gpt2", depth=1, bos_token_id=290, tie_word_embeddings=not framed)
+    tokenizer = byte_pairs(framed)
     for each in (module, tokenizer):
         each.save_pretrained(tmp_path / "saved")
     model = export_model(f"hf:{tmp_path / 'saved'}", tmp_path / "model", max_length=40)
@@ -162,15 +165,43 @@ def test_a_causal_transformer_gives_the_surprisals_of_transformers(framed, tmp_p
     found = query(db, f"SELECT {margin} FROM surprisals GROUP BY item_id ORDER BY item_id")
     assert np.ravel(found) == pytest.approx([whole(b) - whole(g) for g, b in texts], abs=1e-3)
 
+    # No space goes before these endings.
+    endings = [("猫が", "走る", "走れ"), ("The owl", "'s barn", "'re barn")]
+    rows = ["prefix,good,bad", *map(",".join, endings)]
+    (tmp_path / "own.csv").write_text("\n".join(rows), "utf-8")
+    db = score(model, tmp_path / "own.csv", tmp_path / "own.duckdb").db
+    sums = "SELECT item_id, variant, sum(surprisal) FROM surprisals GROUP BY ALL ORDER BY 1, 2 DESC"
+    expected = [whole(prefix + x) - whole(prefix) for prefix, *both in endings for x in both]
+    assert [row[2] for row in query(db, sums)] == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "scored"),
+    [
+        (["<unk>", "猫が", "走る", "走れ"], ["走る", "走れ"]),
+        (
+            tokenizers.Tokenizer(
+                BPE({"猫": 0, "が": 1, "走": 2, "る": 3, "飛": 4, "が走": 5}, [("が", "走")])
+            ),
+            ["が走る", "が飛る"],
+        ),
+    ],
+    ids=["a word list gets a space", "a token that crosses into one ending"],
+)
+def test_both_endings_are_scored_from_one_place(tokenizer, scored):
+    model = SimpleNamespace(tokenizer=read_tokenizer(tokenizer), max_length=9)
+    good, bad = (text.removeprefix("が") for text in scored)
+    asked = _ask(model, {"good": ("猫が", good), "bad": ("猫が", bad)}, PAIR, has_start=True)
+    texts = ["".join(t.text for t in asked.tokens if t.variant == name) for name in ("good", "bad")]
+    assert (texts, asked.skipped) == (scored, None)
+
 
 def test_a_read_out_that_is_not_linear_or_not_causal_is_left_out(capsys):
     from unitgloss.export.sources.pytorch.read_out import predicts_words
 
-    sizes = COMMON | {"intermediate_size": 8, "num_key_value_heads": 2, "head_dim": 4}
-    capped = hf.Gemma2ForCausalLM(hf.Gemma2Config(**sizes, final_logit_softcapping=0.5))
-    assert not predicts_words(capped)
+    assert not predicts_words(tiny_model("gemma"))
     assert "more than one linear layer" in capsys.readouterr().err
-    assert not predicts_words(hf.BertGenerationDecoder(hf.BertGenerationConfig(**sizes)))
+    assert not predicts_words(tiny_model("bert", model="BertGenerationDecoder"))
 
 
 def test_a_classifier_is_refused(tiny, tmp_path, cli):

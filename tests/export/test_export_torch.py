@@ -39,7 +39,7 @@ def test_kims_word_cnn_from_a_factory_and_its_weights(tmp_path, cli):
         *("--tokenizer", tmp_path / "words.txt", "--lowercase"),
         *("--class-names", tmp_path / "classes.txt"),
     )
-    assert (status, error) == (0, "")
+    assert status == 0 and "Warning" not in error
 
     def expected(ids):
         calls = hooked(module, ids)
@@ -252,7 +252,9 @@ class Branching(nn.Module):
 def test_a_refusal_names_the_operation_or_layer(step, options, message, tmp_path, capsys):
     with pytest.raises(UserError, match=message):
         export_model(Between(step), tmp_path / "model", **{"alphabet": ALPHABET} | options)
-    assert (list(tmp_path.iterdir()), capsys.readouterr()) == ([], ("", ""))
+    printed = capsys.readouterr()
+    assert (list(tmp_path.iterdir()), printed.out) == ([], "")
+    assert len(printed.err.splitlines()) <= 2  # progress, and none of the exporter's dumps
 
 
 def test_a_model_too_large_for_one_file_is_refused(tmp_path, monkeypatch):

@@ -5,12 +5,20 @@ from functools import partial
 
 import pytest
 import torch
+import transformers as hf
+from packaging.version import Version
 
-from architectures import ARCHITECTURES, hooked_layers, save_model, tiny_model
+from architectures import ARCHITECTURES, byte_pairs, hooked_layers, save_model, tiny_model
 from foreign import assert_explained, assert_matches, silenced
 from support import small_corpus
+from unitgloss.common import UserError
 from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
+from unitgloss.export.sources.pytorch.start_token import start_tokens
+from unitgloss.export.sources.pytorch.transformer import load_transformer
+from unitgloss.export.sources.source import OnnxLimitError
+from unitgloss.serving.pytorch import pretrained
+from unitgloss.text.tokenizers.loader import read_tokenizer
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +72,98 @@ def test_each_architecture_matches_hooks(name, tmp_path):
     assert (model.default_layers, model.max_length) == (("ffn0", "residual0"), longest)
     if name in ("bert", "gpt2"):
         assert_explained(out)
+
+
+@pytest.mark.slow
+def test_a_causal_classifier_with_no_padding_id_keeps_its_logits(tmp_path):
+    module = tiny_model("gpt2", 1, "GPT2ForSequenceClassification", pad_token_id=None)
+    out = export_model(module, tmp_path / "model", tokenizer=byte_pairs(framed=False))
+    assert module.config.pad_token_id is None
+
+    def expected(ids):  # it takes only one text at a time
+        texts = [hooked_layers("gpt2", module, text[None]) for text in ids]
+        return {name: torch.cat([text[name] for text in texts]) for name in texts[0]}
+
+    assert assert_matches(out, expected, (1, 10)).task_outputs == ("logits",)
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "ids", "start", "said"),
+    [
+        ("named", (290, 290), [0], "has id 0, and config.json says 290"),
+        ("named", (50256, 50256), [0], "has id 0, and config.json says 50256"),
+        ("named", (0, 2), [0], ""),
+        ("file", (290, 2), [2], "bos token, 290, is ordinary text"),
+        ("file", (None, 50256), [], "no start token"),
+        ("words", (1, 2), [2], "bos token, 1, is ordinary text"),
+        ("framed", (290, 2), [], ""),
+    ],
+)
+def test_the_start_token_is_never_an_ordinary_word(tokenizer, ids, start, said, capsys):
+    given = {
+        "named": byte_pairs(framed=False),
+        "file": byte_pairs(framed=False).backend_tokenizer,
+        "words": ["<unk>", "owl", "<eos>"],
+        "framed": byte_pairs(framed=True),
+    }
+    config = hf.GPT2Config(vocab_size=300)
+    config.bos_token_id, config.eos_token_id = ids
+    capsys.readouterr()
+    assert start_tokens(config, read_tokenizer(given[tokenizer])) == start
+    notes = capsys.readouterr().err
+    assert said in notes and bool(said) == bool(notes)
+
+
+def edited(name, folder, **entries):
+    """The SOURCE of a saved model with these entries in its config.json."""
+    source, path = save_model(name, tiny_model(name), folder), folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | entries))
+    return source
+
+
+@pytest.mark.parametrize(
+    ("name", "entries", "message"),
+    [
+        ("llama", {"transformers_version": "99.0.0", "rope_v2": 3}, "rope_v2. Install .* 99.0.0"),
+        ("llama", {"rope_parameters": {"rope_theta": 1e4, "warp": 2}}, "would ignore .*warp"),
+        ("bert", {"position_embedding_type": "relative_key"}, "ignore .* position_embedding_type"),
+        ("opt", {"enable_bias": False}, r"no place for the weight .*layers\.0\.fc1\.bias"),
+        ("llama", {"num_hidden_layers": 3}, r"no weights for model\.layers\.2"),
+    ],
+    ids=["newer", "rotary", "retired", "unused weight", "missing weight"],
+)
+def test_a_model_is_not_loaded_as_another(name, entries, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        export_model(edited(name, tmp_path / "saved", **entries), tmp_path / "model")
+
+
+def test_older_settings_are_obeyed_and_leftovers_are_harmless(tmp_path):
+    older = {"transformers_version": "4.40.0", "rope_parameters": None, "rope_theta": 2e5}
+    edited("llama", tmp_path, **older, is_llama_config=True, num_hidden_layers=1)
+    model = pretrained.load_pretrained(pretrained.load_config(str(tmp_path)))
+    assert model.model.rotary_emb.inv_freq.tolist() == pytest.approx([1, 2e5**-0.5])
+    edited("llama", tmp_path, transformers_version="99.0.0")
+    assert pretrained.load_config(str(tmp_path)).rope_parameters["rope_theta"] == 5e5
+
+
+def test_transformers_4_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(pretrained, "INSTALLED", Version("4.57.6"))
+    with pytest.raises(UserError, match="Version 5 is needed"):
+        export_model(edited("llama", tmp_path / "saved"), tmp_path / "model")
+
+
+def test_the_size_is_known_before_any_weight_is_read(tmp_path):
+    hf.LlamaConfig(architectures=["LlamaForCausalLM"]).save_pretrained(tmp_path)
+    assert pretrained.count_weights(pretrained.load_config(str(tmp_path))) == 6_738_415_616  # 7B
+    with pytest.raises(OnnxLimitError, match=r"25\.1 GB"):
+        load_transformer(str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "llama"])
+def test_a_folder_with_no_tokenizer_is_refused(name, tmp_path):
+    tiny_model(name).save_pretrained(tmp_path / "saved")
+    with pytest.raises(UserError, match="tokenizer"):
+        export_model(f"hf:{tmp_path / 'saved'}", tmp_path / "model")
 
 
 def test_neither_a_pickle_nor_a_repositorys_code_is_run(tmp_path, cli):

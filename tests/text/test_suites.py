@@ -12,7 +12,7 @@ from unitgloss.common import UserError
 from unitgloss.text.suites import read_suites
 from unitgloss.text.suites.formulas import Region, parse_formula
 from unitgloss.text.suites.inflection import other_form
-from unitgloss.text.suites.item import join_regions
+from unitgloss.text.suites.item import Item, join_regions, split_pair
 
 VALUES = {Region("a", 1): 3.0, Region("a", 2): 5.5, Region("no-gap_b", None): 8.0}
 TREES = """(ROOT (S (NP-SBJ (NP (DT The) (NN owner))
@@ -222,3 +222,22 @@ def test_the_published_files_have_their_published_sizes(shared_data):
     sizes |= {"linzen/subj_agr_filtered.text.gz": 7489, "blimp/npi_present_1.jsonl.gz": 1000}
     assert {name: len(list(read_suites(shared_data / name))) for name in sizes} == sizes
     assert len({item.suite for item in read_suites(shared_data / "syntaxgym")}) == 34
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        *("The owl|'s barn", "It is|n't", "The owl|’re", "He said |'run'", "(|an owl|)"),
+        *("猫が|走る", "猫が|Tokyo", "แมว|วิ่ง", "猫 が |走る", "He said |猫", "고양이가 |달린다"),
+    ],
+)
+def test_regions_are_joined_as_the_language_is_written(sentence):
+    regions = [region.strip() for region in sentence.split("|")]
+    assert join_regions(regions)[0] == sentence.replace("|", "")
+
+
+def test_whole_sentences_keep_their_spaces():
+    for sentences in (("The owl 's here", "The owl 're here"), ("猫が 走る", "猫が 走れ")):
+        item = Item.pair("own", "suite", "all", *split_pair(*sentences))
+        assert tuple(join_regions(each)[0] for each in item.variants.values()) == sentences
+        assert f"{item.prefix} {item.good}" == sentences[0]

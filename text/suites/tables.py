@@ -58,6 +58,7 @@ def own_pairs(rows: Iterator[Row], suite: str) -> Iterator[Item]:
         prefix, good, bad = (row.cells["prefix"], *texts) if given("prefix") else split_pair(*texts)
         item = Item.pair(
             *("own", given("suite") or suite, given("condition") or "all", prefix, good, bad),
+            spaced=not given("prefix"),
             attractors=row.count("attractors") if given("attractors") else None,
             number=row.choice("number", NUMBERS) if given("number") else None,
             subject=row.count("subject") if given("subject") else None,

@@ -1,4 +1,4 @@
-"""A PyTorch module with hooks on its layers as a source."""
+"""Tracing a PyTorch module whose layers are marked by hooks."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -21,11 +21,13 @@ from ..source import OnnxLimitError, Source, require_storable
 from .hooks import Hooks, Pass, evaluating
 from .tracer import trace
 
-UNPACKED = "\nA batch has no padding here, so call the recurrent layer on the tensor itself."
-
 
 def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
-    """Each hook is a layer. Past the `needed` ones, the module is cut off wherever it fails."""
+    """Trace a module, with a layer for each hook.
+
+    The module must run as far as the `needed` layers. If it fails after them, as a head that takes
+    one length does, the rest is left out with a note.
+    """
     require_storable(sum(weight.nbytes for weight in hooks.module.parameters()))
     longest = hooks.evaluate(feed(feed.sample(BATCH, feed.max_length)))
     if not longest.got_past(needed):
@@ -34,15 +36,19 @@ def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
             "It must take [batch, length] ids of this tokenizer, up to --max-length."
         )
     shorter = hooks.evaluate(feed(feed.sample(BATCH, feed.other_length)))
-    feed = replace(feed, padded=not shorter.got_past(longest.layers))
+    # A module that loops until the text is short calls a layer less often on a shorter text.
+    same_layers = (
+        shorter.got_past(longest.layers) and shorter.layers.keys() == longest.layers.keys()
+    )
+    feed = replace(feed, padded=not same_layers)
 
-    # A tracer takes it on trust that sizes fit, so it has to be stopped where they do not.
+    # The tracer does not check that sizes fit, so it is stopped where the eager run failed.
     eager = longest if feed.padded else shorter
+    note("Tracing the model to ONNX. A large one takes minutes.")
     model, traced = _trace(hooks, feed(feed.sample(BATCH, feed.other_length)), eager.steps)
     if not traced.got_past(longest.layers):
-        mend = UNPACKED if "pack_padded_sequence" in str(traced.failure) else ""
         raise OnnxLimitError(
-            f"The model cannot be exported. When traced, it fails {traced.failure}{mend}"
+            f"The model cannot be exported. When traced, it fails {traced.failure}"
         )
     if longest.failure:
         note(f"The head is cut off. On {feed.width:,} tokens, it fails {longest.failure}")
@@ -78,7 +84,7 @@ def _source(model: onnx.ModelProto, traced: Pass, hooks: Hooks, feed: Feed) -> S
 
 
 def _trace(hooks: Hooks, example: Arrays, steps: int | None) -> tuple[onnx.ModelProto, Pass]:
-    """The graph's outputs are the pass's layers, its outputs, and its loose ends."""
+    """The graph, and the pass that made it. It outputs the layers, outputs and loose ends."""
     passes, call = [], torch.nn.Module.__call__
 
     class Traceable(torch.nn.Module):

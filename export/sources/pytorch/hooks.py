@@ -1,4 +1,4 @@
-"""Running a PyTorch module for what its layers give."""
+"""Running a PyTorch module with hooks that collect its layers."""
 
 import traceback
 from collections import defaultdict
@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.utils._pytree import tree_leaves, tree_map
 
 from ....common.errors import first_line
@@ -27,13 +28,16 @@ class Pass:
     """One call of a module. One that fails part of the way still has the layers before."""
 
     layers: dict[str, Tensor] = field(default_factory=dict)
-    outputs: dict[str, Tensor] = field(default_factory=dict)  # those that are not by position
-    loose_ends: list[Tensor] = field(default_factory=list)  # a layer's activation may be in these
+    outputs: dict[str, Tensor] = field(
+        default_factory=dict
+    )  # the results that have no position axis
+    loose_ends: list[Tensor] = field(default_factory=list)  # kept: a layer may end in them
     failure: str | None = None
-    steps: int | None = None  # before the failure
-    failed_in_a_norm: bool = False  # one over the positions fixes the length, but is no head
+    steps: int | None = None  # how many operations ran before the failure
+    failed_in_a_norm: bool = False  # a norm over positions fixes the length of the layers too
 
     def got_past(self, layers: Collection[str]) -> bool:
+        """Whether the call succeeded, or failed only after it had computed these layers."""
         reached = {*self.layers, *(name.partition(REPEAT)[0] for name in self.layers)}
         past = bool(reached) and reached >= set(layers) and not self.failed_in_a_norm
         return self.failure is None or past
@@ -55,14 +59,15 @@ class Hooks:
             return self.run({name: torch.from_numpy(value) for name, value in inputs.items()})
 
     def run(self, inputs: dict[str, Tensor], steps: int | None = None) -> Pass:
-        """Stop after so many `steps`. The first input goes by position, and the others by name."""
+        """Call the module and collect its layers. It is stopped after `steps` operations."""
         calls: dict[str, list[Tensor]] = defaultdict(list)
 
-        (_, first), *others = inputs.items()
+        first = next(iter(inputs.values()))
 
-        def keep(name: str, *call: Any) -> Any:
-            """As a hook or a pre-hook: the last of its arguments is what the layer reads."""
-            values = call[-1]
+        def keep(name: str, layer: nn.Module, *call: Any) -> Any:
+            values = call[-1]  # a pre-hook's inputs, or a hook's output
+            if isinstance(layer, nn.RNNBase) and isinstance(values[0], PackedSequence):
+                values = pad_packed_sequence(values[0], layer.batch_first)[0]
             for value in _reals(values)[:1]:
                 if value.dim() > 2:
                     calls[name].append(value.clone())  # a later ReLU may work in place
@@ -84,7 +89,7 @@ class Hooks:
                         else layer.register_forward_hook
                     )
                     stack.enter_context(add(partial(keep, name)))
-                output = self.module(first, **dict(others))
+                output = call_with(self.module, inputs)
         except Exception as error:  # the user's code may raise anything
             result.loose_ends, result.steps = list(watch.unread.values()), watch.steps
             result.failure, result.failed_in_a_norm = self._describe(error)
@@ -100,6 +105,7 @@ class Hooks:
         return result
 
     def _describe(self, error: Exception) -> tuple[str, bool]:
+        """The module and line at which an error arose, and whether that was in a layer norm."""
         paths = {id(module): path for path, module in self.module.named_modules()}
         path = line = ""
         lines = traceback.extract_tb(error.__traceback__)
@@ -109,6 +115,18 @@ class Hooks:
                 line = f", at `{summary.line:.100}`"
         description = f"in {path or type(self.module).__name__}{line}: {first_line(error):.200}"
         return description, any(summary.name == "layer_norm" for summary in lines)
+
+
+def call_with(module: nn.Module, inputs: Mapping[str, Tensor]) -> Any:
+    """Pass the first input by position, and the others by name.
+
+    Inputs called `batch.0` and `batch.1` are one tuple, and `batch.input_ids` is in a dictionary.
+    """
+    parts = {name.partition(".")[2]: value for name, value in inputs.items() if "." in name}
+    if parts:
+        return module(tuple(parts.values()) if "0" in parts else parts)
+    (_, first), *others = inputs.items()
+    return module(first, **dict(others))
 
 
 def numbered(name: str, count: int) -> list[str]:
@@ -127,7 +145,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 
 class _Watch(torch.overrides.TorchFunctionMode):
-    """Counts the calls that compute something, and knows whose results nothing has read yet."""
+    """Counts tensor operations, and tracks the results that no later operation has read."""
 
     def __init__(self, limit: int | None) -> None:
         self.limit, self.steps = limit, 0
@@ -148,7 +166,7 @@ class _Watch(torch.overrides.TorchFunctionMode):
 
 
 def _by_text(values: list[Tensor]) -> dict[str, Tensor]:
-    """One number a text becomes a column, like any other scores."""
+    """The outputs that have no positions, as [batch, scores]. A [batch] becomes [batch, 1]."""
     return {
         f"output{index}": value if value.dim() == 2 else value.reshape(-1, 1)
         for index, value in enumerate(values)

@@ -1,9 +1,11 @@
 """Any PyTorch module as a source."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 import torch
 from onnx import TensorProto
@@ -23,6 +25,13 @@ from .hooks import Hooks, numbered
 FOUND = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose1d, nn.RNNBase)
 PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 MOST_ROWS = 4096  # no larger vocabulary is tried as one-hot input
+# What a module's only argument may hold, by index in a tuple or by key in a dictionary.
+BATCHES: tuple[dict[Any, str], ...] = (
+    {0: "ids", 1: "lengths"},
+    {0: "ids", 1: "mask"},
+    {0: "ids", 1: "lengths", 2: "mask"},
+    {"input_ids": "ids", "attention_mask": "mask"},
+)
 
 
 def module_source(
@@ -46,6 +55,8 @@ def module_source(
         hooks, module_feed(hooks, tokenizer, max_length or DEFAULT_MAX_LENGTH), found
     )
     layers = _from_the_graph(source, found)
+    if unused := [path for path in found if path not in map(_path, layers)]:
+        note(f"Left out, because they never ran on a batch of texts: {', '.join(unused)}.")
     chosen = {name: tensors for name, tensors in source.layers.items() if _path(name) not in found}
     origin = {"architecture": "torch", "class": type(module).__name__}
     return replace(source, layers=layers | chosen, default_layers=tuple(layers), origin=origin)
@@ -71,30 +82,42 @@ def plain(module: nn.Module) -> nn.Module:
 
 
 def module_feed(hooks: Hooks, tokenizer: Tokenizer, width: int) -> Feed:
-    """With ids, or else with whichever one-hot rows reach a layer. A mask may have to be bool."""
-    first, *others = inspect.signature(hooks.module.forward).parameters.values()
+    """The first way of calling the module that runs, or else the first that reaches a layer."""
+    feeds = [Feed(inputs, tokenizer, width) for inputs in _signatures(hooks.module, tokenizer)]
+    partial = []
+    for feed in feeds:
+        with warnings.catch_warnings(action="ignore"):  # about inputs of the wrong kind
+            result = hooks.evaluate(feed(feed.sample(BATCH, feed.max_length)))
+        # A module that wants a tuple may run on plain ids, taking their first text for the batch.
+        if any(BATCH in values.shape for values in result.layers.values()):
+            if not result.failure:
+                return feed
+            partial.append(feed)
+    return (partial or feeds)[0]
+
+
+def _signatures(module: nn.Module, tokenizer: Tokenizer) -> Iterator[tuple[Input, ...]]:
+    """The inputs that a module may want, the likeliest first."""
+    first, *others = inspect.signature(module.forward).parameters.values()
     named = (each for each in others if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
     rest = [Input(each.name, role_of(each.name)) for each in named if each.default is each.empty]
-    ids = Feed((Input(first.name), *rest), tokenizer, width)
-    sample = ids.sample(BATCH, ids.max_length)
-    if any(each.role == "mask" for each in rest) and hooks.evaluate(ids(sample)).failure:
-        flags = [replace(x, dtype=TensorProto.BOOL) if x.role == "mask" else x for x in rest]
-        if not hooks.evaluate(
-            (flagged := replace(ids, inputs=(ids.inputs[0], *flags)))(sample)
-        ).failure:
-            return flagged
-    one_hot = [
-        replace(ids, inputs=(Input(first.name, "ids", TensorProto.FLOAT, (axis, size)), *rest))
-        for size in one_hot_sizes(tokenizer)
-        for axis in (1, 2)
-        if tokenizer.size <= MOST_ROWS
-    ]
-    return next((feed for feed in (ids, *one_hot) if hooks.evaluate(feed(sample)).layers), ids)
+    yield Input(first.name), *rest
+    if any(each.role == "mask" for each in rest):
+        flags = (replace(x, dtype=TensorProto.BOOL) if x.role == "mask" else x for x in rest)
+        yield Input(first.name), *flags
+    for size in one_hot_sizes(tokenizer) if tokenizer.size <= MOST_ROWS else ():
+        for axis in (1, 2):
+            yield Input(first.name, "ids", TensorProto.FLOAT, (axis, size)), *rest
+    for parts in () if rest else BATCHES:
+        yield tuple(Input(f"{first.name}.{key}", role) for key, role in parts.items())
 
 
 def _from_the_graph(source: Source, found: Mapping[str, nn.Module]) -> dict[str, list[str]]:
-    """A hook sees a convolution before its activation, and only the last of stacked recurrences.
-    The graph has the rest, at the operators just behind the hook."""
+    """For each convolution and recurrent layer, the graph's tensors at which it may end.
+
+    A hook sees a convolution before its activation, and only the last of stacked recurrent layers,
+    so the layers are found in the graph, starting from the operators just before each hook.
+    """
     ends = {node.output[0]: tensors for node, tensors in find_layers(source.graph.graph)}
     producers = producers_of(source.graph.graph)
     layers: dict[str, list[str]] = {}

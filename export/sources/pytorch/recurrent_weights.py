@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import nn
 
+from ....common import UserError
 from ....common.arrays import Floats, Integers
 from ....common.progress import note
 from ....models.checkpoint import Checkpoint
 from ....serving.model import NEXT_WORD, VALUE
 from ....serving.network import BIAS, EMBEDDING, UNTIED, LayerWeights, Network
 from ....text.tokenizers import Tokenizer
+from ...weights import broken_weight
 from ..recurrent import RecurrentSource, gives_the_same
 from ..source import DEFAULT_MAX_LENGTH, require_storable
 from .hooks import evaluating
@@ -55,6 +57,9 @@ def language_model_source(
             source = RecurrentSource(network, tokenizer, longest, NEXT_WORD, origin, reference)
             if gives_the_same(source):
                 return source
+        weights = ((name, each.detach().numpy()) for name, each in module.named_parameters())
+        if broken := broken_weight(weights):
+            raise UserError(f"{broken} Nothing was written.")
     note(
         f"{type(module).__name__} does not compute what its embedding, recurrent layers and last "
         "linear layer do on their own. It is exported without gates, and not as a language model."

@@ -1,4 +1,4 @@
-"""PyTorch functions that would freeze a size or hide a layer when traced, and their equals."""
+"""Replacements for PyTorch functions that would freeze a size or hide a layer when traced."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from .packed_sequences import pack, unpack
 
 # ONNX's operator, and where PyTorch keeps each of that operator's gates.
 RECURRENCES: dict[Any, tuple[str, tuple[int, ...]]] = {
@@ -21,6 +23,10 @@ POOLS: dict[Any, tuple[int, Callable[..., Tensor]]] = {
     F.avg_pool1d: (1, torch.mean),
     F.avg_pool2d: (2, torch.mean),
 }
+PACKING: dict[Any, Callable[..., Any]] = {
+    torch._pack_padded_sequence: pack,
+    torch._pad_packed_sequence: unpack,
+}
 IN_PLACE = {
     **dict.fromkeys((torch.relu_, Tensor.relu_), torch.relu),
     **dict.fromkeys((torch.tanh_, Tensor.tanh_), torch.tanh),
@@ -33,6 +39,8 @@ class Substitutes(torch.overrides.TorchFunctionMode):
         kwargs = kwargs or {}
         if func in RECURRENCES:
             return _recur(func, *args)
+        if func in PACKING:
+            return PACKING[func](*args)
         if func in POOLS and (axes := _pooled_whole(func, *args, **kwargs)):
             return POOLS[func][1](args[0], axes, keepdim=True)
         if func is F.max_pool1d:  # only the twin that also returns indices takes any length
@@ -40,7 +48,7 @@ class Substitutes(torch.overrides.TorchFunctionMode):
         if func is F.adaptive_max_pool1d and args[1] == 1:  # as one operator, to swap with a ReLU
             return args[0].amax(-1, keepdim=True)
         if func in (torch.squeeze, Tensor.squeeze) and len(args) + len(kwargs) == 1:
-            return func(args[0], [axis for axis, size in enumerate(args[0].shape) if _is_one(size)])
+            return func(args[0], [axis for axis, size in enumerate(args[0].shape) if size == 1])
         # Done in place on a view, an activation would be traced as a scatter.
         if func in IN_PLACE and args[0]._is_view():
             return IN_PLACE[func](*args)

@@ -16,6 +16,7 @@ from ....common.errors import first_line
 from ....serving.graphs.edits import keep_outputs
 from ....serving.model import IR_VERSION, OPSET
 from ..source import OnnxLimitError
+from .packed_sequences import unpacked_recurrences
 from .substitutes import Substitutes
 
 
@@ -34,7 +35,7 @@ def trace(
         axes = (axis for axis, size in enumerate(example.shape) if size > 1)
         dynamic[example] = dict.fromkeys(axes, torch.export.Dim.AUTO)
     try:
-        with _quietly(), Substitutes():
+        with _quietly(), Substitutes(), unpacked_recurrences():
             program = torch.onnx.export(
                 module.eval(),
                 arguments,
@@ -78,10 +79,13 @@ def _quietly() -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
+    """The innermost error, with the operation at which it arose if the exporter names one."""
     operation = None
     while error.__cause__ is not None:
         error = error.__cause__
         operation = re.search(r"target=torch\.ops\.(\w+\.\w+)", str(error)) or operation
     if operation is None:
         return first_line(error)
-    return f"ONNX lacks its operation {operation[1]}. Compute that another way, or leave it out."
+    if "No ONNX function found" in str(error):
+        return f"ONNX lacks its operation {operation[1]}."
+    return f"its operation {operation[1]} fails when traced: {first_line(error):.200}"

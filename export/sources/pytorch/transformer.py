@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ....common.progress import note
 from ....serving.pytorch.pretrained import (
     CLASSIFIER,
     count_weights,
@@ -29,6 +30,7 @@ def load_transformer(name: str) -> Any:
     """Load a model for tracing. One that ONNX cannot hold fails before its weights are read."""
     config = load_config(name)
     require_storable(4 * count_weights(config))
+    note(f"Loading {name}.")
     return load_pretrained(config)
 
 
