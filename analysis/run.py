@@ -1,6 +1,6 @@
 """Reading a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ import pyarrow as pa
 from ..common import UserError
 from ..common.errors import require_extra, require_unit
 from ..common.files import PathLike
+from ..common.unit_lists import units_of
 from .connection import connect_to_run, outside_cause, read_settings
 from .shard_files import ShardFiles
 from .stage_states import DONE, RUNNING, stages_in, state_of
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-VERDICTS = ["supported", "weak", "unsupported", "too rare to test", "dead"]
+VERDICTS = ["supported", "weak", "unsupported", "too rare to test", "too common to test", "dead"]
 
 
 class Run:
@@ -78,9 +79,14 @@ class Run:
 
     @cached_property
     def layer_sizes(self) -> dict[str, int]:
-        """The number of units of each layer, from the lowest up."""
+        """How many units of each layer the run has, from the lowest layer up."""
         sizes = self._connection.execute("SELECT layer, units FROM layers ORDER BY depth")
         return dict(sizes.fetchall())
+
+    @cached_property
+    def layer_units(self) -> dict[str, Sequence[int]]:
+        """The numbers of those units."""
+        return units_of(self.layer_sizes, self.settings.get("units"))
 
     @cached_property
     def corpus_size(self) -> int:
@@ -107,7 +113,10 @@ class Run:
         sizes = self.layer_sizes
         if layer not in sizes:
             raise UserError(f'This run has no layer "{layer}". Its layers are {", ".join(sizes)}.')
-        if unit is not None:
+        if unit is not None and unit not in (units := self.layer_units[layer]):
+            if self.settings.get("units"):
+                listing = ", ".join(map(str, units))
+                raise UserError(f"This run was made with --units. Of {layer}, it has {listing}.")
             require_unit(layer, unit, sizes[layer])
         if not self.done("top_texts"):
             raise UserError("This run has not finished its sweep. Repeat its command to resume it.")

@@ -130,6 +130,12 @@ GROUPS: dict[str, list[Command]] = {
             'vdcnn_dbpedia "A river in Wales." --layer block2 --unit 24',
         ),
         Command(
+            "activations",
+            "runs:activations",
+            "Write units' activations at each position of a corpus, as Parquet or Arrow.",
+            "vdcnn_dbpedia corpus.csv --units block3:17,block2:4 --out units.parquet",
+        ),
+        Command(
             "serve",
             "serving:serve",
             "Serve models and their derived graphs on Triton.",

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Annotated, Any, Literal
 
 from .files import PathLike
+from .unit_lists import UnitList
 
 INT32, INT64 = 2**31 - 1, 2**63 - 1
 LARGEST = 2**128 - 1  # that DuckDB takes as a parameter
@@ -64,4 +65,5 @@ Switch = Annotated[bool, Default(False)]  # in `Flags`
 File = Annotated[PathLike, Spelling("FILE")]
 Folder = Annotated[PathLike, Spelling("DIR")]
 Names = Annotated[str | Sequence[str], Spelling("NAME,...")]
+Units = Annotated[UnitList, Spelling("LAYER:UNIT,...")]
 Texts = Annotated[str | Sequence[str], Spelling("TEXT", "repeated")]

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 
 from .errors import UserError
-from .options import comma_listed
 
 UnitList = str | Sequence[str | tuple[str, int]]
 """Such as "block3:17,block2:4", ["block3:17", "block2:4"] or [("block3", 17), ("block2", 4)]."""
@@ -13,16 +12,12 @@ UnitList = str | Sequence[str | tuple[str, int]]
 def parse_units(given: UnitList, flag: str = "--units") -> dict[str, list[int]]:
     """Each layer's units, once each and in order."""
     found: dict[str, set[int]] = {}
-    for part in comma_listed(given) or [""]:
+    for part in (given.split(",") if isinstance(given, str) else given) or [""]:
         text = part if isinstance(part, str) else ":".join(map(str, part))
         if not (match := re.fullmatch(r"(.+):\s*(-?[0-9]{1,9})\s*", text)):
             raise UserError(f"{flag} takes units with their layers, as in block3:17,block2:4.")
         found.setdefault(match[1].strip(), set()).add(int(match[2]))
     return {layer: sorted(units) for layer, units in found.items()}
-
-
-def spell_units(units: Mapping[str, Sequence[int]]) -> str:
-    return ",".join(f"{layer}:{unit}" for layer, own in units.items() for unit in own)
 
 
 def units_of(sizes: Mapping[str, int], units: str | None) -> dict[str, Sequence[int]]:

@@ -9,7 +9,7 @@ from ahocorasick_rs import AhoCorasick
 from numpy.typing import NDArray
 
 from ..common.arrays import Integers
-from ..text.tokenizers import code_points
+from ..text.tokenizers import SubwordTokenizer, Tokenizer, code_points
 from .candidates import MORPHEME
 from .words import WORD_CHARACTER
 
@@ -19,11 +19,21 @@ TEXTS_AT_ONCE = 64  # bounds memory: each match is a Python tuple, and matches o
 
 class Matcher:
     """A morpheme counts wherever it occurs. A word or phrase must not continue a run of letters or
-    digits at either end: "art" is not in "party"."""
+    digits at either end: "art" is not in "party".
 
-    def __init__(self, concepts: Sequence[str], kinds: Sequence[str]) -> None:
+    With a subword `tokenizer`, a morpheme that is one of its tokens must not begin or end inside
+    a token: a model that reads "the" as one token never sees its "e".
+    """
+
+    def __init__(
+        self, concepts: Sequence[str], kinds: Sequence[str], tokenizer: Tokenizer | None = None
+    ) -> None:
         self._automaton = AhoCorasick(concepts)
         self._anywhere = np.array([kind == MORPHEME for kind in kinds], bool)
+        self._tokenizer, self._is_token = splitting_words(tokenizer), np.zeros(len(kinds), bool)
+        if self._tokenizer is not None:
+            for index in np.flatnonzero(self._anywhere).tolist():
+                self._is_token[index] = self._tokenizer.has_piece(concepts[index])
 
     def occurrences(self, texts: Sequence[str]) -> tuple[Integers, Integers]:
         """The index of the concept and of the text, once for each text that contains a concept."""
@@ -51,7 +61,15 @@ class Matcher:
         concept, start, end = found.reshape(-1, 3).T
         inside = _inside_a_word(text)
         kept = self._anywhere[concept] | ~(inside[start] | inside[end])
+        if self._tokenizer is not None and (whole := self._is_token[concept]).any():
+            inside = self._tokenizer.inside_a_token(text)
+            kept &= ~(whole & (inside[start] | inside[end]))
         return concept[kept], start[kept], end[kept]
+
+
+def splitting_words(tokenizer: Tokenizer | None) -> SubwordTokenizer | None:
+    """The tokenizer if it is a subword one: not of characters, bytes or whole words."""
+    return tokenizer if isinstance(tokenizer, SubwordTokenizer) and tokenizer.splits_words else None
 
 
 def _inside_a_word(text: str) -> NDArray[np.bool_]:

@@ -5,6 +5,7 @@ from typing import Annotated
 from ..common.files import PathLike
 from ..common.option_types import Spelling
 from ..serving.flags import BackendFlags
+from ..text.flags import CorpusFlags
 
 
 class JobFlags(BackendFlags, total=False):
@@ -12,6 +13,10 @@ class JobFlags(BackendFlags, total=False):
 
     ray: Annotated[str | None, Spelling("ADDRESS")]
     """Run on Ray: auto, local or a head's HOST:PORT."""
+
+
+class CorpusJobFlags(CorpusFlags, JobFlags, total=False):
+    """The options of a job that sends a corpus to a model."""
 
 
 class RunModelFlags(BackendFlags, total=False):

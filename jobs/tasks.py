@@ -1,6 +1,7 @@
 """What is done to a shard. Arrow in and Arrow out: the same here and on Ray."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 from typing import TypeVar
@@ -8,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..analysis.shard_files import ShardFiles
 from ..common import UserError
@@ -19,7 +21,7 @@ from ..concepts.morphemes import FEW_WORD_TYPES, load_morphemes, train_morphemes
 from ..concepts.parsers import load_parser
 from ..concepts.replication import repeat, replicate
 from ..serving.inference import Inference, Texts
-from ..serving.model import Layer, Model
+from ..serving.model import Layer, Model, analysed_columns
 from ..text.tokenizers import Tokens
 
 Task = Callable[[Inference, pa.Table], pa.Table]
@@ -56,9 +58,9 @@ def replicas_of(inference: Inference, concepts: Sequence[str], replication: Repl
 def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
     """Every unit's activation on each text, unit by unit."""
     activations = inference.activations(shard["text"].to_pylist(), layers)
-    sizes = [layer.units for layer in layers]
-    depths = np.arange(len(layers), dtype=np.int16).repeat(sizes)
-    units = np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
+    if layers[0].chosen is not None:
+        activations = activations[:, analysed_columns(layers)]
+    depths, units = _depths_and_units(layers)
     cells = shard["position"].to_numpy() + SWEEP_SHARD * units[:, None]
     return pa.table(
         {
@@ -68,6 +70,21 @@ def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> 
             "activation": finite_or_null(activations.T.ravel()),
         }
     )
+
+
+def _depths_and_units(layers: Sequence[Layer]) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
+    """Of each unit that is analysed."""
+    depths = np.arange(len(layers), dtype=np.int16).repeat([len(x.analysed) for x in layers])
+    return depths, np.concatenate([np.asarray(x.analysed, np.int32) for x in layers])
+
+
+def means(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
+    """Each unit's mean over the positions of a text, and then over the texts."""
+    layers = [replace(layer, pool="mean") for layer in layers]
+    found = inference.activations(shard["text"].to_pylist(), layers)[:, analysed_columns(layers)]
+    depths, units = _depths_and_units(layers)
+    mean = np.ma.masked_invalid(found).mean(axis=0).filled(0)
+    return pa.table({"depth": depths, "unit": units, "mean": mean})
 
 
 def sweep_to_file(
@@ -158,10 +175,14 @@ def wanted_activations(
 
 
 @cpu_only
-def match(inference: Inference, shard: pa.Table, *, concepts: pa.Table) -> pa.Table:
+def match(
+    inference: Inference, shard: pa.Table, *, concepts: pa.Table, by_tokens: bool
+) -> pa.Table:
     """Which of the concepts each text contains."""
-    matcher = Matcher(concepts["concept"].to_pylist(), concepts["kind"].to_pylist())
-    texts = [inference.model.tokenizer.fold(text) for text in shard["text"].to_pylist()]
+    tokenizer = inference.model.tokenizer
+    strings, kinds = (concepts[name].to_pylist() for name in ("concept", "kind"))
+    matcher = Matcher(strings, kinds, tokenizer if by_tokens else None)
+    texts = [tokenizer.fold(text) for text in shard["text"].to_pylist()]
     concept, text = matcher.occurrences(texts)
     return pa.table(
         {"concept_id": concepts["concept_id"].take(concept), "text_id": shard["text_id"].take(text)}

@@ -23,12 +23,17 @@ class Units:
     unit: Integers
     mean: Floats
     deviation: Floats
+    fill: Floats  # what ablation sets it to: its mean over positions, whatever the pooling
 
     @classmethod
     def of_run(cls, query: Query, model: Model, layers: Sequence[Layer]) -> Self:
-        live = query("""
-            SELECT depth, unit, mean_activation::FLOAT, deviation::FLOAT
+        peaks = layers[0].pool == "max"
+        live = query(f"""
+            SELECT
+                depth, unit, mean_activation::FLOAT, deviation::FLOAT,
+                {"mean" if peaks else "mean_activation"}::FLOAT AS fill
             FROM _ranges JOIN _spreads USING (layer, unit) JOIN layers USING (layer)
+            {"JOIN _means USING (depth, unit)" if peaks else ""}
             WHERE NOT dead AND deviation > 0 ORDER BY depth, unit
         """)
         names = ablatable(model)
@@ -55,7 +60,7 @@ class Units:
         """Text i has the units at the indices `groups[i]` set to their means."""
         text = np.arange(len(groups)).repeat([len(group) for group in groups])
         lost = np.concatenate(groups)
-        return Ablation(self.layers, text, self.depth[lost], self.unit[lost], self.mean[lost])
+        return Ablation(self.layers, text, self.depth[lost], self.unit[lost], self.fill[lost])
 
     def scores(self, inference: Inference, texts: Sequence[str]) -> Floats:
         """[texts, these units]: activations, in standard deviations from the mean."""

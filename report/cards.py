@@ -1,6 +1,6 @@
 """The cards' data: flat tables split into files of many units each, with each text stored once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..analysis import Run
 from ..common.options import values_of
 from ..common.progress import Progress, note
-from ..concepts.matcher import Matcher
+from ..jobs.alignment.marks import Marker
 from ..jobs.flags import RunModelFlags
 from ..jobs.runs.finished import ModelNotFound
 from ..jobs.runs.live_model import LiveModel, open_live
@@ -37,7 +37,8 @@ class Cards:
     tables: dict[str, pa.Table]  # each is sorted by `id`
     texts: pa.Table  # an example's `text` is a row of this
     corpus_size: int
-    fold: Callable[[str], str]
+    marker: Marker
+    chosen: list[Sequence[int]] | None  # each layer's units, in a run made with --units
     shading: str = ""  # the reason, if some or all of the shading was left out
 
     @classmethod
@@ -47,7 +48,8 @@ class Cards:
     @classmethod
     def of_unit(cls, run: Run, layer: str, unit: int, top: int = TOP_TEXTS) -> Self:
         run.require(layer, unit)
-        return cls._read(run, ids_by_layer(run)[layer][unit : unit + 1], top)
+        first = ids_by_layer(run)[layer][run.layer_units[layer].index(unit)]
+        return cls._read(run, range(first, first + 1), top)
 
     @classmethod
     def _read(cls, run: Run, ids: range, top: int) -> Self:
@@ -55,7 +57,8 @@ class Cards:
         tables = {name: card_query(run, name, ids) for name in names}
         tables["concepts"] = card_query(run, "concepts", ids, run.done("match"))
         tables["examples"], texts = read_examples(run, ids, top)
-        return cls(ids, ids_by_layer(run), tables, texts, run.corpus_size, run.fold)
+        chosen = list(run.layer_units.values()) if run.settings.get("units") else None
+        return cls(ids, ids_by_layer(run), tables, texts, run.corpus_size, Marker(run), chosen)
 
     def shade_from(self, run: Run, seconds: float, options: RunModelFlags) -> None:
         """Shade the texts with the run's model. Skip that if it is gone and none was named."""
@@ -104,6 +107,7 @@ class Cards:
                     "units": [len(ids) for ids in self.layers.values()],
                     "first": [ids.start for ids in self.layers.values()],
                 },
+                "chosen": self.chosen,
                 "unitsAFile": UNITS_A_FILE,
                 "textsAFile": size,
                 "texts": self.corpus_size,
@@ -118,7 +122,7 @@ class Cards:
         for first in self.ids[::UNITS_A_FILE]:
             ids = range(first, min(first + UNITS_A_FILE, self.ids.stop))
             tables = {name: _slice(table, ids) for name, table in self.tables.items()}
-            marks = _marks(tables["examples"], tables["concepts"], texts, self.fold)
+            marks = _marks(tables["examples"], tables["concepts"], texts, self.marker)
             examples = tables["examples"].append_column("marks", marks)
             unshown = ["depth", "unit", "text_id", "verdict", "auc_low"]
             tables["examples"] = examples.drop_columns(unshown)
@@ -137,9 +141,7 @@ def _slice(table: pa.Table, ids: range) -> pa.Table:
     return table.slice(first, end - first)
 
 
-def _marks(
-    examples: pa.Table, concepts: pa.Table, texts: list[str], fold: Callable[[str], str]
-) -> pa.Array:
+def _marks(examples: pa.Table, concepts: pa.Table, texts: list[str], marker: Marker) -> pa.Array:
     """For each example, where its unit's concepts are: a flat list of (concept, start, end)."""
     owners, text = examples["id"].to_numpy(), examples["text"].to_pylist()
     ids, firsts = np.unique(concepts["id"].to_numpy(), return_index=True)
@@ -149,7 +151,7 @@ def _marks(
         low, high = np.searchsorted(owners, [unit, unit + 1])
         own = [texts[index] for index in text[low:high]]
         # One pass for all of a unit's texts. No text or concept has a line break.
-        found = Matcher(strings[first:end], kinds[first:end]).locate("\n".join(own), fold)
+        found = marker.locate(strings[first:end], kinds[first:end], "\n".join(own))
         starts = np.cumsum([0, *(len(each) + 1 for each in own)])
         matches = np.array(found, np.int64).reshape(-1, 3)
         example = np.searchsorted(starts, matches[:, 1], side="right") - 1

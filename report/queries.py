@@ -3,6 +3,7 @@
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from ..analysis import Run
@@ -11,10 +12,11 @@ SQL = Path(__file__).parent / "sql"
 
 
 def source(name: str) -> str:
-    """A query's SQL. It may read `numbered`: the layers, each with the id of its `first` unit."""
+    """A query's SQL. It may read `numbered`: each unit, with its `id` and its layer's `depth`."""
     return f"""
         WITH numbered AS (
-            SELECT *, (sum(units) OVER (ORDER BY depth) - units)::INTEGER AS first FROM layers
+            SELECT layer, unit, depth, (row_number() OVER (ORDER BY depth, unit) - 1)::INTEGER AS id
+            FROM _ranges JOIN layers USING (layer)
         )
         FROM ({_read(name)})
     """
@@ -31,12 +33,14 @@ def ids_by_layer(run: Run) -> dict[str, range]:
 
 def card_query(run: Run, name: str, ids: range, *parameters: object) -> pa.Table:
     """A query in sql/card, a layer at a time: DuckDB cannot push a filter on ids into its scans."""
-    sql = _read(f"card/{name}")
-    return pa.concat_tables(
-        run.sql(sql, layer, own.start, ids.start - own.start, ids.stop - own.start, *parameters)
-        for layer, own in ids_by_layer(run).items()
-        if own.start < ids.stop and ids.start < own.stop
-    )
+    sql, parts = _read(f"card/{name}"), []
+    for layer, own in ids_by_layer(run).items():
+        first = max(ids.start, own.start)
+        if units := run.layer_units[layer][first - own.start : max(ids.stop - own.start, 0)]:
+            rows = run.sql(sql, layer, units[0], units[-1], *parameters)
+            found = first + np.searchsorted(units, rows["id"].to_numpy())
+            parts.append(rows.set_column(0, "id", pa.array(found)))
+    return pa.concat_tables(parts)
 
 
 def _read(name: str) -> str:

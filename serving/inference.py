@@ -69,6 +69,13 @@ class Inference:
         tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
         result = _unknown(tokens, layers)
+        if layers[0].pool == "max":
+
+            def peaks(rows: Integers, outputs: list[Floats]) -> None:
+                result[rows] = np.concatenate([each.max(axis=1) for each in outputs], axis=1)
+
+            self.visit_positions(tokens, layers, peaks)
+            return result
         self._fill_packed(result, tokens, Packed(graph.outputs))
         # What was not packed. And one text that overflows makes NaN of all the others in its row.
         rest = np.flatnonzero(~np.isfinite(result).all(axis=1))
@@ -93,7 +100,8 @@ class Inference:
         deepest = np.zeros(count, np.int64)
         np.maximum.at(deepest, text, depth)
         result, edges = _unknown(tokens, layers), np.cumsum([0, *sizes])
-        if self._needs_fixed_shapes(layers):  # narrow graphs would need many
+        # A narrow graph gives only means, and would need many shapes.
+        if layers[0].pool == "max" or self._needs_fixed_shapes(layers):
             for end in np.unique(deepest).tolist():
                 group = np.flatnonzero(deepest == end)
                 found = self.activations(tokens.take(group), layers[: end + 1])

@@ -3,20 +3,22 @@
 import json
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
 from ..common import UserError
+from ..common.arrays import Integers
 from ..common.errors import require_unit
 from ..common.files import PathLike, read_versioned_json, write_json
 from ..common.hashes import fingerprint
 from ..common.options import comma_listed
-from ..common.unit_lists import UnitList, parse_units, spell_units
+from ..common.unit_lists import UnitList, parse_units
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
 from .pytorch.recipe import Recipe
 
@@ -46,6 +48,16 @@ class Layer:
     offset: int
     source: str  # what `tensor` is cut from, and what the rest of the model reads
     source_axis: int  # its channel axis
+    # How one job reads the layer. These two are not stored with the model.
+    chosen: tuple[int, ...] | None = None  # the units that it is limited to
+    pool: str = "mean"  # or "max": what makes a text's activation of those at its positions
+
+    @property
+    def analysed(self) -> Sequence[int]:
+        return range(self.units) if self.chosen is None else self.chosen
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: x for key, x in asdict(self).items() if key not in ("chosen", "pool")}
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Self:
@@ -133,13 +145,14 @@ class Model:
         for layer in chosen:
             for unit in named[layer.name]:
                 require_unit(layer.name, unit, layer.units)
-        return chosen, spell_units({layer.name: named[layer.name] for layer in chosen})
+        chosen = tuple(replace(layer, chosen=tuple(named[layer.name])) for layer in chosen)
+        return chosen, spelled_units(chosen)
 
     def save(self, directory: Path) -> None:
         (directory / GRAPH).parent.mkdir(parents=True)
         manifest = {
             "format_version": FORMAT_VERSION,
-            "layers": [asdict(layer) for layer in self.layers],
+            "layers": [layer.to_json() for layer in self.layers],
             "default_layers": self.default_layers,
             "task_outputs": self.task_outputs,
             "min_length": self.min_length,
@@ -159,6 +172,19 @@ class Model:
             self.recipe.weights.save(directory)
             manifest["torch"] = self.recipe.to_json()
         write_json(directory / MANIFEST, manifest)
+
+
+def spelled_units(layers: Sequence[Layer]) -> str | None:
+    """The layers' chosen units as `--units` takes them, or None if the layers are whole."""
+    return ",".join(f"{x.name}:{unit}" for x in layers for unit in x.chosen or ()) or None
+
+
+def analysed_columns(layers: Sequence[Layer]) -> Integers:
+    """Where the units that are analysed lie, when the whole layers stand side by side."""
+    firsts = np.cumsum([0, *(layer.units for layer in layers)])
+    return np.concatenate(
+        [np.add(x.analysed, first) for x, first in zip(layers, firsts, strict=False)]
+    )
 
 
 def load_model(model: PathLike) -> Model:

@@ -25,7 +25,14 @@ VERSIONS = {
             *(f"diagnostics/schema/{name}" for name in ("diagnoses", *_DIAGNOSTICS)),
         )
     ),
-    2: Version(("stages",), version2.convert),
+    2: Version(
+        (
+            "stages",
+            "pooling",
+            "tokenizer",
+        ),
+        version2.convert,
+    ),
 }
 
 

@@ -1,4 +1,5 @@
 """From version 1, which kept no fingerprints: each begun stage gets the record that it lacks.
+And a label that is in nearly every text is no longer called unsupported.
 
 The tables here describe version 1, and so do not follow later changes to the stages.
 """
@@ -30,7 +31,7 @@ STAGES = {
     "evidence": ("score", "sweep alignments match draws", "_evidence"),
     "examples": ("top_k", "top_texts draws", "bottom_texts quantile_texts _spreads"),
     "twin": ("", "selectivity evidence", "twin"),
-    "second_corpus": ("second_corpus_hash", "alignments", "_second_evidence"),
+    "second_corpus": ("second_corpus_hash", "alignments match", "_second_evidence"),
     "insert": ("texts", "alignments match draws", "_inserted"),
     "insertion": ("", "insert", "insertion"),
     "predictions": ("", "draws", "_predictions"),
@@ -78,6 +79,11 @@ def convert(connection: Connection) -> None:
             entries = progress_entries(record.name, DONE, 0)
             connection.executemany("INSERT INTO run VALUES (?, ?)", list(entries.items()))
     connection.execute("DELETE FROM run WHERE regexp_full_match(key, 'stage[.].*[.]sample')")
+    for table in ("_evidence", "_second_evidence", "own_evidence", "twin"):
+        connection.execute(f"""
+            UPDATE {table} SET verdict = 'too common to test'
+            WHERE verdict = 'unsupported' AND round(support / base_rate) - support < 10
+        """)
 
 
 def corpus_records(stored: Mapping[str, str]) -> dict[str, StageRecord]:

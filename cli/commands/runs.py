@@ -1,4 +1,4 @@
-"""`unitgloss explain`, `sweep` and `validate`."""
+"""`unitgloss explain`, `sweep`, `validate` and `activations`."""
 
 import shlex
 from pathlib import Path
@@ -23,6 +23,11 @@ def sweep(corpus: list[str], **options: Any) -> None:
 @command(jobs.validate)
 def validate(corpus: list[str] | None = None, **options: Any) -> None:
     print_run(jobs.validate(corpus=corpus and [Path(path) for path in corpus], **options))
+
+
+@command(jobs.activations)
+def activations(corpus: list[str], **options: Any) -> None:
+    note(f"Wrote {jobs.activations(corpus=[Path(path) for path in corpus], **options)}.")
 
 
 def _report(db: Path) -> None:

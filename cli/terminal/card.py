@@ -1,6 +1,6 @@
 """A unit's card on a terminal."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import cycle
 
 from rich.console import RenderableType
@@ -9,7 +9,7 @@ from rich.text import Text
 from ...analysis import Run
 from ...analysis.run import Row
 from ...concepts.candidates import MORPHEME
-from ...concepts.matcher import Matcher
+from ...jobs.alignment.marks import Marker
 from ...report.cards import Cards
 from .tables import cell, plain, table
 
@@ -48,7 +48,7 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
         lowest = (row["part"], row["place"]) == ("bottom", 1)
         if row["part"] == "top" or (texts is None and (row["part"] == "quantile" or lowest)):
             shown.setdefault(row["text_id"], row | found.texts.slice(row["text"], 1).to_pylist()[0])
-    yield _texts(list(shown.values()), concepts, styles, run.fold)
+    yield _texts(list(shown.values()), concepts, styles, found.marker)
 
 
 def label(concept: Row) -> str:
@@ -111,14 +111,14 @@ def _concepts(concepts: list[Row], styles: list[str]) -> RenderableType:
 
 
 def _texts(
-    texts: list[Row], concepts: list[Row], styles: list[str], fold: Callable[[str], str]
+    texts: list[Row], concepts: list[Row], styles: list[str], marker: Marker
 ) -> RenderableType:
-    matcher = Matcher([row["concept"] for row in concepts], [row["kind"] for row in concepts])
+    strings, kinds = ([row[key] for row in concepts] for key in ("concept", "kind"))
     labelled = any(row["label"] for row in texts)
     rows = []
     for row in texts:
         text = plain(row["text"] + ("…" if row["truncated"] else ""))
-        matches = matcher.locate(row["text"], fold)
+        matches = marker.locate(strings, kinds, row["text"])
         # Longest first, so that a concept inside another stays visible.
         for concept, start, end in sorted(matches, key=lambda match: match[1] - match[2]):
             text.stylize(styles[concept], start, end)

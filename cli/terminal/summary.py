@@ -31,7 +31,14 @@ def summary(run: Run) -> Iterator[RenderableType]:
         yield table([{name: row[name] for name in names} for row in layers])
         return
     verdicts = run.sql(script("summaries/verdicts"))
-    headings = {"twin": "supported in twin", "second": "in second corpus", "too_rare": "too rare"}
+    headings = {
+        "twin": "supported in twin",
+        "second": "in second corpus",
+        "too_rare": "too rare",
+        "too_common": "too common",
+    }
+    if not any(verdicts["too_common"].to_pylist()):  # most runs have none
+        verdicts = verdicts.drop_columns("too_common")
     known = verdicts.select(
         [name for name in verdicts.column_names if not verdicts[name].null_count]
     )

@@ -1,31 +1,28 @@
 """The whole job: a model and a corpus in, a run database out."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
 
 from ...common import UserError
 from ...common.files import PathLike
-from ...common.option_types import Count, File, Folder, Integer, Names, Range, Spelling
+from ...common.option_types import Count, File, Folder, Integer, Names, Range, Spelling, Units
 from ...common.options import checked, with_options_of
 from ...common.user_code import Preprocess
+from ...concepts.matcher import splitting_words
 from ...concepts.parsers import load_parser
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
 from ...text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
 from ...text.files.columns import Columns
-from ...text.flags import CorpusFlags, OneColumn
+from ...text.flags import OneColumn
 from ..executors.ray_cluster import require_lasting
-from ..flags import JobFlags
+from ..flags import CorpusJobFlags
 from ..runs.files import Subject
 from ..runs.preprocessing import preprocess_entries
 from ..runs.texts import CorpusStream
 from .job import run_job
 from .stages import Settings
-
-
-class ExplainFlags(CorpusFlags, JobFlags, total=False):
-    """The shared options of `explain`."""
-
 
 Rank = Annotated[int, Range(1, 100_000)]
 
@@ -37,6 +34,8 @@ def explain(
     db: File,
     *,
     layers: Names | None = None,
+    units: Units | None = None,
+    pool: Literal["mean", "max"] = "mean",
     top_k: Rank = 10,
     top_m: Rank = 3,
     id_column: OneColumn | None = None,
@@ -52,7 +51,7 @@ def explain(
     overwrite: bool = False,
     shards: Folder | None = None,
     sweep_only: Annotated[bool, Spelling(python_only=True)] = False,
-    **options: Unpack[ExplainFlags],
+    **options: Unpack[CorpusJobFlags],
 ) -> Path:
     """Find the concepts of each unit of a model, and return the path of the run.
 
@@ -61,6 +60,8 @@ def explain(
         corpus: Files, folders, or - for standard input. In Python, also an iterable of texts.
         db: The run database. An unfinished one resumes.
         layers: The layers to analyse, or "all". By default, those that the model names.
+        units: Analyse only these units, such as block3:17,block2:4.
+        pool: Whether a unit's activation on a text is its mean over the positions, or its peak.
         top_k: How many top texts to keep for each unit.
         top_m: How many concepts to find for each unit.
         id_column: The column to store as texts.key.
@@ -81,9 +82,15 @@ def explain(
     limit, ray = options["limit"], options["ray"]
     for flag, path in (("--db", db), ("--shards", shards or db)):
         require_lasting(Path(path), flag)
-    settings = Settings(top_k, top_m, parser, morphemes, seed, score, repeats or 0)
     backend = BackendOptions.from_flags(**options)
     loaded = load_model(model)
+    chosen = tuple(replace(layer, pool=pool) for layer in loaded.select_units(layers, units)[0])
+    settings = Settings(top_k, top_m, parser, morphemes, seed, score, repeats or 0)
+    settings = replace(
+        settings,
+        pool=None if pool == "mean" else pool,
+        matching="tokens" if splitting_words(loaded.tokenizer) else None,
+    )
     columns = Columns.from_options(
         options["text_column"], options["label_column"], id_column, split_column
     )
@@ -96,13 +103,7 @@ def explain(
     if not sweep_only:
         load_parser(parser)  # a wrong name should fail now, and not after the sweep
     run_job(
-        Subject(
-            loaded,
-            loaded.select_layers(layers),
-            CorpusStream(rows),
-            model,
-            preprocess_entries(preprocess),
-        ),
+        Subject(loaded, chosen, CorpusStream(rows), model, preprocess_entries(preprocess)),
         Path(db),
         settings,
         backend,

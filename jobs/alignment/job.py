@@ -1,5 +1,6 @@
 """Taking a run through the stages of `explain`."""
 
+import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from ..runs.files import Subject, holds_other, open_job
 from .stages import EXPLAIN, Settings, choose_stages
 
 # Another value of these is more likely a slip than a wish to redo the work: it needs --overwrite.
-FIXED = {"sweep": ("layers",), "morphemes": ("morphemes",), "draws": ("seed",)}
+FIXED = {"sweep": ("layers", "units", "pool"), "morphemes": ("morphemes",), "draws": ("seed",)}
 
 
 def run_job(
@@ -33,9 +34,12 @@ def run_job(
     """Begin or resume the subject's run, and take it to its end."""
     with open_job(subject, db, backend, ray, shards=shards, overwrite=overwrite) as job:
         database, job = job.database, job.given(**asdict(settings))
-        stages = choose_stages(sweep_only, to_files=database.shard_files is not None)
+        stages = choose_stages(settings, sweep_only, to_files=database.shard_files is not None)
         _refuse_losses(job, {stage.name for stage in stages})
         _list_stages(database)
+        if settings.matching and not database.value("SELECT count(*) FROM _tokenizer"):
+            definition = json.dumps(subject.model.tokenizer.to_json())
+            database.execute("INSERT INTO _tokenizer VALUES (?)", definition)
         if stages[0].state_in(database.settings) != DONE:
             check_disk(database, 0 if sweep_only else settings.top_k)
         update(job, stages)
@@ -47,7 +51,7 @@ def run_job(
 def _refuse_losses(job: Job, needed: set[str]) -> None:
     path, begun = job.database.path, job.database.stages
     changed = [
-        f"other layers, {was}" if name == "layers" else f"--{name} {was}"
+        _described(name, was)
         for stage, names in FIXED.items()
         if stage in needed & begun.keys()
         for name in names
@@ -62,6 +66,14 @@ def _refuse_losses(job: Job, needed: set[str]) -> None:
             f"{path} holds concepts found with --top-k {was}, which this sweep would discard. "
             "Give that again, or use `explain` to redo them."
         )
+
+
+def _described(name: str, value: object) -> str:
+    if name == "layers":
+        return f"other layers, {value}"
+    if name == "units":
+        return "other --units" if value else "every unit of its layers"
+    return f"--{name} {'mean' if value is None else value}"
 
 
 def _list_stages(database: Database) -> None:

@@ -1,9 +1,9 @@
 """The method, step by step. The corpus is in `texts` before the first of these runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Self, get_type_hints
+from typing import Any, Self
 
 from ...analysis.evidence import judge
 from ...concepts.morphemes import load_morphemes
@@ -24,12 +24,17 @@ class Settings:
     seed: int = 0
     score: str = "doa"
     repeats: int = 0  # of a candidate; 0 for as many as fill the corpus's mean length
+    pool: str | None = None  # "max", or None for the mean
+    matching: str | None = None  # "tokens" for a subword model: see `Matcher`
 
     @classmethod
     def of(cls, stored: Mapping[str, str]) -> Self:
         """From a run's table `run`."""
-        kinds = get_type_hints(cls)
-        return cls(**{name: kinds[name](stored[name]) for name in kinds.keys() & stored.keys()})
+        given: dict[str, Any] = {
+            name: stored[name] for name in asdict(cls()).keys() & stored.keys()
+        }
+        numbers = {name for name, value in asdict(cls()).items() if isinstance(value, int)}
+        return cls(**given | {name: int(given[name]) for name in numbers & given.keys()})
 
 
 def _replication(job: Job) -> tasks.Replication:
@@ -57,7 +62,7 @@ def _parse(job: Job) -> Task:
 def match_concepts(table: str, job: Job) -> Task:
     """The task that finds the concepts of `table` in texts."""
     concepts = job.database.query(f"FROM concepts SEMI JOIN {table} USING (concept_id) ORDER BY 1")
-    return partial(tasks.match, concepts=concepts)
+    return partial(tasks.match, concepts=concepts, by_tokens=bool(job.parameters["matching"]))
 
 
 def _evidence(job: Job) -> None:
@@ -76,7 +81,8 @@ def _evidence(job: Job) -> None:
 _SWEEP = ShardedStage(
     "sweep",
     reads=("texts",),
-    parameters=("layers",),
+    parameters=("layers", "units", "pool"),
+    shown=True,
     writes=("_activations",),
     noun="texts",
     shard_size=tasks.SWEEP_SHARD,
@@ -139,7 +145,7 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "shortlist",
         reads=("replicate", "draws"),
-        parameters=("score",),
+        parameters=("score", "matching"),
         shown=True,
         writes=("_shortlist_occurrences",),
         noun="texts",
@@ -172,6 +178,7 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "match",
         reads=("alignments",),
+        parameters=("matching",),
         writes=("occurrences",),
         noun="texts",
         shard_size=2048,
@@ -199,6 +206,19 @@ EXPLAIN: tuple[Stage, ...] = (
 )
 
 
-def choose_stages(sweep_only: bool, to_files: bool) -> tuple[Stage, ...]:
+# With --pool max, ablation still needs each unit's mean.
+_MEANS = ShardedStage(
+    "means",
+    reads=("sweep", "draws"),
+    writes=("_means",),
+    noun="texts",
+    shard_size=1000,
+    task=lambda job: partial(tasks.means, layers=job.layers),
+)
+
+
+def choose_stages(settings: Settings, sweep_only: bool, to_files: bool) -> tuple[Stage, ...]:
     first, *rest = SWEEP if sweep_only else EXPLAIN
+    if settings.pool == "max" and not sweep_only:
+        rest.insert(-1, _MEANS)  # before the last, so that a finished run has it
     return (_SWEEP_TO_FILES if to_files else first, *rest)

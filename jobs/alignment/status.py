@@ -9,7 +9,7 @@ from .stages import EXPLAIN, SWEEP
 
 def options_of(run: Run) -> dict[str, str]:
     """By flag. One that is 0 is at its default."""
-    names = (name for stage in EXPLAIN if stage.shown for name in stage.parameters)
+    names = ("top_k", "morphemes", "parser", "repeats", "seed", "score", "top_m", "pool")
     values = {f"--{name.replace('_', '-')}": run.settings.get(name, "0") for name in names}
     return {flag: value for flag, value in values.items() if value != "0"}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...analysis import Run
 from ...analysis.run import Row
-from ...concepts.matcher import Matcher
+from ..alignment.marks import Marker
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ def describe(run: Run, rows: list[Row]) -> list[Explanation]:
         SELECT layer, unit, verdict, list({concept: concept, kind: kind} ORDER BY rank) AS concepts
         FROM alignments JOIN evidence USING (layer, unit) GROUP BY ALL
     """)
+    marker = Marker(run)
     by_unit = {(label["layer"], label["unit"]): label for label in labels.to_pylist()}
 
     def quoted(span: Row, text: str) -> Row:
@@ -47,7 +48,7 @@ def describe(run: Run, rows: list[Row]) -> list[Explanation]:
     def labelled(unit: Row, text: str) -> Row:
         label = by_unit.get((unit["layer"], unit["unit"]), {"verdict": None, "concepts": []})
         concepts, kinds = ([each[key] for each in label["concepts"]] for key in ("concept", "kind"))
-        in_text = bool(Matcher(concepts, kinds).locate(text, run.fold))
+        in_text = bool(marker.locate(concepts, kinds, text))
         return quoted(unit, text) | label | {"in_text": in_text}
 
     return [

@@ -21,7 +21,7 @@ from ...text.normalisation import normalise
 from ..executors import Executor, LocalExecutor, open_executor
 from ..flags import RunFlags
 from ..predictions import classes_of_labels, require_classifier
-from ..runs.finished import model_of, settings_of_finished
+from ..runs.finished import layers_of, model_of, settings_of_finished
 from ..runs.live_model import LiveModel
 from ..runs.preprocessing import preprocess_mismatch
 from ..units import Units
@@ -58,7 +58,7 @@ def why(
     elif preprocess is not None:
         raise UserError("The run's texts are cleaned already. --preprocess goes with --text.")
     loaded = model_of(Path(file), stored, options["model"])
-    layers = loaded.select_layers(stored["layers"])
+    layers = layers_of(loaded, stored)
     with open_run(file) as run, open_executor(loaded, layers, backend, options["ray"]) as executor:
         return _explain(run, loaded, layers, executor, text_id if text is None else text, label)
 

@@ -20,7 +20,7 @@ from ...analysis.stage_states import DONE, progress_entries
 from ...common import UserError
 from ...common.files import PathLike
 from ...serving.backend import BackendOptions
-from ...serving.model import Layer, Model
+from ...serving.model import Layer, Model, spelled_units
 from ..engine.job import Job
 from ..executors import open_executor
 from .preprocessing import preprocess_entries
@@ -58,7 +58,7 @@ def open_job(
 ) -> Iterator[Job]:
     """A job on the subject's run, new or resumed, with its texts loaded.
 
-    It has the parameter `layers`: their names, between commas.
+    It has the parameters `layers` and `units`, spelled as those flags are.
     """
     precision = "float16" if backend.fp16 else "float32"
     with open_executor(subject.model, subject.layers, backend, ray) as executor:
@@ -79,7 +79,7 @@ def open_job(
                 with database.transaction():
                     _describe(database, subject)
             opened = subject.model, subject.layers, executor
-            yield Job(database, {"layers": _names(subject.layers)}, opened)
+            yield Job(database, _selection(subject.layers), opened)
 
 
 @contextmanager
@@ -166,12 +166,12 @@ def _describe(database: Database, subject: Subject) -> None:
     if "sweep" not in database.stages:
         database.execute("DELETE FROM layers")
         database.append("layers", layers_table(subject.layers))
-        entries["layers"] = _names(subject.layers)
+        entries |= {key: value or "" for key, value in _selection(subject.layers).items()}
     database.record(entries)
 
 
-def _names(layers: Sequence[Layer]) -> str:
-    return ",".join(layer.name for layer in layers)
+def _selection(layers: Sequence[Layer]) -> dict[str, str | None]:
+    return {"layers": ",".join(layer.name for layer in layers), "units": spelled_units(layers)}
 
 
 def _identity(model: Model) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...analysis.connection import stored_settings
@@ -11,7 +11,7 @@ from ...analysis.stage_states import DONE, state_of
 from ...common import UserError
 from ...common.files import PathLike
 from ...serving.backend import BackendOptions
-from ...serving.model import Model, load_model
+from ...serving.model import Layer, Model, load_model
 from ..alignment.stages import EXPLAIN, Settings
 from ..alignment.status import left_to_do
 from ..engine.job import Job
@@ -37,7 +37,7 @@ def reopen(
     if backend.fp16 != (stored["precision"] == "float16"):
         raise UserError(f"{file} is in {stored['precision']}. Give --fp16 only if its job did.")
     loaded = model_of(file, stored, model)
-    layers = loaded.select_layers(stored["layers"])
+    layers = layers_of(loaded, stored)
     with open_executor(loaded, layers, backend, ray) as executor, Database.open(file) as database:
         database.find_shard_files()
         job = Job(database, asdict(Settings.of(stored)), (loaded, layers, executor))
@@ -50,6 +50,13 @@ def settings_of_finished(file: Path) -> dict[str, str]:
     if state_of(stored, "sweep") != DONE or left_to_do(stored):
         raise UserError(f"{file} is not finished. Run `unitgloss explain` with it as --db first.")
     return stored
+
+
+def layers_of(model: Model, stored: dict[str, str]) -> tuple[Layer, ...]:
+    """The model's layers as the run's sweep read them."""
+    units = stored.get("units") or None
+    layers, _ = model.select_units(None if units else stored["layers"], units)
+    return tuple(replace(layer, pool=stored.get("pool", "mean")) for layer in layers)
 
 
 def model_of(file: Path, stored: dict[str, str], given: PathLike | None) -> Model:

@@ -13,11 +13,11 @@ from ...common.files import PathLike
 from ...common.user_code import Preprocess
 from ...serving.backend import BackendOptions
 from ...serving.inference import Inference, open_inference
-from ...serving.model import Layer
+from ...serving.model import Layer, analysed_columns
 from ...serving.per_position import character_spans
 from ...text.corpus import clean_text
 from ..tasks import replicas_of, replication_for
-from .finished import model_of
+from .finished import layers_of, model_of
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class LiveModel:
 
     def activations(self, text: str) -> Floats:
         """Every unit's, with the layers side by side."""
-        return np.asarray(self.inference.activations([text], self.layers)[0])
+        return self.inference.activations([text], self.layers)[0, analysed_columns(self.layers)]
 
     def doa(self, concept: str) -> Floats:
         """Every unit's activation on the concept, replicated as the run's candidates were."""
         model, times = self.inference.model, int(self.settings.get("repeats", 0))
         replication = replication_for(model, int(self.settings["mean_length"]), times)
         tokens = replicas_of(self.inference, [model.tokenizer.fold(concept)], replication)
-        return np.asarray(self.inference.activations(tokens, self.layers)[0])
+        return self.inference.activations(tokens, self.layers)[0, analysed_columns(self.layers)]
 
     def along(
         self, texts: Sequence[str], wanted: tuple[Integers, Integers, Integers]
@@ -76,7 +76,7 @@ def open_live(
     """`model` is needed only if it has moved. `backend` takes `device` and the `triton` options."""
     options = BackendOptions.from_flags(**backend)
     loaded = model_of(file, settings, model)
-    layers = loaded.select_layers(settings["layers"])
+    layers = layers_of(loaded, settings)
     with open_inference(loaded, layers, options) as inference:
         yield LiveModel(inference, layers, settings)
 

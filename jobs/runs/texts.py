@@ -106,5 +106,8 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
 
 
 def layers_table(layers: Sequence[Layer]) -> pa.Table:
-    rows = [{"layer": x.name, "depth": depth, "units": x.units} for depth, x in enumerate(layers)]
+    rows = [
+        {"layer": x.name, "depth": depth, "units": len(x.analysed)}
+        for depth, x in enumerate(layers)
+    ]
     return pa.Table.from_pylist(rows)

@@ -23,20 +23,23 @@ def split_means(database: Database) -> None:
     texts = database.value("SELECT count(*) FROM texts")
     contains = _occurrences(database, texts)
     step = np.clip(ACTIVATIONS_AT_ONCE // texts, 1, MOST_UNITS_AT_ONCE).item()
-    for layer in database.query("FROM layers ORDER BY depth").to_pylist():
-        for first in range(0, layer["units"], step):
-            block = layer["layer"], first, first + step
-            rows = database.query(f"SELECT * EXCLUDE (layer) FROM activations {IN_BLOCK}", *block)
-            unit, text_id, activation = _arrays(rows)
-            activations = np.zeros((texts, step))
-            activations[text_id, unit - first] = activation
-            pairs = database.query(f"FROM _candidates {IN_BLOCK}", *block)
-            _, unit, concept_id = _arrays(pairs)
-            concepts, concept = np.unique(concept_id, return_inverse=True)
-            means = _means(contains[concepts], activations, concept, unit - first)
-            for name, values in zip(("positive", "negative"), means, strict=True):
-                pairs = pairs.append_column(name, pa.array(values, mask=~np.isfinite(values)))
-            database.append("_split_means", pairs)
+    blocks = """
+        SELECT DISTINCT depth, layer, unit // $1 * $1 AS first
+        FROM _ranges JOIN layers USING (layer) ORDER BY ALL
+    """
+    for _, layer, first in zip(*database.query(blocks, step).to_pydict().values(), strict=True):
+        block = layer, first, first + step
+        rows = database.query(f"SELECT * EXCLUDE (layer) FROM activations {IN_BLOCK}", *block)
+        unit, text_id, activation = _arrays(rows)
+        activations = np.zeros((texts, step))
+        activations[text_id, unit - first] = activation
+        pairs = database.query(f"FROM _candidates {IN_BLOCK}", *block)
+        _, unit, concept_id = _arrays(pairs)
+        concepts, concept = np.unique(concept_id, return_inverse=True)
+        means = _means(contains[concepts], activations, concept, unit - first)
+        for name, values in zip(("positive", "negative"), means, strict=True):
+            pairs = pairs.append_column(name, pa.array(values, mask=~np.isfinite(values)))
+        database.append("_split_means", pairs)
 
 
 def _arrays(table: pa.Table) -> list[NDArray[Any]]:

@@ -26,7 +26,7 @@ def occlude(model: Model, shard: pa.Table) -> Tokens:
     ids, starts, done = tokens.ids.copy(), tokens.starts, 0
     for (text, seen), group in groupby(rows, itemgetter("text", "seen")):
         concepts, kinds = zip(*map(itemgetter("concept", "kind"), group), strict=True)
-        found = Matcher(concepts, kinds).locate(text[:seen], tokenizer.fold)
+        found = Matcher(concepts, kinds, tokenizer).locate(text[:seen], tokenizer.fold)
         concept, start, end = np.array(found, np.int64).reshape(-1, 3).T
         token_start, token_end = tokenizer.spans(text, model.max_length).T
         match, token = np.nonzero((token_start < end[:, None]) & (start[:, None] < token_end))

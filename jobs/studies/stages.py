@@ -13,6 +13,7 @@ from .vectors import embed_concepts
 MATCH_ALL = ShardedStage(
     "match_all",
     reads=("candidates",),
+    parameters=("matching",),
     writes=("_all_occurrences",),
     noun="texts",
     shard_size=4096,

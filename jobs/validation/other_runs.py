@@ -52,8 +52,8 @@ class OtherRuns:
         chunks = [pa.record_batch([*zip(*chunk, strict=True)], Row._fields) for chunk in corpus]
         stage = DriverStage(
             "second_corpus",
-            reads=("alignments",),
-            parameters=("second_corpus_hash",),  # of its texts after --preprocess
+            reads=("alignments", "match"),
+            parameters=("second_corpus_hash", "matching"),  # the hash is after --preprocess
             writes=("_second_evidence",),
             shown=True,
             around=partial(self._second_attached, chunks=chunks),

@@ -1,6 +1,6 @@
 -- Each unit's concepts. `concept` is a row of concepts.sql.
 SELECT
-    first + unit AS id, dense_rank() OVER (ORDER BY concept_id) - 1 AS concept, doa, verdict,
+    id, dense_rank() OVER (ORDER BY concept_id) - 1 AS concept, doa, verdict,
     CASE WHEN q_value IS NOT NULL THEN auc END AS auc
-FROM alignments JOIN numbered USING (layer) LEFT JOIN concept_evidence USING (layer, unit, concept_id)
+FROM alignments JOIN numbered USING (layer, unit) LEFT JOIN concept_evidence USING (layer, unit, concept_id)
 ORDER BY id, rank

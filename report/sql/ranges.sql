@@ -3,9 +3,9 @@
 SELECT
     depth, unit, dead, mean_activation, max_activation,
     verdict IS NOT DISTINCT FROM 'supported' AS supported,
-    coalesce(concept_id, -1 - first - unit) AS family
+    coalesce(concept_id, -1 - id) AS family
 FROM _ranges
-JOIN numbered USING (layer)
+JOIN numbered USING (layer, unit)
 LEFT JOIN evidence USING (layer, unit)
 LEFT JOIN (FROM alignments WHERE rank = 1) USING (layer, unit)
 ORDER BY depth, unit

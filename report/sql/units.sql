@@ -5,7 +5,7 @@ SELECT
     CASE WHEN q_value IS NOT NULL THEN average_precision END AS average_precision,
     auc_low, support, inclusion, max_activation, mean_activation
 FROM _ranges
-JOIN numbered USING (layer)
+JOIN numbered USING (layer, unit)
 LEFT JOIN evidence USING (layer, unit)
 LEFT JOIN selectivity USING (layer, unit)
 ORDER BY depth, unit

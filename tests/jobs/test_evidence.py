@@ -97,7 +97,8 @@ def test_q_values_intervals_and_verdicts(table, db):
         db, f"SELECT p_value, q_value, auc, auc_low, auc_high FROM {table} WHERE p_value >= 0"
     )
     p, q, auc, low, high = np.array(rows).T
-    np.testing.assert_allclose(q, stats.false_discovery_control(p), rtol=1e-9)
+    bounds = p * len(p) / (p[:, None] >= p).sum(axis=1)  # Benjamini and Hochberg's
+    np.testing.assert_allclose(q, [bounds[p >= each].min() for each in p], rtol=1e-9)
     assert np.all((low > 0) & (low <= auc) & (auc <= high + 1e-12) & (high < 1 + 1e-12))
     assert np.array_equal(low > 0.5, p < stats.norm.sf(1.96))
     for unit, support, q, auc, verdict in query(
@@ -237,7 +238,7 @@ def test_a_second_corpus_is_judged_without_the_firsts_texts(model, texts, copy, 
 
 
 def test_show_ranks_units_by_evidence(db, cli):
-    verdicts = "supported|weak|unsupported|too rare to test|dead".split("|")  # noqa: SIM905
+    verdicts = "supported|weak|unsupported|too rare to test|too common to test|dead".split("|")  # noqa: SIM905
     stored = dict(query(db, "SELECT unit, verdict FROM evidence"))
     lines = cli("show", db, "conv0")[1].splitlines()[2:]
     shown = [stored[int(line.split()[0])] for line in lines]

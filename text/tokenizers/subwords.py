@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tokenizers
+from numpy.typing import NDArray
 
 from ...common.arrays import Integers
 from .characters import PADDING
@@ -47,6 +48,29 @@ class SubwordTokenizer(Tokenizer):
         """Whether an id stands for a piece of ordinary text, as opposed to a special token."""
         piece = self._tokenizer.decode([token], skip_special_tokens=True)
         return bool(piece) and not MARKER.fullmatch(piece)
+
+    @property
+    def splits_words(self) -> bool:
+        return bool(self._definition["model"].get("type") != "WordLevel")
+
+    def has_piece(self, text: str) -> bool:
+        """Whether the text is one token, at the start of a word or inside one."""
+        marker = self._definition["model"].get("continuing_subword_prefix") or ""
+        if self._tokenizer.token_to_id(marker + text) is not None:
+            return True
+        forms = self._tokenizer.encode_batch([text, f" {text}"], add_special_tokens=False)
+        return any(len(form) == 1 and form.ids != [self.unknown] for form in forms)
+
+    def inside_a_token(self, text: str) -> NDArray[np.bool_]:
+        """For each offset from 0 to len(text), whether it divides a token's characters, not
+        counting a space at its start. Each line is tokenized as a text of its own."""
+        inside, lines, first = np.zeros(len(text) + 1, bool), text.split("\n"), 0
+        encodings = self._tokenizer.encode_batch(lines, add_special_tokens=False)
+        for line, encoding in zip(lines, encodings, strict=True):
+            for start, end in encoding.offsets:
+                inside[first + start + line.startswith(" ", start) + 1 : first + end] = True
+            first += len(line) + 1
+        return inside
 
     def fold(self, text: str) -> str:
         return text.lower() if self._lowercase else text

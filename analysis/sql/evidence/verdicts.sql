@@ -15,7 +15,7 @@ SELECT
     average_precision, base_rate, support, p_value, q_value,
     CASE
         WHEN dead THEN 'dead'
-        WHEN support >= 10 AND others < 10 THEN 'unsupported'
+        WHEN support >= 10 AND others < 10 THEN 'too common to test'
         WHEN q_value IS NULL THEN 'too rare to test'
         WHEN q_value < 0.05 AND auc >= 0.7 THEN 'supported'
         WHEN q_value < 0.05 AND auc >= 0.6 THEN 'weak'

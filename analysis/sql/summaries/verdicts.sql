@@ -12,6 +12,7 @@ SELECT
     count(*) FILTER (verdict = 'weak') AS weak,
     count(*) FILTER (verdict = 'unsupported') AS unsupported,
     count(*) FILTER (verdict = 'too rare to test') AS too_rare,
+    count(*) FILTER (verdict = 'too common to test') AS too_common,
     count(*) FILTER (verdict = 'dead') AS dead,
     (SELECT n FROM supported WHERE layer = layers.layer AND run = 'twin') AS twin,
     (SELECT n FROM supported WHERE layer = layers.layer AND run = 'second') AS second

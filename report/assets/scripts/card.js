@@ -50,5 +50,6 @@ function summaryOf({ figures, concepts }) {
     weak: `Its concepts predict it only a little, on the evidence of ${held}.`,
     unsupported: `There is no good evidence that its concepts predict it, from ${held}. Do not rely on them.`,
     "too rare to test": `Its concepts are in ${held}, too few to test them. Take them as a guess.`,
+    "too common to test": `Its concepts are in ${held}, and too few texts lack them to test them.`,
   }[figures.verdict];
 }

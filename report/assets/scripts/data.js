@@ -38,7 +38,8 @@ function rows(columns, first = 0, end = Object.values(columns)[0].length) {
 /** The layer and unit of an id, which counts through all the layers. */
 function placeOf(run, id) {
   const depth = run.layers.first.findLastIndex((first) => first <= id);
-  return { layer: run.layers.layer[depth], depth, unit: id - run.layers.first[depth] };
+  const place = id - run.layers.first[depth];
+  return { layer: run.layers.layer[depth], depth, unit: run.chosen?.[depth][place] ?? place };
 }
 
 /** Put a question to the explorer's server. */

@@ -1,7 +1,7 @@
 // Units, concepts and verdicts, as every page shows them. templates/macros.html makes the same.
 "use strict";
 
-const VERDICTS = ["supported", "weak", "unsupported", "too rare to test", "dead"];
+const VERDICTS = ["supported", "weak", "unsupported", "too rare to test", "too common to test", "dead"];
 const COLOURS = 6; // of concepts: see theme.css
 
 /** A card in a notebook has no other pages to link to. */

@@ -10,7 +10,7 @@ from ..fonts import CONCEPT
 from ..forms import bars, heat_map, lines, scatter
 from ..layout import RULE
 from ..section import Section
-from ..style import BLUE, GREY, ORANGE, PINK, SKY
+from ..style import BLUE, GREEN, GREY, ORANGE, PINK, SKY
 
 RISE = "rise in loss, beyond that of random units"
 
@@ -44,7 +44,7 @@ SECTIONS = [
         """,
         draw=partial(
             bars, category="layer", value="units", by="verdict", stacked=True,
-            colours=[BLUE, SKY, ORANGE, GREY, PINK],
+            colours=[BLUE, SKY, ORANGE, GREY, GREEN, PINK],
         ),
     ),
     Section(

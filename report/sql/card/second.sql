@@ -1,7 +1,7 @@
 SELECT
-    $2 + unit AS id,
+    unit AS id,
     second_evidence.* EXCLUDE (layer, unit, p_value)
         REPLACE (CASE WHEN q_value IS NOT NULL THEN auc END AS auc)
 FROM second_evidence
-WHERE layer = $1 AND unit >= $3 AND unit < $4
+WHERE layer = $1 AND unit BETWEEN $2 AND $3
 ORDER BY id

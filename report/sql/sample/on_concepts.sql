@@ -11,6 +11,6 @@ WITH counts AS (
 ), drawn AS (
     SELECT layer, unit, text_id FROM chances JOIN lots USING (concept_id) WHERE lot < chance
 )
-SELECT first + unit AS id, activation
-FROM activations SEMI JOIN drawn USING (layer, unit, text_id) JOIN numbered USING (layer)
+SELECT id, activation
+FROM activations SEMI JOIN drawn USING (layer, unit, text_id) JOIN numbered USING (layer, unit)
 WHERE activation IS NOT NULL

@@ -5,5 +5,5 @@ WITH names AS (
     QUALIFY row_number() OVER (PARTITION BY layer, unit ORDER BY doubted, rank) = 1
 )
 SELECT min_activation, max_activation, dead, concept, kind, doubted
-FROM _ranges JOIN numbered USING (layer) LEFT JOIN names USING (layer, unit)
+FROM _ranges JOIN numbered USING (layer, unit) LEFT JOIN names USING (layer, unit)
 ORDER BY depth, unit

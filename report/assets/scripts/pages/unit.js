@@ -10,8 +10,9 @@ function neighbour(run, id, label, key) {
 const show = viewer(async ([layer, unit]) => {
   const run = await load("run");
   const depth = run.layers.layer.indexOf(layer);
-  if (!/^\d+$/.test(unit) || !(Number(unit) < run.layers.units[depth])) throw new Refusal("This run has no such unit.");
-  const id = run.layers.first[depth] + Number(unit);
+  const place = run.chosen?.[depth]?.indexOf(Number(unit)) ?? Number(unit);
+  if (!/^\d+$/.test(unit) || !(place >= 0 && place < run.layers.units[depth])) throw new Refusal("This run has no such unit.");
+  const id = run.layers.first[depth] + place;
   const steps = h("nav", { "aria-label": "Units" }, neighbour(run, id - 1, "Previous", "k"), neighbour(run, id + 1, "Next", "j"));
   const card = await cardOf(run, id, steps);
   setTitle(`${layer}, unit ${unit}`);
