@@ -121,9 +121,10 @@ def test_a_kill_during_a_migration_loses_nothing(old, stages_run):
     assert status == -signal.SIGKILL
     assert query(db, VERSION) == [(1,)]
     assert query(db, COLUMNS) == query(untouched, COLUMNS)
-    jobs.validate(db, texts=2)
-    assert stages_run == []
     assert_same_tables(db, untouched)
+    jobs.validate(db, texts=2)
+    assert query(db, VERSION) == [(FORMAT_VERSION,)]
+    assert stages_run == []
 
 
 def test_a_users_own_tables_survive_a_migration(old):

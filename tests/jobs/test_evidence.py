@@ -128,6 +128,13 @@ def test_a_corpus_too_small_to_tell_does_not_count_against_a_label(model, detect
     assert found == [(True, 1, "too rare to test")]
 
 
+def test_a_label_that_nearly_every_text_has_is_too_common(model, detected, tmp_path):
+    texts = [f"{n} {detected[0] if n % 20 else 'zzzz'} {n * n}" for n in range(100)]
+    db = explain(model, texts, tmp_path / "run.duckdb", parser="ngram", top_k=3, top_m=1)
+    label = "SELECT concept, verdict FROM alignments JOIN evidence USING (layer, unit)"
+    assert query(db, f"{label} WHERE unit = 0") == [(detected[0], "too common to test")]
+
+
 def supported_after(change, model, texts, db):
     """The share of units that are supported when their labels are judged on other activations."""
     with duckdb.connect(db) as connection:
