@@ -40,18 +40,15 @@ def command(
         }
         parameters = [_parameter(options[name], labels) for name in labels]
         parameters.sort(key=lambda parameter: parameter.kind)
-        # Python lets no argument be left out before one that is needed, so these are given as None.
-        absent = {
-            each.name: None
-            for each in parameters
-            if options[each.name].parameter.default is REQUIRED
-        }
+        # An argument that may be None can be left out here, even if Python needs it.
+        absent = {name: None for name in labels if options[name].parameter.default is REQUIRED}
 
         def run(*arguments: Any, **keywords: Any) -> None:
             given = dict(zip((each.name for each in parameters), arguments, strict=False))
             handler(**absent | given | keywords)
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__options__ = options  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         return run
 
@@ -67,9 +64,7 @@ def _parameter(option: Option, labels: dict[str, str]) -> inspect.Parameter:
     settings: dict[str, Any] = {
         "help": re.sub(r"`(\w+)`", lambda name: labels.get(name[1], name[1]), option.help),
         "group": _group(option.group or "Options") if is_flag else ARGUMENTS,
-        "show_default": _shown
-        if default is not False and default not in (None, REQUIRED, ())
-        else False,
+        "show_default": default is not False and default not in (None, REQUIRED, ()) and _shown,
         "negative": (),
         "allow_repeating": is_flag,
     }
@@ -94,11 +89,13 @@ def _parameter(option: Option, labels: dict[str, str]) -> inspect.Parameter:
 
 
 def _convert(label: str, kind: type, values: str, _: object, tokens: Sequence[Token]) -> Any:
+    if label.startswith("--") and values != "repeated":  # of a flag given twice, the last counts
+        tokens = tokens[-1 - tokens[-1].index :]
     texts = [token.value for token in tokens]
     try:
         if values == "one":
-            return kind(texts[-1])
-        return list(map(kind, texts[-1].split(",") if values == "commas" else texts))
+            return kind(texts[0])
+        return list(map(kind, texts[0].split(",") if values == "commas" else texts))
     except ValueError:
         wanted = "whole numbers" if kind is int else "numbers"
         raise UserError(f'{label} takes {wanted}, not "{" ".join(texts)}".') from None

@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal
 from .files import PathLike
 from .unit_lists import UnitList
 
-INT32, INT64 = 2**31 - 1, 2**63 - 1
-LARGEST = 2**128 - 1  # that DuckDB takes as a parameter
+INT32, INT64, INT128 = 2**31 - 1, 2**63 - 1, 2**127 - 1  # DuckDB computes with no larger
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,10 @@ class Default:
     value: Any
 
 
-Count = Annotated[int, Range(1, LARGEST)]
+Count = Annotated[int, Range(1, INT128)]
 Cap = Annotated[int, Range(1)]  # a limit that is only compared with, and so may be of any size
-Integer = Annotated[int, Range(-(2**127), LARGEST)]
-Seed = Annotated[int, Range(0, LARGEST)]
+Integer = Annotated[int, Range(-INT128 - 1, 2**128 - 1)]
+Seed = Annotated[int, Range(0, 2**128 - 1)]
 Share = Annotated[float, Range(above=0, below=1), Spelling("SHARE")]
 Switch = Annotated[bool, Default(False)]  # in `Flags`
 File = Annotated[PathLike, Spelling("FILE")]

@@ -31,5 +31,7 @@ class BackendFlags(Flags, total=False):
     """The authorization header. By default, $UNITGLOSS_TRITON_AUTHORIZATION."""
     triton_requests: Annotated[Count, Default(TritonOptions.requests)]
     """How many requests to keep in flight to each server."""
-    triton_timeout: Annotated[float, Range(1), Default(TritonOptions.timeout), Spelling("SECONDS")]
+    triton_timeout: Annotated[
+        float, Range(1, 2**32), Default(TritonOptions.timeout), Spelling("SECONDS")
+    ]
     """How long to wait for one request, and for servers that are all down to return."""

@@ -14,7 +14,6 @@ from ...text.files.columns import LABEL_NAMES
 from ...text.normalisation import normalise
 from ..sequences.items import WHOLE
 
-KINDS = ("classes", "numbers")
 MISSING = ("", "_")
 MOST_CLASSES = 1000
 

@@ -33,7 +33,7 @@ def choose_tokenizer(
     if alphabet is not None:
         return CharacterTokenizer(alphabet, lowercase)
     if first_byte is not None:
-        if first_byte is True or first_byte < 0:
+        if first_byte is True:
             raise UserError(f"--bytes takes the id of byte 0, such as 0 or 3, not {first_byte}.")
         return ByteTokenizer(first_byte, lowercase)
     if tokenizer is not None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.hashes import fingerprint
-from ...common.option_types import LARGEST, Count, File, Range
+from ...common.option_types import INT128, Count, File, Range
 from ...common.options import checked
 from ...common.progress import note
 from ...serving.backend import BackendOptions
@@ -32,7 +32,7 @@ def shortcuts(
     candidates: Count | None = None,
     top: Count | None = None,
     texts: Annotated[int, Range(1, 10_000)] = 200,
-    errors: Annotated[int | None, Range(0, LARGEST)] = None,
+    errors: Annotated[int | None, Range(0, INT128)] = None,
     **options: Unpack[RunFlags],
 ) -> pa.Table:
     """Add the table `shortcuts` to a run, and return it. The same call again resumes.

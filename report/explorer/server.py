@@ -41,7 +41,7 @@ def listening(port: int) -> Iterator[socket.socket]:
     """Take the port first, so that a busy one is reported before any work is done."""
     try:
         bound = socket.create_server((HOST, port))
-    except (OSError, OverflowError) as error:
+    except OSError as error:
         raise UserError(f"Cannot listen on port {port}. Choose another with --port.") from error
     with bound:
         yield bound

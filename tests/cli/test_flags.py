@@ -33,6 +33,8 @@ def test_each_help_has_every_flag_and_a_valid_example(command, cli, monkeypatch)
         ("probe m d --test a - b --db a --masking", {"test": ["a", "-", "b"], "masking": True}),
         ("states m --db a --text '- a' --text '[1]'", {"text": ["- a", "[1]"]}),
         ("sql f '-- all\nFROM texts' --csv", {"query": "-- all\nFROM texts", "csv": True}),
+        ("validate f --corpus a --corpus b c", {"corpus": ["b", "c"]}),
+        ("probe m d --db a --steps 0 1 --steps 2 3", {"steps": [2, 3]}),
         ("show f conv0 3", {"layer": "conv0", "unit": 3}),
         ("study f --out o frequency clusters", {"names": ["frequency", "clusters"]}),
         ("report f --out o --shading inf", {"shading": float("inf")}),

@@ -1,5 +1,8 @@
 """The command line, looked at without running a command."""
 
+from functools import reduce
+from operator import getitem
+
 from unitgloss.cli.app import build_app
 
 
@@ -9,11 +12,14 @@ def parse(words):
     return dict(given.arguments)
 
 
+def app_of(command):
+    """`command` is a name, such as "train lm"."""
+    return reduce(getitem, command.split(), build_app())
+
+
 def arguments_of(command):
-    """The <arguments> of a command, such as "train lm", in their order, and its flags."""
-    app = build_app()
-    for word in command.split():
-        app = app[word]
+    """A command's <arguments> in their order, and its flags."""
+    app = app_of(command)
     return [
         name if name.startswith("--") else f"<{each.field_info.name}>"
         for each in (app.assemble_argument_collection() if app.default_command else ())
