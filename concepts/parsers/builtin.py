@@ -24,8 +24,8 @@ class BuiltinParser:
         self._tokenizer = Tokenizer.from_file(str(directory / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        special = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]", "[UNK]"))
-        self._start, self._stop, self._unknown = special
+        ids = self._tokenizer.get_vocab()
+        self._start, self._stop, self._unknown = ids["[CLS]"], ids["[SEP]"], ids["[UNK]"]
         self._subwords: dict[str, list[int]] = {}
 
     def fits(self, sentence: Sentence) -> bool:
