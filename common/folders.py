@@ -15,19 +15,20 @@ from .errors import UserError
 from .files import files_in, full_disk
 from .scratch import scratch_folder
 
-_LINE = re.compile(r"(?:([0-9a-f]{64})  )?(.+)")  # version 0.1.0 listed names without hashes
+_LINE = re.compile(r"(?:([0-9a-f]{64})  )?(.+)")
 
 
 @contextmanager
 def publishing(out: Path, kind: str, expected: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder. On success, its files replace the earlier files of `kind` in `out`.
 
-    If a user's file is in the way, nothing is changed. The `expected` names are checked for that at
-    once, before any work is done.
+    If a user's file is in the way, nothing is changed. The files and folders named in `expected`
+    are checked for that at once, before any work is done.
     """
-    require_folder(out)
-    if expected := set(expected):
-        _require_free(out, expected - own_files(out, kind).keys())
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file. Give --out the name of a folder.")
+    ours = {name.partition("/")[0] for name, _ in _listed(out, kind)}
+    _require_free(out, set(expected) - ours)
     out.mkdir(parents=True, exist_ok=True)
     try:
         with scratch_folder(out) as scratch:
@@ -40,19 +41,24 @@ def publishing(out: Path, kind: str, expected: Iterable[str] = ()) -> Iterator[P
         raise
 
 
-def require_folder(out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file. Give --out the name of a folder.")
-
-
 def own_files(out: Path, kind: str) -> dict[str, str]:
     """The hash of each file of `kind` in `out` that is still as it was written, by name."""
-    manifest, found = _manifest(out, kind), {}
+    return {
+        name: current
+        for name, written in _listed(out, kind)
+        if (current := _hash(out, name)) and written in (current, None)
+    }
+
+
+def _listed(out: Path, kind: str) -> Iterator[tuple[str, str | None]]:
+    """The manifest's names and hashes. Version 0.1.0 listed no hashes, and some whole folders."""
+    manifest = _manifest(out, kind)
     lines = manifest.read_text("utf-8", "replace").splitlines() if manifest.is_file() else []
     for written, name in (match.groups() for match in map(_LINE.fullmatch, lines) if match):
-        if (current := _hash(out, name)) and written in (current, None):
-            found[name] = current
-    return found
+        if written is None and Path(name).name == name != ".." and (out / name).is_dir():
+            yield from ((f"{name}/{below}", None) for below in files_in(out / name))
+        else:
+            yield name, written
 
 
 def _move_in(draft: Path, out: Path, kind: str) -> None:

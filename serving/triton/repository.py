@@ -12,6 +12,7 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 from ...common import UserError
 from ...common.errors import first_line
 from ...common.files import PathLike, atomic
+from ...common.folders import publishing
 from ...common.progress import note
 from ..graphs import Graph
 from ..graphs.tuner import tune
@@ -20,7 +21,6 @@ from ..session import RUNTIME_ERRORS, Session
 from .config import CONFIG, triton_config
 from .siblings import GROUPS, siblings, suited_to
 
-MARKER = ".unitgloss-repository"
 WRAPPER = Path(__file__).with_name("python_model.py")
 
 # Each instance holds its own copy of a graph's weights. So a large graph gets fewer instances, and
@@ -64,10 +64,7 @@ def find_models(repository: PathLike | None) -> list[Model]:
 def write_repository(
     models: Sequence[Model], out: Path, target: Target, groups: Collection[str] = GROUPS
 ) -> Repository:
-    """Write each model that works, and its siblings in these `groups`.
-
-    A marker file lists the folders written, and no other is ever replaced or removed.
-    """
+    """Write each model that works, and its siblings in these `groups`."""
     plan: list[tuple[Model, dict[str, Graph | None]]] = []
     for model in models:
         with left_out_if_broken(model.name):
@@ -75,13 +72,12 @@ def write_repository(
             derived = suited_to(target.device, model, siblings(model, model.name, groups))
             plan.append((model, {model.name: None, **derived}))
     working = require_some([model for model, _ in plan])
-    _claim_folders(out, [name for _, graphs in plan for name in graphs])
     sizes = []
-    for model, graphs in plan:
-        for name, graph in graphs.items():
-            shutil.rmtree(out / name, ignore_errors=True)  # no older graph may outlive a failure
-            with left_out_if_broken(name), atomic(out / name) as folder:
-                sizes.append(_write_graph(folder, model, graph, target))
+    with publishing(out, "repository", [name for _, graphs in plan for name in graphs]) as draft:
+        for model, graphs in plan:
+            for name, graph in graphs.items():
+                with left_out_if_broken(name), atomic(draft / name) as folder:
+                    sizes.append(_write_graph(folder, model, graph, target))
     return Repository(working, len(sizes), sum(sizes))
 
 
@@ -98,19 +94,6 @@ def require_some(models: list[Model]) -> list[Model]:
     if not models:
         raise UserError("No model can be served.")
     return models
-
-
-def _claim_folders(out: Path, names: list[str]) -> None:
-    """Refuse to overwrite anyone else's folder, and remove those of ours that are not wanted."""
-    marker = out / MARKER
-    ours = set(marker.read_text("utf-8").splitlines()) if marker.exists() else set()
-    if taken := [name for name in names if (out / name).exists() and name not in ours]:
-        raise UserError(f"`unitgloss serve` did not write {out / taken[0]}. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)  # it may be a mounted volume, which cannot be replaced
-    for folder in out.iterdir():
-        if folder.name in ours - set(names):
-            shutil.rmtree(folder)
-    marker.write_text("".join(f"{name}\n" for name in names), "utf-8")
 
 
 def _write_graph(folder: Path, model: Model, graph: Graph | None, target: Target) -> int:

@@ -80,6 +80,17 @@ def test_a_released_manifest_is_read_but_not_followed_out_of_the_folder(tmp_path
     assert (tmp_path / "outside").read_text() == "mine"
 
 
+def test_a_released_repositorys_folders_are_replaced_and_a_users_is_refused_at_once(tmp_path):
+    write(tmp_path, {"old/1/model.onnx": "old", "kept/config": "old", "mine/2/model.onnx": "mine"})
+    (tmp_path / ".unitgloss-repository").write_text("old\nkept\n.\n..\n")
+    with pytest.raises(UserError, match="mine would"), publishing(tmp_path, "repository", ["mine"]):
+        pytest.fail("the work began")
+    with publishing(tmp_path, "repository", ["kept"]) as draft:
+        write(draft, {"kept/config": "new"})
+    assert contents(tmp_path) == {"kept/config": "new", "mine/2/model.onnx": "mine"}
+    assert not (tmp_path / "old").exists()
+
+
 @pytest.mark.parametrize("name", ["link", "file/below", "folder"])
 def test_a_link_a_file_or_a_folder_in_the_way_is_refused(name, tmp_path):
     write(tmp_path, {"file": "mine", "folder/file": "mine"})
