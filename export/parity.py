@@ -14,7 +14,7 @@ from ..serving.graphs.parity import TOLERANCE, scale_of
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
 from .passes.tensor_samples import BATCH, Inspector, Part, least
-from .sources.source import Source
+from .sources.source import OnnxLimitError, Source
 from .weights import broken_weight_of
 
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
@@ -37,7 +37,7 @@ def check_parity(model: Model, source: Source) -> None:
     with Progress("check", "batches", len(checks) * (len(TRIALS) + 1)) as progress:
         for mismatch in chain(*checks):
             if mismatch:
-                raise UserError(f"{broken or mismatch} Nothing was written.")
+                raise UserError(f"{broken} Nothing was written.") if broken else mismatch
             progress.advance(1)
     if broken:
         note(f"Warning: {broken}")
@@ -53,13 +53,13 @@ def min_length(source: Source, inspector: Inspector, tensors: Collection[str]) -
     return min(least(1, source.feed.max_length, both_take), source.feed.max_length)
 
 
-def _compare(source: Source, tensors: dict[str, str], shortest: int) -> Iterator[str | None]:
+def _compare(source: Source, tensors: dict[str, str], shortest: int) -> Iterator[UserError | None]:
     """For each trial, how the graph differs from the source, or None."""
     part = Part(source.graph, tensors.values())
     for inputs in _trials(source, shortest):
         found, expected = part(inputs), source.reference(inputs, tensors.values())
         wrong = (
-            _mismatch(name, inputs, _suspicion(expected.get(tensor)))
+            _difference(name, inputs, expected.get(tensor), source)
             for name, tensor in tensors.items()
             if tensor not in expected or not _agree(found[tensor], expected[tensor])
         )
@@ -68,13 +68,13 @@ def _compare(source: Source, tensors: dict[str, str], shortest: int) -> Iterator
 
 def _compare_alone(
     stored: onnx.ModelProto, outputs: Collection[str], source: Source, shortest: int
-) -> Iterator[str | None]:
+) -> Iterator[UserError | None]:
     """For each trial, how a text's values in a batch differ from its values alone, or None."""
     part = Part(stored, outputs)
     for inputs in _trials(source, shortest):
         alone = part({name: values[-1:] for name, values in inputs.items()})
         wrong = (
-            _mismatch(name, inputs, "mix the texts of a batch, or take [length, batch]")
+            UserError(_mismatch(name, inputs, "mix the texts of a batch, or take [length, batch]"))
             for name, together in part(inputs).items()
             if not _agree(together[-1:], alone[name])
         )
@@ -87,10 +87,14 @@ def _trials(source: Source, shortest: int) -> Iterator[Arrays]:
         yield source.feed.sample(batch, min(shortest + extra, longest))
 
 
-def _suspicion(expected: NDArray[Any] | None) -> str:
+def _difference(
+    name: str, inputs: Arrays, expected: NDArray[Any] | None, source: Source
+) -> UserError:
     if expected is not None and np.isnan(expected).any():
-        return "divide by zero or overflow, as it gives NaN there in its own code too"
-    return "use dropout, or read the length as a Python number"
+        return UserError(f"The model gives NaN in {name}. Does it divide by zero, or overflow?")
+    traced = source.origin.get("architecture") != "onnx"  # then PyTorch may still run it
+    kind = OnnxLimitError if traced else UserError
+    return kind(_mismatch(name, inputs, "use dropout, or read the length as a Python number"))
 
 
 def _mismatch(name: str, inputs: Arrays, suspicion: str) -> str:

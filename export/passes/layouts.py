@@ -1,20 +1,17 @@
 """Which axis of a tensor is which, and how its positions lie over the text."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
-from ...serving.graphs.origins import lineage, producers_of
-from ...serving.graphs.rewriter import attributes_of
 from ...serving.model import INPUT
 from .inputs import Feed
 from .tensor_samples import BATCH, Inspector, least
 
 CUTS = 9  # places from which a padded model's text is changed
 LEANING = 0.3  # how much more the far half of an axis responds: about 0.7 for a convolution's
+FEW = 4  # positions, over which a stride can be measured only roughly
 FELT = 0.01  # the share of a position's full response that counts as a change
 
 
@@ -33,21 +30,21 @@ class Layout:
         return self.shape[self.channel_axis]
 
 
-def find_layouts(
-    graph: onnx.GraphProto, inspector: Inspector, min_length: int
-) -> dict[str, Layout]:
+def find_layouts(inspector: Inspector, min_length: int) -> dict[str, Layout]:
     """The layout of each inspected tensor that has axes for text, channel and position."""
     feed = inspector.feed
     shapes, larger = inspector.shapes(min_length), inspector.shapes(min_length, BATCH + 1)
     responses = _responses(inspector) if feed.padded else {}
-    layouts = {}
+    layouts: dict[str, Layout] = {}
     for name, shape in shapes.items():
         batch = _differing(shape, larger[name])
         by_text = [shape[axis] for axis in batch] == [BATCH]
         if not by_text or len(shape) < 3 or inspector.dtypes[name].kind != "f":
             continue
         if feed.padded:
-            found = _by_response(responses[name], batch[0], feed, _declared_stride(graph, name))
+            found = _by_response(
+                responses[name], batch[0], feed, next(reversed(layouts.values()), None)
+            )
         else:
             found = _by_growth(inspector, name, min_length)
         if found is not None:
@@ -91,7 +88,7 @@ def _responses(inspector: Inspector) -> dict[str, list[NDArray[np.float32]]]:
 
 
 def _by_response(
-    responses: list[NDArray[np.float32]], batch_axis: int, feed: Feed, declared: int
+    responses: list[NDArray[np.float32]], batch_axis: int, feed: Feed, previous: Layout | None
 ) -> tuple[int, int, int] | None:
     """The position axis, stride and offset in a model that takes only one length.
 
@@ -119,15 +116,10 @@ def _by_response(
     slope = np.polyfit(_cuts(feed), (shares(axis) < FELT).sum(axis=1), 1)[0]
     if slope * stride > 1:  # it is 0 where each position reads the whole text
         stride = max(round(1 / slope), 1)
-    if 2 / 3 < stride / declared < 3 / 2:  # over a few positions, the estimate is rough
-        stride = declared
+    if previous is not None and shape[axis] <= FEW:
+        pooled = previous.stride * round(previous.shape[previous.position_axis] / shape[axis])
+        stride = pooled if 2 / 3 < pooled / stride < 3 / 2 else stride
     return axis, stride, _offset(feed, feed.max_length, shape[axis], stride)
-
-
-def _declared_stride(graph: onnx.GraphProto, tensor: str) -> int:
-    """The product of the strides of the convolutions and pools that lead to a tensor."""
-    nodes = lineage(tensor, producers_of(graph))
-    return math.prod(max(attributes_of(node).get("strides", [1])) for node in nodes)
 
 
 def _cuts(feed: Feed) -> NDArray[np.int64]:

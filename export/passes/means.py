@@ -25,7 +25,7 @@ def average_layers(source: Source, name: str) -> Model:
     inspector = Inspector(source.graph, chain(*source.layers.values()), feed)
     inspector.shapes(feed.max_length)  # a graph that does not run fails here, with the reason
     shortest = min_length(source, inspector, source.witnesses.values())
-    layouts = find_layouts(source.graph.graph, inspector, shortest)
+    layouts = find_layouts(inspector, shortest)
     ends = _ends(source, layouts)
     if feed.padded:
         note(f"The model takes only {feed.width:,} tokens. Means leave out the padding to that.")
