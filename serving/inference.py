@@ -1,20 +1,15 @@
 """From texts to their activations, on any backend."""
 
-import math
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..common import UserError
 from ..common.arrays import Floats, Integers
-from ..common.progress import note
 from ..common.threads import cores
 from ..text.batches import equal_length_batches, padded_batches, periods_of, split_batches
 from ..text.tokenizers import Tokens
@@ -22,10 +17,9 @@ from .backend import Backend, BackendOptions
 from .graphs import CYCLE, FILL, KEEP, LENGTHS, UNITS, Graph, positions_of
 from .graphs.ablation import first_columns
 from .graphs.packed import Packed
-from .graphs.tuner import Inexact
-from .memory import OutOfMemory
+from .halving import Halver
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
-from .packing import NO_SPACING, Pack, Spacing, originals, packed_batches, worth_packing
+from .packer import Packer
 from .session import Arrays
 
 Request = tuple[Integers, Graph, Arrays]  # the rows of the result that it fills, and what to run
@@ -47,25 +41,24 @@ class Ablation(NamedTuple):
 
 
 class Inference:
-    """A model on a backend. Its callers share one pool, which keeps the backend just busy."""
+    """A model on a backend. Callers share one pool, with as many threads as the backend can use."""
 
     def __init__(self, model: Model, backend: Backend) -> None:
         self.model, self.backend = model, backend
         self.pool = ThreadPoolExecutor(backend.concurrency)
         self._takes_cycle = cache(lambda graph: graph.takes_cycle(model))
-        self._too_large: dict[Graph, int] = {}  # the size of a batch that ran out of memory
-        self._spacings: dict[Packed, Spacing | None] = {}
-        self._lock = threading.Lock()
+        self._halver = Halver(backend)
+        self._packer = Packer(model, backend, self._halver, self.pool)
 
     def run(self, graph: Graph, inputs: Arrays) -> Arrays:
         """The graph's outputs for one batch, which is split if it does not fit in memory."""
-        parts = [outputs for _, outputs in self._in_parts(graph, inputs)]
+        parts = [outputs for _, outputs in self._halver.parts(graph, inputs)]
         if len(parts) == 1:
             return parts[0]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def activations(self, texts: Texts, layers: Sequence[Layer]) -> Floats:
-        """a(u, s) as [texts, units], with the layers side by side."""
+        """Each unit's activation on each text, as [texts, units], with the layers side by side."""
         tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
         result = _unknown(tokens, layers)
@@ -76,8 +69,8 @@ class Inference:
 
             self.visit_positions(tokens, layers, peaks)
             return result
-        self._fill_packed(result, tokens, Packed(graph.outputs))
-        # What was not packed. And one text that overflows makes NaN of all the others in its row.
+        self._packer.fill(result, tokens, Packed(graph.outputs))
+        # Those that were not packed, or whose row had a text that overflowed and made them all NaN.
         rest = np.flatnonzero(~np.isfinite(result).all(axis=1))
         batches = self._inputs(tokens.take(rest), graph)
         self._fill(result, ((rest[rows], graph, inputs) for rows, inputs in batches), layers)
@@ -89,7 +82,7 @@ class Inference:
         layers: Sequence[Layer],
         wanted: tuple[Integers, Integers, Integers],
     ) -> Floats:
-        """a(u, s) for each (text, depth, unit) that is `wanted`.
+        """The activation for each (text, depth, unit) that is `wanted`.
 
         A text runs only to the deepest layer that wants it, and for only the wanted units of that.
         """
@@ -100,8 +93,9 @@ class Inference:
         deepest = np.zeros(count, np.int64)
         np.maximum.at(deepest, text, depth)
         result, edges = _unknown(tokens, layers), np.cumsum([0, *sizes])
+        packed = Packed(tuple(layer.name for layer in layers))
         # A narrow graph gives only means, and would need many shapes.
-        if layers[0].pool == "max" or self._needs_fixed_shapes(layers):
+        if layers[0].pool == "max" or self._packer.packs_all(packed):
             for end in np.unique(deepest).tolist():
                 group = np.flatnonzero(deepest == end)
                 found = self.activations(tokens.take(group), layers[: end + 1])
@@ -194,33 +188,6 @@ class Inference:
         self.pool.shutdown(wait=False, cancel_futures=True)
         self.backend.close()
 
-    def _in_parts(
-        self, graph: Graph, inputs: Arrays, first: int = 0
-    ) -> Iterator[tuple[slice, Arrays]]:
-        """A batch's rows and their outputs: all at once, or else in halves, and halves of those.
-
-        Once a batch has run out of memory, none of over half its size is tried again.
-        """
-        lead = inputs[INPUT] if INPUT in inputs else max(inputs.values(), key=np.size)
-        rows, size = len(lead), math.prod(lead.shape[:2])
-        if rows == 1 or 2 * size <= self._too_large.get(graph, math.inf):
-            try:
-                yield slice(first, first + rows), self.backend.run(graph, inputs)
-                return
-            except OutOfMemory as error:
-                if rows == 1:
-                    raise UserError(
-                        f"{error} Even one row of {size:,} tokens does not fit. "
-                        "Free some memory, or choose fewer --layers."
-                    ) from error
-                if not self._too_large:
-                    note(f"{error} Going on with smaller batches.")
-                self._too_large[graph] = min(size, self._too_large.get(graph, size))
-        # Outside the handler, whose traceback keeps the failed batch's tensors alive.
-        for start, stop in pairwise((0, rows // 2, rows)):
-            half = {name: value[start:stop] for name, value in inputs.items()}
-            yield from self._in_parts(graph, half, first + start)
-
     def _batches(self, tokens: Tokens, *task: str) -> Iterator[tuple[Integers, Integers]]:
         shortest, padding = self.model.min_length_for(task), self.model.tokenizer.padding
         return equal_length_batches(tokens, self.backend.batch_tokens, shortest, padding)
@@ -284,46 +251,6 @@ class Inference:
                     result[rows, edges[depth] : edges[depth + 1]] = outputs[name]
 
         list(self.pool.map(run, requests))
-
-    def _fill_packed(self, result: Floats, tokens: Tokens, graph: Packed) -> None:
-        """Fill the rows of those texts that it pays to pack, if the model allows it."""
-        gain, budget = self.backend.packing_gain(graph), self.backend.batch_tokens
-        shortest, padding = self.model.min_length, self.model.tokenizer.padding
-        lengths = tokens.lengths.clip(shortest)
-        # First as if texts needed no gaps, which saves reading the graph.
-        if not len(worth_packing(lengths, NO_SPACING, gain, budget)):
-            return
-        if (spacing := self._spacing(graph)) is None:
-            return
-        # Equal texts run once, and so tie exactly. Rounding differs from place to place in a row.
-        wanted, original = worth_packing(lengths, spacing, gain, budget), originals(tokens)
-        chosen = np.unique(original[wanted])
-
-        def run(pack: Pack) -> None:
-            for rows, outputs in self._in_parts(graph, pack.inputs):
-                texts = pack.texts[rows]
-                slots = np.nonzero(texts >= 0)
-                means = [outputs[name][slots] for name in graph.outputs]
-                result[chosen[texts[slots]]] = np.concatenate(means, axis=1)
-
-        fixed = math.isinf(gain)
-        packs = packed_batches(tokens.take(chosen), spacing, budget, shortest, padding, fixed)
-        try:
-            list(self.pool.map(run, packs))
-        except Inexact:
-            note(f"Packing texts would change {self.model.name}'s activations, so it is not used.")
-            self._spacings[graph] = None
-        result[wanted] = result[original[wanted]]
-
-    def _spacing(self, graph: Packed) -> Spacing | None:
-        with self._lock:
-            if graph not in self._spacings:
-                self._spacings[graph] = graph.spacing(self.model)
-            return self._spacings[graph]
-
-    def _needs_fixed_shapes(self, layers: Sequence[Layer]) -> bool:
-        graph = Packed(tuple(layer.name for layer in layers))
-        return math.isinf(self.backend.packing_gain(graph)) and self._spacing(graph) is not None
 
 
 def _unknown(tokens: Tokens, layers: Sequence[Layer]) -> Floats:

@@ -60,7 +60,7 @@ class Network:
 
     @cached_property
     def components(self) -> dict[str, int]:
-        """Such as lstm0.h and lstm1.f, with their numbers of units."""
+        """The states and gates, such as lstm0.h and lstm1.f, with their numbers of units."""
         return self._named(CELLS[self.cell].states + CELLS[self.cell].gates)
 
     @cached_property
@@ -75,12 +75,12 @@ class Network:
 
     @property
     def size(self) -> int:
-        """Of a mask."""
+        """The length of a mask."""
         return sum(self.sizes.values())
 
     @property
     def width(self) -> int:
-        """Of a state."""
+        """The length of a state."""
         return self.size * len(CELLS[self.cell].states)
 
     def _named(self, letters: str) -> dict[str, int]:

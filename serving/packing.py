@@ -1,6 +1,6 @@
 """Laying texts of any lengths side by side, in batches of a few fixed shapes.
 
-This is only the plan. `graphs/packed.py` makes the graph that runs it.
+This is only the plan. `graphs/packed.py` makes the graph for it, and `packer.py` runs it.
 """
 
 import math

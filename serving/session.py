@@ -34,7 +34,7 @@ OUT_OF_MEMORY = re.compile(
 
 
 class Session:
-    """A call uses one core, and calls may overlap."""
+    """Runs a graph on one core for each call. Several threads may call it at once."""
 
     def __init__(
         self, graph: bytes, optimise: bool = True, device: str = "cpu", tensor_cores: bool = False

@@ -23,7 +23,7 @@ from ...serving.model import Layer, Model
 from ...serving.session import Arrays
 from ..tasks import Task, is_cpu_only
 
-RETRIES = 5  # a shard that has killed this many workers will kill the next
+RETRIES = 5  # a shard that has killed this many workers would only kill more
 SHARDS_PER_WORKER = 2  # one running and one ready
 
 

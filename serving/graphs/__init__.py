@@ -39,7 +39,7 @@ class Graph:
     ablating: bool = False
 
     def plain(self, model: Model) -> onnx.ModelProto:
-        """With no saving, and so not narrow: what the faster forms are checked against."""
+        """The graph with no optimisation, and never narrow. Faster forms are checked against it."""
         graph = self._whole(model)
         if self.ablating:
             graph = add_ablation(graph, model)

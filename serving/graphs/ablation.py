@@ -1,4 +1,4 @@
-"""Ablation as an input, so that each text of a batch can lose other units."""
+"""Ablation as an input, so that each text of a batch can have different units ablated."""
 
 from collections.abc import Callable
 from functools import partial
@@ -82,7 +82,7 @@ def _like_state(graph: Rewriter, hidden: int, mask: str) -> str:
 
 
 def _last_state(producers: Producers, layer: Layer) -> str | None:
-    """A recurrent layer gives its last hidden state again, apart, and many heads read only that."""
+    """The separate output that holds a recurrent layer's last state. Many heads read only that."""
     node = next(each for each in lineage(layer.source, producers) if each.op_type not in RESHAPING)
     return node.output[1] if node.op_type in RECURRENT and any(node.output[1:2]) else None
 

@@ -1,4 +1,4 @@
-"""Computing only some units of the last layer, and other ones for each text.
+"""Computing only some units of the last layer, which may differ from text to text.
 
 Most candidates are wanted by a few units of the hundreds in their deepest layer.
 """

@@ -7,7 +7,7 @@ import onnx
 
 
 def keep_outputs(model: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProto:
-    """A copy that computes these tensors, which need not be outputs yet, from what they need."""
+    """A copy with these tensors as its outputs, and without the nodes that they do not need."""
     names = list(dict.fromkeys(names))
     needed = needed_for(model.graph, names)
     declared = {output.name: output for output in model.graph.output}

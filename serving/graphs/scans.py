@@ -1,4 +1,4 @@
-"""Scans that stack only what is read."""
+"""Dropping the outputs of a Scan that nothing reads, so that they are not kept for every step."""
 
 import onnx
 
@@ -6,7 +6,7 @@ from .rewriter import Rewriter, attributes_of
 
 
 def prune_scans(model: onnx.ModelProto) -> onnx.ModelProto:
-    """For the Scans of `recurrent_graph`, where each stacked output has an Identity of its own."""
+    """Expects Scans as `recurrent_graph` writes them, with an Identity for each stacked output."""
     graph = Rewriter(model, "pruned")
     for node in graph.old:
         if node.op_type == "Scan":

@@ -28,7 +28,10 @@ def tune(model: Model, graph: Graph, device: str) -> tuple[onnx.ModelProto, Sess
             return tuned, session
         if fast:
             note(f"Winograd convolutions would be off by {error:.1e} here. Using plain ones.")
-    raise Inexact(f"A graph derived from {model.name} is off by {error:.1e}. Report this.")
+    raise Inexact(
+        f"A graph derived from {model.name} differs from the stored one by {error:.1e}. "
+        "This is a bug in unitgloss: please report it."
+    )
 
 
 def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:

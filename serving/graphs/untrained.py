@@ -46,7 +46,7 @@ def untrained_twin(model: Model, texts: Sequence[str], seed: int) -> Model:
 def _fresh(
     values: NDArray[Any], uses: set[tuple[str, int]], rng: np.random.Generator
 ) -> NDArray[Any]:
-    """A matrix is drawn at its own scale, a gain is 1 and a bias is 0."""
+    """Redraw each matrix at the scale that it had. Set each gain to 1 and each bias to 0."""
     if sum(size > 1 for size in values.shape) > 1 or any(
         operator in WEIGHTED and index < 2 for operator, index in uses
     ):
@@ -62,7 +62,7 @@ def _fresh(
 
 
 def _fit_norms(proto: onnx.ModelProto, model: Model, texts: Sequence[str]) -> None:
-    """One after another, as each one's input depends on those before it."""
+    """Fit each batch norm in turn, as its input depends on those before it."""
     tokens = model.tokenizer.encode(texts, model.max_length)
     batches = list(
         equal_length_batches(tokens, FITTING_TOKENS, model.min_length, model.tokenizer.padding)

@@ -16,7 +16,7 @@ from ...common.options import comma_listed, listed
 class TritonOptions:
     addresses: tuple[str, ...]
     model: str | None = None  # its name on the servers, if not the model directory's
-    version: str = ""  # the latest
+    version: str = ""  # empty for the latest
     tls: bool = False
     certificates: bytes | None = None  # of the authority to trust, if not the system's
     authorization: str | None = field(default=None, repr=False)

@@ -27,7 +27,7 @@ WRAPPER = Path(__file__).with_name("python_model.py")
 # on a CPU each of them gets more threads.
 MOST_INSTANCES = {"cpu": 4, "cuda": 2}
 MOST_COPIED_BYTES = 2**28
-PYTHON_INSTANCE_BYTES = 50_000_000  # on the python backend, an instance is a process
+PYTHON_INSTANCE_BYTES = 55_000_000  # on the python backend, an instance is a process
 
 
 class Target(NamedTuple):

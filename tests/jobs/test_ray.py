@@ -257,7 +257,7 @@ def test_sigterm_ends_a_job_on_ray_as_it_does_any_other(cluster, job):
 
 
 ONE_GPU = """
-import sys
+import os, sys
 from functools import partial
 import pyarrow as pa, ray
 from unitgloss.jobs.executors import ray_executor
@@ -272,7 +272,8 @@ class OnCpu(BackendOptions):  # asks Ray for a GPU, which here is only a number
 def held(inference, shard, text):
     lengths = inference.encode([text]).lengths
     backend = type(inference.backend).__name__
-    return pa.table({"gpus": [len(ray.get_gpu_ids())], "backend": [backend], "tokens": lengths})
+    found = f"{len(ray.get_gpu_ids())} {backend} {lengths[0]}"
+    return pa.table({"found": [found], "worker": [os.getpid()]})
 
 @cpu_only
 def held_on_cpu(inference, shard, text):
@@ -281,9 +282,13 @@ def held_on_cpu(inference, shard, text):
 ray.init(num_cpus=2, num_gpus=1, include_dashboard=False, object_store_memory=200_000_000)
 model = load_model(sys.argv[1])
 executor = ray_executor.RayExecutor(model, model.layers, OnCpu("cuda"), may_grow=False)
-for task in (held, held_on_cpu):
-    [rows] = executor.map(partial(task, text="river"), [pa.table({})])
-    print(*rows.to_pylist()[0].values())
+on_gpu, on_cpu = (
+    pa.concat_tables(executor.map(partial(task, text="river"), [pa.table({})] * 4)).to_pydict()
+    for task in (held, held_on_cpu)
+)
+# If workers took both kinds of task, each would come to hold its own copy of the model on the GPU.
+assert not set(on_gpu["worker"]) & set(on_cpu["worker"])
+print(*set(on_gpu["found"]), *set(on_cpu["found"]), sep="\\n")
 """
 
 
