@@ -1,7 +1,7 @@
 """Helpers that every package uses. Importing it turns off the dependencies' telemetry."""
 
 from .errors import UserError
-from .offline import stop_calls_home
+from .telemetry import stop_calls_home
 
 __all__ = ["UserError"]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from ..common.option_types import Count, Default, Integer, Names, Range, Seed, Spelling, Switch
 from ..common.options import Flags
 from ..jobs.flags import JobFlags
-from ..text.annotated import Annotations
+from ..text.annotations import Annotations
 from ..text.files.columns import Column
 from ..text.flags import Format, OneColumn
 

@@ -15,7 +15,7 @@ from ...jobs.runs.texts import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
 from ...serving.model import NEXT_WORD, Layer, load_model
-from ...text.annotated import Annotated, Annotations
+from ...text.annotations import Annotated, Annotations
 from ..diagnosis import Diagnosis, Result, diagnose
 from ..flags import AnnotatedFiles, FittingFlags, SequenceFlags, Targets
 from ..sequences.data_options import Reading, check_steps, source_of

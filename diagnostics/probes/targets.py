@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ...common import UserError
 from ...common.progress import note
-from ...text.annotated import Annotated
+from ...text.annotations import Annotated
 from ...text.files.cells import is_numeric, plain_label
 from ...text.files.columns import LABEL_NAMES
 from ...text.normalisation import normalise

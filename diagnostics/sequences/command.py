@@ -10,7 +10,7 @@ from ...common.options import checked, listed
 from ...jobs.runs.texts import layers_table
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
-from ...text.annotated import Annotations
+from ...text.annotations import Annotations
 from ..diagnosis import Result, diagnose
 from ..flags import SequenceFlags
 from .data_options import Reading, check_steps, source_of

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Self
 
 from ...common import UserError
-from ...text.annotated import Annotated, Annotations, Wanted, paths_of, read_annotated
+from ...text.annotations import Annotated, Annotations, Wanted, paths_of, read_annotated
 from ...text.files.columns import Column
 from ..diagnosis import Data
 from ..flags import SequenceFlags

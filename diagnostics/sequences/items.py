@@ -8,7 +8,7 @@ import pyarrow as pa
 from ...common import UserError
 from ...common.arrays import Integers
 from ...common.progress import note
-from ...text.annotated import Annotated
+from ...text.annotations import Annotated
 from ...text.normalisation import normalise
 
 TRAIN, TEST, UNUSED = "train", "test", "unused"

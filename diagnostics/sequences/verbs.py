@@ -12,7 +12,7 @@ from ...common.progress import note
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.model import Model
-from ...text.annotated import Annotated, Annotations, paths_of
+from ...text.annotations import Annotated, Annotations, paths_of
 from ...text.batches import equal_length_batches
 from ...text.suites import read_suites
 from ..behaviour.surprisal import Reader

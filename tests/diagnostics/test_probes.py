@@ -22,7 +22,7 @@ from unitgloss.report.figures.sections import probes
 from unitgloss.report.figures.sections import states as state_charts
 from unitgloss.serving import trace
 from unitgloss.serving.model import load_model
-from unitgloss.text.annotated import Wanted, read_annotated
+from unitgloss.text.annotations import Wanted, read_annotated
 
 LM = random_lm()
 RNG = random.Random(0)

@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from foreign import assert_matches, hooked
+from foreign_models import assert_matches, hooked
 from recurrent_models import WORDS as LM_WORDS
 from recurrent_models import random_lm
 from unitgloss.common import UserError

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from foreign import VOCABULARY, assert_explained, assert_matches, hooked
+from foreign_models import VOCABULARY, assert_explained, assert_matches, hooked
 from unitgloss.common import UserError
 from unitgloss.export import export_model, list_layers
 

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional as F
 
-from foreign import VOCABULARY, Kim, assert_explained, assert_matches, hooked, silenced
+from foreign_models import VOCABULARY, Kim, assert_explained, assert_matches, hooked, silenced
 from support import ALPHABET
 from unitgloss.common import UserError
 from unitgloss.export import export_model

@@ -9,7 +9,7 @@ import transformers as hf
 from packaging.version import Version
 
 from architectures import ARCHITECTURES, byte_pairs, hooked_layers, save_model, tiny_model
-from foreign import assert_explained, assert_matches, silenced
+from foreign_models import assert_explained, assert_matches, silenced
 from support import small_corpus
 from unitgloss.common import UserError
 from unitgloss.diagnostics import probe, states

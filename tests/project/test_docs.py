@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from commands import arguments_of, parse
-from foreign import VOCABULARY, Kim
+from foreign_models import VOCABULARY, Kim
 from releases import PUBLIC, public_tables
 from support import ROOT, query, small_corpus
 from unitgloss.cli.catalogue import COMMANDS

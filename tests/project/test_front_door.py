@@ -10,8 +10,8 @@ import pytest
 import unitgloss
 from releases import PUBLIC
 from unitgloss import UserError, analysis, export, jobs
-from unitgloss.common.offline import SWITCHES
 from unitgloss.common.options import options_of
+from unitgloss.common.telemetry import SWITCHES
 
 FUNCTIONS = [
     found

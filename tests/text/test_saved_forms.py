@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from unitgloss.jobs.audit.own_concepts import read_concepts
-from unitgloss.text.annotated import Wanted, read_annotated
+from unitgloss.text.annotations import Wanted, read_annotated
 from unitgloss.text.files.lines import read_names
 from unitgloss.text.parallel_corpus import read_sentences
 from unitgloss.text.suites import read_suites
