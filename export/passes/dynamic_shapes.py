@@ -11,9 +11,10 @@ from .tensor_samples import Part
 
 
 def thaw(model: onnx.ModelProto, example: Arrays) -> None:
-    """`example` has the sizes that the model declares, and for those nothing changes.
+    """Make the inputs' sizes variable, with the reshapes and initial states that depend on them.
 
-    Running the model shows whether it still depends on them.
+    `example` holds inputs of the sizes that the model declares, for which its results stay the
+    same. Other operators may still need those sizes: the parity check finds that out.
     """
     dims = [dim for value in model.graph.input for dim in value.type.tensor_type.shape.dim]
     frozen = any(dim.dim_value for dim in dims)

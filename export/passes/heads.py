@@ -17,7 +17,7 @@ from .tensor_samples import BATCH, Inspector
 
 
 def settle_outputs(source: Source) -> None:
-    """Declare the outputs that hold for any batch size and more than one length. Drop the rest."""
+    """Keep the outputs that work at any batch size and several lengths, and declare them."""
     graph = source.graph.graph
     declared = {output.name: _declare(source, output.name) for output in graph.output}
     del graph.output[:]

@@ -1,4 +1,4 @@
-"""From a text's own tokens to the inputs that a model takes, as the first nodes of its graph."""
+"""The first nodes of a stored graph, which make a model's inputs from a text's tokens."""
 
 import re
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def role_of(name: str) -> str:
 
 
 def one_hot_sizes(tokenizer: Tokenizer) -> range:
-    """Padding, and unknown characters too, are often a column of zeros."""
+    """The sizes that a one-hot axis may have. Padding and unknown ids often have no row."""
     return range(tokenizer.size - 2, tokenizer.size + 1)
 
 

@@ -19,7 +19,7 @@ NORMALISATIONS = {
     *("BatchNormalization", "InstanceNormalization", "LayerNormalization"),
     *("GroupNormalization", "RMSNormalization", "LpNormalization"),
 }
-# What exporters spell biases, activations and normalisations with, where they have no operator.
+# Exporters build biases, activations and normalisations out of these.
 ARITHMETIC = {
     *("Add", "Sub", "Mul", "Div", "Pow", "Sqrt", "Reciprocal", "Neg", "Abs", "Exp", "Erf"),
     *("Max", "Min", "Where", "Greater", "Less", "GreaterOrEqual", "LessOrEqual", "ReduceMean"),
@@ -30,7 +30,7 @@ LAYOUT = {
 }
 WITHIN_A_LAYER = ACTIVATIONS | NORMALISATIONS | ARITHMETIC | LAYOUT
 SHAPE_ONLY = {"Shape", "Size"}
-# These make features of token ids. What else is made of ids is a mask, and counts as a constant.
+# These turn token ids into features. Anything else computed from ids is taken for a mask.
 EMBEDDINGS = {"Gather", "OneHot", "MatMul", "Conv", *RECURRENT}
 
 Step = tuple[onnx.NodeProto, set[str]]

@@ -1,4 +1,4 @@
-"""From a source to a model whose outputs are its layers' means."""
+"""Adding an output for each layer: its mean over a text's positions."""
 
 from itertools import chain
 
@@ -86,7 +86,7 @@ def _ends(source: Source, layouts: dict[str, Layout]) -> dict[str, str]:
 
 
 def _end(tensors: list[str], layouts: dict[str, Layout]) -> str:
-    """The furthest tensor that still has the first one's positions and channels (gated: half)."""
+    """The last tensor with the first one's stride, and its channels or, after a gate, half."""
     first = layouts[tensors[0]]
 
     def whole(layout: Layout) -> bool:

@@ -1,4 +1,4 @@
-"""Running a part of a graph, to learn what its tensors are like."""
+"""Running a part of a graph on random tokens, to learn its tensors' shapes and types."""
 
 import bisect
 from collections.abc import Callable, Iterable
@@ -27,7 +27,7 @@ class Part:
 
 
 class Inspector(Part):
-    """A part of a graph that takes `tokens`."""
+    """Runs a part of a graph on random texts, and remembers the shapes that it gave."""
 
     def __init__(self, graph: onnx.ModelProto, tensors: Iterable[str], feed: Feed) -> None:
         super().__init__(graph, tensors)
@@ -51,8 +51,10 @@ class Inspector(Part):
 
 
 def least(first: int, last: int, holds: Callable[[int], bool]) -> int:
-    """The first length from which `holds` is true, else last + 1. Short ones are tried first, as
-    they are quick to run."""
+    """The first length from which `holds` is true, or last + 1 if there is none.
+
+    Short lengths are tried first, as they are quick to run.
+    """
     lengths, stop = range(first, last + 1), 1
     while stop < len(lengths) and not holds(lengths[stop - 1]):
         stop *= 2

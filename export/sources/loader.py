@@ -1,4 +1,4 @@
-"""From whatever names a model to a source. PyTorch and transformers are imported only if needed."""
+"""Loading the SOURCE of an export. PyTorch and transformers are imported only if needed."""
 
 import os
 import sys

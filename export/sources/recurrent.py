@@ -19,7 +19,7 @@ from ..passes.tensor_samples import Part
 from ..weights import broken_weight
 
 SENTENCE = "This is the end of the story ."
-BORDERS = (END, "</s>", "<s>", "<bos>")  # of sentences, in the order in which they would stand
+BORDERS = (END, "</s>", "<s>", "<bos>")  # tokens that go between two sentences, in order
 TRIALS = ((2, 1), (1, 7), (3, 30))  # texts, and their length
 
 
@@ -36,7 +36,7 @@ class RecurrentSource:
 
 
 def recurrent_model(source: RecurrentSource, name: str, start: str | None = None) -> Model:
-    """Every text begins in the state that follows `start`. The result is checked."""
+    """Build and check the model. It reads each text from the state that `start` leaves."""
     tokens = (
         _start(source.tokenizer, start) if start is not None or source.task == NEXT_WORD else []
     )
@@ -67,7 +67,7 @@ def recurrent_model(source: RecurrentSource, name: str, start: str | None = None
 
 
 def gives_the_same(source: RecurrentSource, start: Sequence[int] = ()) -> bool:
-    """Whether the network, in its warm state, goes on as the reference does after `start`."""
+    """Whether the network gives, on random texts, what the reference gives after `start`."""
     network = source.network
     if not start:
         network = _starting(network, np.zeros(network.width, np.float32))
@@ -93,7 +93,7 @@ def _starting(network: Network, state: Floats) -> Network:
 
 
 def _start(tokenizer: Tokenizer, text: str | None) -> list[int]:
-    """By default a whole sentence, else a full stop, and then any tokens that part sentences."""
+    """The warm-up's ids. By default SENTENCE, or else a full stop, and then any known BORDERS."""
 
     def known(text: str) -> list[int]:
         ids: list[int] = tokenizer.encode([text], len(text) * 4 + 1).ids.tolist()

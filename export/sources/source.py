@@ -19,7 +19,7 @@ REPEAT = "@"  # layers of one module, called twice or stacked, are name@0 and na
 @dataclass(frozen=True)
 class Source:
     graph: onnx.ModelProto
-    """The model behind its feed, so it takes `tokens`. Its outputs are the task's."""
+    """The model, after nodes that make its inputs from `tokens`. Its outputs are the head's."""
 
     feed: Feed
 
@@ -29,10 +29,10 @@ class Source:
     default_layers: tuple[str, ...]
 
     witnesses: dict[str, str]
-    """By name, tensors of the body that `reference` gives."""
+    """For each layer's name, the tensor of the graph that is compared with `reference`."""
 
     reference: Callable[[Arrays, Collection[str]], Arrays]
-    """Runs the model as the user gave it, for those of the named tensors that it can compute."""
+    """Runs the user's own model, and returns as many of the named tensors as it can compute."""
 
     classes: tuple[str, ...] = ()
     origin: dict[str, Any] = field(default_factory=dict)

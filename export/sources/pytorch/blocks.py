@@ -41,9 +41,9 @@ def find_layers(model: Any) -> dict[str, Tap]:
             "This model is a mixture of experts. A routed expert sees only some tokens, so its "
             "neurons are not layers. An ffn layer is a block's shared expert or dense MLP."
         )
-    for kind, part in (("attention", "attention"), ("ffn", "MLP that sees every token")):
+    for kind, part in (("attention", "attention projection"), ("ffn", "dense MLP")):
         if missing := [f"{kind}{i}" for i in range(len(blocks)) if f"{kind}{i}" not in layers]:
-            note(f"Left out, because the block has no {part}: {', '.join(missing)}.")
+            note(f"Left out, because no {part} was found in the block: {', '.join(missing)}.")
     return layers
 
 

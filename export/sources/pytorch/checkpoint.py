@@ -1,4 +1,4 @@
-"""A checkpoint as a source."""
+"""Tracing a checkpoint that `unitgloss train` wrote."""
 
 from collections.abc import Sequence
 from dataclasses import replace

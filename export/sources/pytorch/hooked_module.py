@@ -99,7 +99,7 @@ def _trace(hooks: Hooks, example: Arrays, steps: int | None) -> tuple[onnx.Model
             kept = [*result.layers.values(), *result.outputs.values(), *result.loose_ends]
             return [tensor.clone() for tensor in kept or inputs]
 
-    names = {f"input.{name}": name for name in example}  # clear of those that tracing gives
+    names = {f"input.{name}": name for name in example}  # cannot clash with traced names
     tensors = {traced: torch.from_numpy(example[name]) for traced, name in names.items()}
     with evaluating(hooks.module):
         model = trace(Traceable(), tensors)

@@ -1,4 +1,4 @@
-"""Any PyTorch module as a source."""
+"""Tracing a user's own PyTorch module: finding how to call it, and its layers."""
 
 import inspect
 import warnings
@@ -70,11 +70,15 @@ def chosen_modules(module: nn.Module, patterns: Sequence[str]) -> dict[str, nn.M
 def plain(module: nn.Module) -> nn.Module:
     """The module inside any wrappers, or a copy of it if it is not on the CPU in float32."""
     if not isinstance(module, nn.Module):
-        raise UserError(f"A {type(module).__name__} is no model. Give a torch.nn.Module or a path.")
+        raise UserError(
+            f"A {type(module).__name__} is not a model. Give a torch.nn.Module or a path."
+        )
     while hasattr(module, "_orig_mod") or isinstance(module, PARALLEL):
         module = next(module.children())
     if isinstance(module, torch.jit.ScriptModule):
-        raise UserError("TorchScript takes no hooks. Give the module that was scripted, or ONNX.")
+        raise UserError(
+            "TorchScript does not support hooks. Give the module that was scripted, or ONNX."
+        )
     reals = (weight for weight in module.parameters() if weight.is_floating_point())
     if all(weight.is_cpu and weight.dtype == torch.float32 for weight in reals):
         return module

@@ -1,4 +1,4 @@
-"""A Hugging Face causal model's read-out, which gives the next word."""
+"""Adding a Hugging Face causal model's next-token logits to its traced graph."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,11 +17,11 @@ from ..source import Source
 from .hooks import evaluating
 from .start_token import start_tokens
 
-FINAL = "unitgloss.final"  # the hook on what the read-out reads
+FINAL = "unitgloss.final"  # a temporary layer: the last hidden state
 
 
 def predicts_words(model: Any) -> bool:
-    """Whether its logits are linear in the last hidden state, and blind to later tokens."""
+    """Whether the model is causal, and its logits are linear in its last hidden state."""
     if type(model).__name__ not in CAUSAL_MODELS:
         return False
     head, ids = model.get_output_embeddings(), torch.tensor([[3, 4, 5], [3, 4, 6]])
@@ -29,7 +29,10 @@ def predicts_words(model: Any) -> bool:
         logits, hidden = model(ids).logits, model.base_model(ids)[0]
         linear = isinstance(head, torch.nn.Linear) and head.in_features == hidden.shape[-1]
         if not (linear and torch.allclose(head(hidden), logits, atol=1e-4)):
-            note("This model cannot be scored: its read-out is more than one linear layer.")
+            note(
+                "This model's read-out is more than one linear layer. "
+                "To score it, export it with --runtime torch."
+            )
         elif not torch.allclose(logits[0, :-1], logits[1, :-1], atol=1e-3):
             note("This model cannot be scored: it looks at later tokens.")
         else:

@@ -40,7 +40,7 @@ def trained_source(checkpoint: Checkpoint, max_length: int | None) -> RecurrentS
 def language_model_source(
     module: nn.Module, tokenizer: Tokenizer, max_length: int | None
 ) -> RecurrentSource | None:
-    """If the module is an embedding, recurrent layers, and a linear layer over its vocabulary."""
+    """None unless the module is an embedding, recurrent layers and a linear next-word layer."""
     tables = [each for each in module.modules() if isinstance(each, nn.Embedding)]
     stack = [each for each in module.modules() if isinstance(each, nn.RNNBase)]
     dense = [each for each in module.modules() if isinstance(each, nn.Linear)]
@@ -87,7 +87,7 @@ def _network(table: nn.Embedding, stack: list[nn.RNNBase], decoder: nn.Linear) -
 def _last_outputs(module: nn.Module, batch_first: bool, tokens: Integers) -> Floats:
     """Calls the module in the usual ways: with the ids alone, or also with a state of zeros.
 
-    One text at a time, so that it is of no account how the outputs are laid out.
+    One text at a time, so that the order of the outputs' axes does not matter.
     """
     parameters = inspect.signature(module.forward).parameters.values()
     stateful = sum(each.default is each.empty for each in parameters) > 1

@@ -43,7 +43,7 @@ class Substitutes(torch.overrides.TorchFunctionMode):
             return PACKING[func](*args)
         if func in POOLS and (axes := _pooled_whole(func, *args, **kwargs)):
             return POOLS[func][1](args[0], axes, keepdim=True)
-        if func is F.max_pool1d:  # only the twin that also returns indices takes any length
+        if func is F.max_pool1d:  # it traces for any length only if it also returns indices
             return func(*args, **kwargs | {"return_indices": True})[0]
         if func is F.adaptive_max_pool1d and args[1] == 1:  # as one operator, to swap with a ReLU
             return args[0].amax(-1, keepdim=True)

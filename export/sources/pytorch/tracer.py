@@ -68,7 +68,7 @@ def trace(
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter lists each absent optional package, and prints whole graphs when it fails."""
+    """Silence the exporter, which lists absent packages, and prints whole graphs when it fails."""
     level = logging.root.manager.disable
     logging.disable()
     try:

@@ -1,4 +1,4 @@
-"""A Hugging Face transformer as a source."""
+"""Tracing a Hugging Face transformer."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -82,10 +82,14 @@ def origin_of(model: Any) -> dict[str, Any]:
 
 
 def _positions(model: Any) -> int:
-    """RoBERTa's positions start after its padding id. A long context would be slow to check."""
+    """The most tokens that a model takes, up to MOST_POSITIONS, as more would be slow to check.
+
+    RoBERTa's first position follows its padding id, so it takes fewer than its table has rows.
+    """
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     skipped = getattr(table, "padding_idx", None)
-    positions = getattr(model.config, "max_position_embeddings", DEFAULT_MAX_LENGTH)
+    stated = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    positions = stated if stated > 0 else DEFAULT_MAX_LENGTH  # XLNet says -1
     return min(positions - (0 if skipped is None else skipped + 1), MOST_POSITIONS)
 
 
