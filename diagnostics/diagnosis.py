@@ -28,6 +28,7 @@ from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
 from ..text.files.compression import SUFFIX
 from ..text.normalisation import normalise
+from .flags import DiagnosisFlags
 from .stages import OWN_ROWS, OwnShards, Tables, append
 
 Data = PathLike | Sequence[PathLike]
@@ -132,10 +133,7 @@ def diagnose(
     data: Data,
     items: Tables,
     settings: Mapping[str, object],
-    name: str | None,
-    overwrite: bool,
-    ray: str | None,
-    backend: BackendOptions,
+    options: DiagnosisFlags,
     layers: tuple[Layer, ...] | None = None,
 ) -> Iterator[Diagnosis]:
     """Begin or resume a diagnosis in the run `db`, with its `items` stored in their tables.
@@ -143,6 +141,8 @@ def diagnose(
     SQL files read $diagnosis, and each of the `settings` as $name.
     """
     require_lasting(Path(db), "--db")
+    name, overwrite = options.get("name"), options.get("overwrite", False)
+    backend = BackendOptions.from_flags(**options)
     sources = [Path(path) for path in listed(data)]
     name = _name_of(sources) if name is None else normalise(name)
     if not name or "/" in name:
@@ -166,7 +166,7 @@ def diagnose(
     )
     layers = model.select_layers(None) if layers is None else layers
     with (
-        open_executor(model, layers, backend, ray) as executor,
+        open_executor(model, layers, backend, options.get("ray")) as executor,
         open_for_model(Path(db), model) as database,
     ):
         if not overwrite:

@@ -80,10 +80,7 @@ def study_arithmetic(
         data="expressions",
         items={},
         settings={"models": [model.hash for model in models], "examples": examples},
-        name="errors",
-        overwrite=False,
-        ray=None,
-        backend=BackendOptions(),
+        options={"name": "errors"},
     ) as diagnosis:
         diagnosis.compute(
             "test", lambda: {"arithmetic_errors": _errors(models, examples)}, ["arithmetic_errors"]

@@ -15,7 +15,6 @@ from ...common.files import PathLike
 from ...common.option_types import File, Names, Range, Spelling
 from ...common.options import checked, comma_listed, listed
 from ...common.progress import note
-from ...serving.backend import BackendOptions
 from ...serving.model import Model, load_model
 from ...serving.network import Network
 from ...text.suites import Item, Suites, read_suites
@@ -81,10 +80,7 @@ def ablate(
             "_ablations": ablations.append_column("ablation_id", [np.arange(len(rows))]),
         },
         settings={"limit": limit, "nonce": nonce, "seed": seed, "controls": controls},
-        name=options["name"],
-        overwrite=options["overwrite"],
-        ray=options["ray"],
-        backend=BackendOptions.from_flags(**options),
+        options=options,
     ) as diagnosis:
         diagnosis.shards(
             "ablation",

@@ -7,7 +7,6 @@ import pyarrow as pa
 from ...common.files import PathLike
 from ...common.option_types import File
 from ...common.options import checked
-from ...serving.backend import BackendOptions
 from ...serving.inference import Inference
 from ...serving.model import load_model
 from ...text.suites import Suites, read_suites
@@ -49,10 +48,7 @@ def score(model: PathLike, data: Suites, db: File, **options: Unpack[SuiteFlags]
         data=data,
         items={"test_items": items},
         settings={"limit": limit, "nonce": nonce, "seed": seed},
-        name=options["name"],
-        overwrite=options["overwrite"],
-        ray=options["ray"],
-        backend=BackendOptions.from_flags(**options),
+        options=options,
     ) as diagnosis:
         diagnosis.shards(
             "surprisal",

@@ -11,7 +11,6 @@ from ...common.files import PathLike
 from ...common.option_types import Count, File, Texts
 from ...common.options import checked, listed
 from ...common.progress import note_left_out
-from ...serving.backend import BackendOptions
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.model import NEXT_WORD, Model, load_model
 from ...serving.network import Network
@@ -83,10 +82,7 @@ def decompose(
         data=data,
         items={"_decomposed": pa.Table.from_pylist(items), "_foci": _foci(loaded, items, phrases)},
         settings={"agreement": agreement, "focus": phrases, "limit": limit},
-        name=options["name"],
-        overwrite=options["overwrite"],
-        ray=options["ray"],
-        backend=BackendOptions.from_flags(**options),
+        options=options,
     ) as diagnosis:
         diagnosis.shards(
             "split",

@@ -13,7 +13,6 @@ from ...common.option_types import Count, File, Names, Range, Spelling
 from ...common.options import checked, listed
 from ...common.progress import note
 from ...jobs.runs.texts import layers_table
-from ...serving.backend import BackendOptions
 from ...serving.model import NEXT_WORD, Layer, Model, load_model
 from ...serving.network import Network
 from ...text.suites import PLURAL, Suites
@@ -98,10 +97,7 @@ def intervene(
             "seed": seed,
             "limit": limit,
         },
-        name=options["name"],
-        overwrite=options["overwrite"],
-        ray=options["ray"],
-        backend=BackendOptions.from_flags(**options),
+        options=options,
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, "last")

@@ -94,10 +94,7 @@ def probe(
         settings=asdict(how)
         | {"pool": pool, "untrained": untrained, "aligned": reading.aligned, "per_text": per_text}
         | {"steps": steps and list(steps), "held_out": held_out, "limit": limit},
-        name=options["name"],
-        overwrite=options["overwrite"],
-        ray=options["ray"],
-        backend=BackendOptions.from_flags(**options),
+        options=options,
         layers=chosen,
     ) as diagnosis:
         if agreement and NEXT_WORD in loaded.task_outputs:

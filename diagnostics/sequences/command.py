@@ -8,7 +8,6 @@ from ...common.files import PathLike
 from ...common.option_types import File, Spelling, Texts
 from ...common.options import checked, listed
 from ...jobs.runs.texts import layers_table
-from ...serving.backend import BackendOptions
 from ...serving.model import load_model
 from ...text.annotations import Annotations
 from ..diagnosis import Result, diagnose
@@ -58,10 +57,7 @@ def states(
             "_state_layers": layers_table(chosen),
         },
         settings={"pool": pool, "steps": steps and list(steps), "limit": limit},
-        name=options["name"],
-        overwrite=options["overwrite"],
-        ray=options["ray"],
-        backend=BackendOptions.from_flags(**options),
+        options=options,
         layers=chosen,
     ) as diagnosis:
         record(diagnosis, chosen, pool)

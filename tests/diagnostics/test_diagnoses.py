@@ -11,7 +11,6 @@ from unitgloss.analysis import scripts
 from unitgloss.common import UserError
 from unitgloss.diagnostics.diagnosis import diagnose
 from unitgloss.jobs import explain
-from unitgloss.serving.backend import BackendOptions
 from unitgloss.serving.model import load_model
 
 TEXTS = ["a  b", "a  b", "", "river", "stones"]
@@ -47,8 +46,7 @@ def count(tiny, tmp_path, monkeypatch):
             data=data,
             items={"lines": pa.table({"item_id": range(len(texts)), "text": texts})},
             settings={"times": times},
-            **{"name": None, "overwrite": False, "ray": None, "backend": BackendOptions()}
-            | options,
+            options=options,
         ) as each:
             each.shards("count", work="count", writes="counts", noun="x", shard_size=2, task=task)
         return each.result, sorted(seen)

@@ -19,7 +19,6 @@ from unitgloss.jobs.runs.live_model import _under_characters
 from unitgloss.report import cards, overview, report, sample, shading
 from unitgloss.report.script_data import to_json
 from unitgloss.serving import trace
-from unitgloss.serving.backend import BackendOptions
 from unitgloss.serving.model import load_model
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -263,8 +262,7 @@ def test_a_run_without_its_shard_files_still_has_cards(tiny, tmp_path, capsys):
 
 
 def test_a_run_of_only_diagnostics(tiny, tmp_path, cli):
-    db, options = tmp_path / "run.duckdb", {"name": None, "overwrite": False, "ray": None}
-    options |= {"items": {}, "settings": {}, "backend": BackendOptions()}
+    db, options = tmp_path / "run.duckdb", {"items": {}, "settings": {}, "options": {}}
     with diagnose("score", load_model(tiny), db, data="folder/verbs.txt", **options):
         pass
     with (
