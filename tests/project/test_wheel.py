@@ -15,9 +15,11 @@ pytestmark = pytest.mark.slow
 # Runs the demo as if no extra were installed, and fails if Python opens a connection.
 DEMO = """
 import sys
+from importlib.machinery import PathFinder
 
-for extra in ("torch", "onnxscript", "safetensors", "benepar", "transformers", "nltk"):
-    sys.modules[extra] = None
+EXTRAS = ("torch", "onnxscript", "safetensors", "benepar", "transformers", "nltk")
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in EXTRAS else find(name, *rest)
 
 def refuse_network(event, arguments):
     assert event not in ("socket.connect", "socket.getaddrinfo"), event
