@@ -9,7 +9,6 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from ..analysis.shard_files import ShardFiles
 from ..common import UserError
@@ -31,6 +30,7 @@ Replication = tuple[int, int]
 """The length at which a replicated text is cut, and its number of copies, or 0 to fill that."""
 
 SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
+SWEEP_PIECE = 240  # units, whose rows for a shard fill one of DuckDB's row groups
 
 
 Function = TypeVar("Function", bound=Callable[..., pa.Table])
@@ -56,33 +56,34 @@ def replicas_of(inference: Inference, concepts: Sequence[str], replication: Repl
 
 
 def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
-    """Every unit's activation on each text, unit by unit."""
+    """Every unit's activation on each text, unit by unit.
+
+    The rows come in pieces that are transposed inside the cache, and that DuckDB writes on several
+    threads. The pieces share their other columns, which would be most of their memory.
+    """
     activations = inference.activations(shard["text"].to_pylist(), layers)
-    if layers[0].chosen is not None:
-        activations = activations[:, analysed_columns(layers)]
-    depths, units = _depths_and_units(layers)
-    cells = shard["position"].to_numpy() + SWEEP_SHARD * units[:, None]
-    return pa.table(
-        {
-            "depth": depths.repeat(len(shard)),
-            "unit": units.repeat(len(shard)),
-            "cell": cells.ravel(),
-            "activation": finite_or_null(activations.T.ravel()),
-        }
-    )
-
-
-def _depths_and_units(layers: Sequence[Layer]) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
-    """Of each unit that is analysed."""
-    depths = np.arange(len(layers), dtype=np.int16).repeat([len(x.analysed) for x in layers])
-    return depths, np.concatenate([np.asarray(x.analysed, np.int32) for x in layers])
+    positions = shard["position"].to_numpy()
+    pieces, keys = [], dict[bytes, list[pa.Array]]()
+    by_layer = np.split(activations, np.cumsum([layer.units for layer in layers[:-1]]), axis=1)
+    for depth, (layer, values) in enumerate(zip(layers, by_layer, strict=True)):
+        analysed = np.asarray(layer.analysed, np.int32)
+        depths = pa.array(np.full(SWEEP_PIECE * len(shard), depth, np.int16))
+        for units in np.split(analysed, range(SWEEP_PIECE, len(analysed), SWEEP_PIECE)):
+            if (key := units.tobytes()) not in keys:
+                cells = positions + SWEEP_SHARD * units[:, None]
+                keys[key] = [pa.array(units.repeat(len(shard))), pa.array(cells.ravel())]
+            column = finite_or_null(values[:, units].T.ravel())
+            columns = [depths[: len(column)], *keys[key], column]
+            pieces.append(pa.record_batch(columns, ["depth", "unit", "cell", "activation"]))
+    return pa.Table.from_batches(pieces)
 
 
 def means(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
     """Each unit's mean over the positions of a text, and then over the texts."""
     layers = [replace(layer, pool="mean") for layer in layers]
     found = inference.activations(shard["text"].to_pylist(), layers)[:, analysed_columns(layers)]
-    depths, units = _depths_and_units(layers)
+    depths = np.arange(len(layers), dtype=np.int16).repeat([len(x.analysed) for x in layers])
+    units = np.concatenate([np.asarray(x.analysed, np.int32) for x in layers])
     mean = np.ma.masked_invalid(found).mean(axis=0).filled(0)
     return pa.table({"depth": depths, "unit": units, "mean": mean})
 
