@@ -42,6 +42,7 @@ class BackendOptions:
     device: str = "cpu"
     fp16: bool = False
     triton: TritonOptions | None = None
+    compile: bool = False
 
     def __post_init__(self) -> None:
         if self.fp16 and self.device != "cuda":
@@ -54,15 +55,18 @@ class BackendOptions:
         """From the options of `BackendFlags`. Any others among `given` are ignored."""
         flags = values_of(BackendFlags, given)
         device, fp16, addresses = (flags.pop(name) for name in ("device", "fp16", "triton"))
+        compiled = flags.pop("compile")
         server = {name.removeprefix("triton_"): value for name, value in flags.items()}
-        return cls(device, fp16, TritonOptions.from_flags(addresses, **server))
+        return cls(device, fp16, TritonOptions.from_flags(addresses, **server), compiled)
 
     def open(self, model: Model, cores: int) -> Backend:
+        if self.compile and (model.recipe is None or self.triton is not None):
+            raise UserError("--compile goes with a model of the PyTorch runtime, and no --triton.")
         if self.triton is None and model.recipe is not None:
             require_extra("torch", f"{model.name}, which runs in PyTorch,")
             from .pytorch.backend import TorchBackend
 
-            return TorchBackend(model, self.device, self.fp16)
+            return TorchBackend(model, self.device, self.fp16, self.compile)
         if self.triton is None:
             return EmbeddedBackend(model, cores, self.device, self.fp16)
         require_extra("triton", "--triton")

@@ -17,6 +17,8 @@ class BackendFlags(Flags, total=False):
     """The device that runs the model, here or on Ray."""
     fp16: Switch
     """On cuda, use half precision, and print the error that it brings."""
+    compile: Switch
+    """On the PyTorch runtime, compile the model's blocks first. It pays in a long job on a GPU."""
     triton: Annotated[str | Sequence[str] | None, Spelling("HOST:PORT,...", "repeated")]
     """Run the model on Triton: the gRPC address of each server."""
     triton_model: Annotated[str | None, Spelling("NAME")]

@@ -1,17 +1,20 @@
 """The backend in this process for a model of the PyTorch runtime."""
 
-import threading
+import traceback
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.cuda import Event
 
 from ...common import UserError
 from ...common.errors import first_line
 from ...common.progress import note
 from ..graphs import Graph
+from ..graphs.packed import Packed
 from ..memory import OutOfMemory
 from ..model import INPUT, Layer, Model
 from ..session import Arrays
@@ -26,13 +29,15 @@ GPU_CALLS = 4  # one is launched, one runs, and the results of others are copied
 
 
 class TorchBackend:
-    """One batch is in the module at a time, with all cores or the whole GPU. A user's module need
-    not be safe for threads."""
+    """One thread runs the module, with all cores or the whole GPU. So a user's module need not be
+    safe for threads, and the plans that cuDNN keeps for each thread are made once."""
 
-    def __init__(self, model: Model, device: str = "cpu", fp16: bool = False) -> None:
+    def __init__(
+        self, model: Model, device: str = "cpu", fp16: bool = False, compiled: bool = False
+    ) -> None:
         assert model.recipe is not None
         self._model, self._recipe, self._fp16 = model, model.recipe, fp16
-        self._lock = threading.Lock()
+        self._compiled, self._launcher = compiled, ThreadPoolExecutor(1)
         self.pads = model.recipe.padding != "none"
         self.concurrency = 2 if device == "cpu" else GPU_CALLS
         self._device, dtype = choose_device(device, fp16)
@@ -45,46 +50,60 @@ class TorchBackend:
     def check(self, layers: tuple[Layer, ...]) -> None:
         if (sample := self._recipe.sample) is None or not layers:
             return
-        graph = Graph(tuple(layer.name for layer in layers))
-        error = sample.error(self.run(graph, {INPUT: np.array(sample.tokens)}))
-        found = f"activations are off by up to {error:.1e} of a layer's largest"
+        graph, tokens = Graph(tuple(layer.name for layer in layers)), np.array(sample.tokens)
+        if self._compiled:  # kernels are tuned for the size of the first batch
+            note("Compiling the model's blocks.")
+            tokens = np.tile(tokens, (max(self.batch_tokens // 4 // tokens.size, 1), 1))
+        found = self.run(graph, {INPUT: tokens})
+        error = sample.error({name: each[: len(sample.tokens)] for name, each in found.items()})
+        message = f"activations are off by up to {error:.1e} of a layer's largest"
         if error <= (HALF_TOLERANCE if self._fp16 else TOLERANCE):
             if self._device.type == "cuda":
-                note(f"On this GPU, {found}.")
+                note(f"On this GPU, {message}.")
         elif self._fp16:
-            raise UserError(f"In half precision, {found}. Leave out --fp16.")
+            raise UserError(f"In half precision, {message}. Leave out --fp16.")
         else:
             raise UserError(
-                f"{self._model.name} is not the model that was exported: {found}. Its code or a "
+                f"{self._model.name} is not the model that was exported: {message}. Its code or a "
                 "library has changed. Export it again."
             )
 
     def run(self, graph: Graph, inputs: Arrays) -> Arrays:
+        """The caller waits for the GPU, so the next batch is launched meanwhile."""
         with self._errors():
-            return graph.select(self._run(graph, inputs), inputs)
+            results, copied = self._launcher.submit(self._launch, graph, inputs).result()
+            if copied is not None:
+                copied.synchronize()
+        return graph.select({name: tensor.numpy() for name, tensor in results.items()}, inputs)
 
     def packing_gain(self, graph: Graph) -> float:
         return 0
 
+    def packing_gain(self, graph: Packed) -> float:
+        return 0
+
     def close(self) -> None:
-        with self._lock:
-            self._runner.module = torch.nn.Identity()  # so that the weights are freed now
+        self._launcher.shutdown(wait=False, cancel_futures=True)
+        self._runner.module = torch.nn.Identity()  # so that the weights are freed now
         if self._device.type == "cuda":
             torch.cuda.empty_cache()
 
-    def _run(self, graph: Graph, inputs: Arrays) -> Arrays:
-        """The wait for the GPU is outside the lock, so the next batch is launched meanwhile."""
-        with self._lock, _without_tf32():
-            results = self._runner.run(graph, inputs)
-            on_host = {name: _to_host(tensor) for name, tensor in results.items()}
-            copied = None
-            if self._device.type == "cuda":
-                copied = torch.cuda.Event(blocking=True)
-                copied.record()
-            del results
-        if copied is not None:
-            copied.synchronize()
-        return {name: tensor.numpy() for name, tensor in on_host.items()}
+    def _launch(self, graph: Graph, inputs: Arrays) -> tuple[dict[str, Tensor], Event | None]:
+        """From a GPU, the results go to pinned memory, and are there once the event has passed."""
+        # A size of 1 would be compiled again.
+        compiled = self._compiled and min(inputs[INPUT].shape) > 1
+        try:
+            with _without_tf32():
+                results = self._runner.run(graph, inputs, compiled)
+        except torch.OutOfMemoryError as error:
+            traceback.clear_frames(error.__traceback__)  # they hold the batch's tensors
+            raise
+        if self._device.type == "cpu":
+            return results, None
+        results = {name: tensor.to("cpu", non_blocking=True) for name, tensor in results.items()}
+        copied = Event(blocking=True)
+        copied.record()
+        return results, copied
 
     def _tokens_that_fit(self) -> int:
         """Half of the free memory, over what a token of the longest text is measured to take."""
@@ -111,11 +130,6 @@ class TorchBackend:
         except Exception as error:  # the user's code may raise anything
             where = " on the GPU" * (self._device.type == "cuda")
             raise UserError(f"{name} failed{where}: {first_line(error)}") from error
-
-
-def _to_host(tensor: Tensor) -> Tensor:
-    """From a GPU, the copy goes to pinned memory, and is complete only when its stream is."""
-    return tensor.to("cpu", non_blocking=True)
 
 
 @contextmanager

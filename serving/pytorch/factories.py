@@ -14,6 +14,7 @@ from torch import nn
 from ...common import UserError
 from ...common.errors import first_line
 
+PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "net")
 
 
@@ -42,6 +43,13 @@ def build(name: str) -> nn.Module:
         sys.path.remove(folder)
     if not isinstance(module, nn.Module):
         raise UserError(f"{name} gives a {type(module).__name__}, not a torch.nn.Module.")
+    return module
+
+
+def unwrapped(module: nn.Module) -> nn.Module:
+    """The module inside any wrappers of torch.compile and DataParallel."""
+    while hasattr(module, "_orig_mod") or isinstance(module, PARALLEL):
+        module = next(module.children())
     return module
 
 

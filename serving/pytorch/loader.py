@@ -11,10 +11,11 @@ from torch.nn.utils import parametrize
 
 from ...common import UserError
 from ...common.errors import require_extra
+from ...models.checkpoint import build_module
 from ..memory import machine_bytes
 from ..model import Model
-from .factories import build
-from .recipe import FACTORY, TRANSFORMERS
+from .factories import build, unwrapped
+from .recipe import FACTORY, TRANSFORMERS, Recipe
 from .trust import refusal
 from .twin import draw_weights
 from .weights import STATE
@@ -57,18 +58,25 @@ def load_module(
         module = load_transformer(config, recipe.parameters, dtype, widen, **revision)
     else:
         _require_memory(model.name, recipe.parameters, torch.float32)
-        if recipe.builder == FACTORY:
-            module = build(str(recipe.factory))
-        else:
-            from ...models.checkpoint import build_module
-
-            module = build_module(recipe.network or {})
-        module = module.to(CPU, torch.float32)
-        module.load_state_dict(load_file(Path(recipe.weights.place, STATE)))
-        module = module.to(dtype)
+        module = _load_own(model.name, recipe).to(dtype)
     if recipe.twin is not None:
         draw_weights(module, recipe.twin.seed)
     return module.eval().requires_grad_(False).to(device)
+
+
+def _load_own(name: str, recipe: Recipe) -> nn.Module:
+    """A factory's module or one of ours, with the weights that are in the model directory."""
+    try:
+        if recipe.builder == FACTORY:
+            module = unwrapped(build(str(recipe.factory))).to(CPU, torch.float32)
+        else:
+            module = build_module(recipe.network or {})
+        module.load_state_dict(load_file(Path(recipe.weights.place, STATE)))
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UserError(
+            f"The weights of {name} no longer fit what builds it. Export it again."
+        ) from error
+    return module
 
 
 def load_transformer(

@@ -1,7 +1,7 @@
 """Answering a request for a derived graph with a PyTorch module."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..graphs.next_words import NO_WORD, WORD_LOGITS, WORD_SCORES, WORDS
 from ..model import LOGITS, LOSS, NEXT_WORD, Layer, Model
 from ..session import Arrays
 from .batch import Batch
+from .fusion import fused
 from .heads import class_scores
 from .recipe import TRANSFORMERS, Reading, Tap
 from .taps import Visit, reals, tapped
@@ -31,13 +32,16 @@ class Runner:
         self.device = next(module.parameters(), torch.empty(0)).device
 
     @torch.inference_mode()
-    def run(self, graph: Graph, inputs: Arrays) -> dict[str, Tensor]:
-        """A narrow graph gives all of its last layer's units, for the caller to select from."""
+    def run(self, graph: Graph, inputs: Arrays, compiled: bool = False) -> dict[str, Tensor]:
+        """A narrow graph gives all of its last layer's units, for the caller to select from.
+
+        `compiled` applies only to a graph of layers that does not ablate.
+        """
         results: dict[str, Tensor] = {}
         if set(graph.outputs) & {NEXT_WORD, *WORD_SCORES}:
             results |= self._score_words(graph.outputs, inputs)
         if results.keys() < set(graph.outputs):
-            results |= self._run_layers(graph, inputs)
+            results |= self._run_layers(graph, inputs, compiled and not graph.ablating)
         if missing := [name for name in graph.outputs if name not in results]:
             raise UserError(f"{self.model.name} did not compute {missing[0]} for some text.")
         return {name: results[name] for name in graph.outputs}
@@ -62,7 +66,7 @@ class Runner:
             return tensor.view(batch.size, batch.width, -1)
         return tensor
 
-    def _run_layers(self, graph: Graph, inputs: Arrays) -> dict[str, Tensor]:
+    def _run_layers(self, graph: Graph, inputs: Arrays, compiled: bool) -> dict[str, Tensor]:
         batch, results = self.batch(inputs), dict[str, Tensor]()
         counts = cache(lambda: batch.send(batch.lengths[:, None]))
         mask = cache(lambda: torch.arange(batch.length, device=self.device) < counts())
@@ -85,9 +89,14 @@ class Runner:
             for layer in self.model.layers
             if layer.name in graph.outputs or positions_of(layer.name) in graph.outputs
         ]
-        with self._ablating(batch, inputs) if graph.ablating else ExitStack():
+        with self._ablating(batch, inputs) if graph.ablating else nullcontext():
             if not {LOGITS, LOSS} & set(graph.outputs):
-                self.visit(batch, visits)
+                with (
+                    fused(self.module, {tap.path for tap, _ in visits})
+                    if compiled
+                    else nullcontext()
+                ):
+                    self.visit(batch, visits)
                 return results
             with tapped(self.module, visits, stop=False):
                 if LOSS in graph.outputs:

@@ -1,10 +1,17 @@
-"""Modules that tests export by name, as users' factories."""
+"""Models for the PyTorch runtime: users' factories, and random checkpoints of our own."""
 
 import torch
 from torch import nn
 from torch.nn import functional as F
 
-IDS = 43  # of support.ALPHABET
+from support import ALPHABET
+from unitgloss.models.bytenet.network import ByteNet
+from unitgloss.models.checkpoint import Checkpoint
+from unitgloss.models.vdcnn.network import VDCNN
+from unitgloss.text.tokenizers import CharacterTokenizer
+
+IDS = len(ALPHABET) + 2
+SEEDS = iter(range(1000))
 
 
 class Convolutions(nn.Module):
@@ -60,4 +67,15 @@ class Forgetful(Branching):
         return self.conv(self.embedding(ids).mT + self.shift)
 
 
-SEEDS = iter(range(1000))
+def checkpoint(name):
+    torch.manual_seed(0)
+    tokenizer = CharacterTokenizer(ALPHABET, True)
+    arguments = {"vocabulary": tokenizer.size}
+    if name == "vdcnn":
+        module = VDCNN(**(arguments := arguments | {"classes": 3}))
+        module(torch.randint(tokenizer.size, (8, 40)))  # moves its norms' statistics
+    else:
+        arguments |= {"target_vocabulary": tokenizer.size, "channels": 8}
+        module = ByteNet(**(arguments := arguments | {"encoder_depth": 2, "decoder_depth": 1}))
+    origin = {"architecture": name, "arguments": arguments}
+    return Checkpoint(module, tokenizer, 90, [], origin, tokenizer if name == "bytenet" else None)

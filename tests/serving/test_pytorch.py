@@ -9,16 +9,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import environment  # noqa: F401  (for a run without conftest.py, on a bare GPU machine)
 import factories
 from architectures import ARCHITECTURES, hooked_layers, save_model, tiny_model
 from classifier import LastState
+from factories import checkpoint
 from support import ALPHABET, assert_same_tables, query, small_corpus
 from unitgloss.common import UserError
 from unitgloss.export import export_model, load_module
 from unitgloss.jobs import explain, sweep
-from unitgloss.models.bytenet.network import ByteNet
-from unitgloss.models.checkpoint import Checkpoint
-from unitgloss.models.vdcnn.network import VDCNN
 from unitgloss.serving.backend import BackendOptions
 from unitgloss.serving.graphs import Graph
 from unitgloss.serving.graphs.ablation import ablatable
@@ -26,9 +25,9 @@ from unitgloss.serving.graphs.next_words import WORD_SCORES
 from unitgloss.serving.graphs.untrained import untrained_twin
 from unitgloss.serving.inference import Ablation, open_inference
 from unitgloss.serving.model import load_model
-from unitgloss.serving.pytorch import loader
+from unitgloss.serving.pytorch import fusion, loader
 from unitgloss.text.batches import padded_batches
-from unitgloss.text.tokenizers import CharacterTokenizer, Tokens
+from unitgloss.text.tokenizers import Tokens
 
 TEXTS = ["a", "Oslo", *small_corpus(14)]
 GPU = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
@@ -37,11 +36,6 @@ on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", 
 
 def on_a_gpu(test):
     return GPU[0](GPU[1](test))
-
-
-@pytest.fixture(autouse=True)
-def own_list_of_factories(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "config"))
 
 
 @pytest.fixture(scope="module")
@@ -58,20 +52,6 @@ def exported(tmp_path_factory):
         return export_model(source, folder / name, runtime=runtime)
 
     return export
-
-
-def checkpoint(name):
-    torch.manual_seed(0)
-    tokenizer = CharacterTokenizer(ALPHABET, True)
-    arguments = {"vocabulary": tokenizer.size}
-    if name == "vdcnn":
-        module = VDCNN(**(arguments := arguments | {"classes": 3}))
-        module(torch.randint(tokenizer.size, (8, 40)))  # moves its norms' statistics
-    else:
-        arguments |= {"target_vocabulary": tokenizer.size, "channels": 8}
-        module = ByteNet(**(arguments := arguments | {"encoder_depth": 2, "decoder_depth": 1}))
-    origin = {"architecture": name, "arguments": arguments}
-    return Checkpoint(module, tokenizer, 90, [], origin, tokenizer if name == "bytenet" else None)
 
 
 @contextmanager
@@ -211,6 +191,27 @@ def test_ablating_a_recurrent_layer_reaches_its_last_state(tmp_path, device):
         last = torch.cat(tuple(last), 1).detach()
         last[0, 7] = 0.5
         assert_close(ours.predict(["old film"], None, ablation), module.dense(last).detach())
+
+
+@pytest.mark.parametrize(
+    "device", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=GPU)]
+)
+def test_compiled_blocks_give_the_same_layers(exported, device, monkeypatch):
+    """On a CPU, the captured graphs run as they are, as building kernels takes a minute."""
+    graphs, real = [], torch.compile
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph if device == "cpu" else torch._inductor.compile(graph, inputs)
+
+    monkeypatch.setattr(torch, "compile", lambda f, **options: real(f, backend=backend, **options))
+    fusion._compiled.cache_clear()
+    model, options = load_model(exported("llama")), BackendOptions(device, compile=True)
+    layers = model.select_layers("residual0,ffn1")
+    with open_inference(model, layers, options) as compiled, opened(model) as plain:
+        assert_close(*(each.activations(TEXTS, layers) for each in (compiled, plain)))
+    fusion._compiled.cache_clear()
+    assert len(graphs) == 4  # a whole block, and the other's attention, norm and SiLU
 
 
 def test_a_pass_stops_at_the_last_layer_needed(exported):

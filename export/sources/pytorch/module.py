@@ -14,6 +14,7 @@ from torch import nn
 from ....common import UserError
 from ....common.progress import note
 from ....serving.graphs.origins import lineage, producers_of
+from ....serving.pytorch.factories import unwrapped
 from ....text.tokenizers import Tokenizer
 from ...passes.inputs import Feed, Input, one_hot_sizes, role_of
 from ...passes.layer_search import find_layers
@@ -23,7 +24,6 @@ from .hooked_module import hooked_source
 from .hooks import Hooks, numbered
 
 FOUND = (nn.Conv1d, nn.Conv2d, nn.ConvTranspose1d, nn.RNNBase)
-PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 MOST_ROWS = 4096  # no larger vocabulary is tried as one-hot input
 # What a module's only argument may hold, by index in a tuple or by key in a dictionary.
 BATCHES: tuple[dict[Any, str], ...] = (
@@ -73,8 +73,7 @@ def plain(module: nn.Module) -> nn.Module:
         raise UserError(
             f"A {type(module).__name__} is not a model. Give a torch.nn.Module or a path."
         )
-    while hasattr(module, "_orig_mod") or isinstance(module, PARALLEL):
-        module = next(module.children())
+    module = unwrapped(module)
     if isinstance(module, torch.jit.ScriptModule):
         raise UserError(
             "TorchScript does not support hooks. Give the module that was scripted, or ONNX."
