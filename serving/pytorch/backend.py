@@ -14,7 +14,6 @@ from ...common import UserError
 from ...common.errors import first_line
 from ...common.progress import note
 from ..graphs import Graph
-from ..graphs.packed import Packed
 from ..memory import OutOfMemory
 from ..model import INPUT, Layer, Model
 from ..session import Arrays
@@ -77,9 +76,6 @@ class TorchBackend:
         return graph.select({name: tensor.numpy() for name, tensor in results.items()}, inputs)
 
     def packing_gain(self, graph: Graph) -> float:
-        return 0
-
-    def packing_gain(self, graph: Packed) -> float:
         return 0
 
     def close(self) -> None:

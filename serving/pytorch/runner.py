@@ -18,7 +18,7 @@ from .batch import Batch
 from .fusion import fused
 from .heads import class_scores
 from .recipe import TRANSFORMERS, Reading, Tap
-from .taps import Visit, reals, tapped
+from .taps import Visit, call_with, reals, tapped
 
 MOST_LOGITS = 2**26  # of a language model, in one pass
 
@@ -56,8 +56,7 @@ class Runner:
             self.forward(batch)
 
     def forward(self, batch: Batch) -> Any:
-        first, *others = batch.arguments().items()
-        return self.module(first[1], **dict(others))
+        return call_with(self.module, batch.arguments())
 
     def unflattened(self, batch: Batch, tensor: Tensor) -> Tensor:
         """Some transformers put a batch's texts end to end."""

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 from torch.utils._pytree import tree_leaves
 
 from .recipe import Tap
@@ -26,12 +27,16 @@ def tapped(module: nn.Module, visits: Sequence[tuple[Tap, Visit]], stop: bool) -
     def hook(tap: Tap, visit: Visit) -> Callable[..., None]:
         calls = count()
 
-        def on_call(_: nn.Module, *values: Any) -> None:
+        def on_call(part: nn.Module, *values: Any) -> None:
             nonlocal waiting
             if next(calls) != tap.call:
                 return
             for tensor in reals(values[-1])[:1]:
-                visit(tensor)
+                packed = isinstance(part, nn.RNNBase) and isinstance(values[-1][0], PackedSequence)
+                # Texts of one length are packed as [length * batch, units].
+                visit(
+                    tensor.unflatten(0, (len(values[-1][0].batch_sizes), -1)) if packed else tensor
+                )
             waiting -= 1
             if stop and not waiting:
                 raise _Finished
@@ -47,7 +52,19 @@ def tapped(module: nn.Module, visits: Sequence[tuple[Tap, Visit]], stop: bool) -
         yield
 
 
+def call_with(module: nn.Module, inputs: Mapping[str, Tensor]) -> Any:
+    """Pass the first input by position, and the others by name.
+
+    Inputs called `batch.0` and `batch.1` are one tuple, and `batch.input_ids` is in a dictionary.
+    """
+    parts = {name.partition(".")[2]: value for name, value in inputs.items() if "." in name}
+    if parts:
+        return module(tuple(parts.values()) if "0" in parts else parts)
+    (_, first), *others = inputs.items()
+    return module(first, **dict(others))
+
+
 def reals(nested: Any) -> list[Tensor]:
     """The floating-point tensors in tuples, lists and mappings, in order."""
-    leaves = tree_leaves(dict(nested) if isinstance(nested, Mapping) else nested)
+    leaves = tree_leaves(nested)
     return [leaf for leaf in leaves if isinstance(leaf, Tensor) and leaf.is_floating_point()]

@@ -79,3 +79,19 @@ def checkpoint(name):
         module = ByteNet(**(arguments := arguments | {"encoder_depth": 2, "decoder_depth": 1}))
     origin = {"architecture": name, "arguments": arguments}
     return Checkpoint(module, tokenizer, 90, [], origin, tokenizer if name == "bytenet" else None)
+
+
+class Packing(nn.Module):
+    """It takes one tuple of ids and lengths, and packs them."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.embedding, self.dense = nn.Embedding(IDS, 4), nn.Linear(5, 2)
+        self.gru = nn.GRU(4, 5, batch_first=True)
+
+    def forward(self, batch):
+        ids, lengths = batch
+        packed = nn.utils.rnn.pack_padded_sequence(self.embedding(ids), lengths, True, False)
+        states, _ = nn.utils.rnn.pad_packed_sequence(self.gru(packed)[0], True)
+        return self.dense(states.amax(1))

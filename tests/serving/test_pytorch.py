@@ -193,6 +193,18 @@ def test_ablating_a_recurrent_layer_reaches_its_last_state(tmp_path, device):
         assert_close(ours.predict(["old film"], None, ablation), module.dense(last).detach())
 
 
+@on_each_device
+def test_a_packed_recurrent_layer_is_read_and_ablated(tmp_path, device):
+    options = {"alphabet": ALPHABET, "max_length": 40, "runtime": "torch"}
+    module, texts = factories.Packing().requires_grad_(False), ["old film", "new film", "a garden"]
+    with opened(export_model("factories:Packing", tmp_path / "m", **options), device) as ours:
+        states, _ = module.gru(module.embedding(torch.cat([ids_of(ours.model, x) for x in texts])))
+        assert_close(ours.activations(texts, ours.model.layers), states.mean(1))
+        states[2, :, 3] = 0.5
+        ablation = Ablation(ours.model.layers, *np.array([[2], [0], [3]]), np.float32([0.5]))
+        assert_close(ours.predict(texts, None, ablation), module.dense(states.amax(1)))
+
+
 @pytest.mark.parametrize(
     "device", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=GPU)]
 )

@@ -12,11 +12,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_map
 
 from ....common.errors import first_line
 from ....serving.model import LOGITS, LOSS, TARGET
 from ....serving.pytorch.recipe import Tap
+from ....serving.pytorch.taps import call_with, reals
 from ....serving.session import Arrays
 from ..source import REPEAT
 
@@ -68,7 +69,7 @@ class Hooks:
             values = call[-1]  # a pre-hook's inputs, or a hook's output
             if isinstance(layer, nn.RNNBase) and isinstance(values[0], PackedSequence):
                 values = pad_packed_sequence(values[0], layer.batch_first)[0]
-            for value in _reals(values)[:1]:
+            for value in reals(values)[:1]:
                 if value.dim() > 2:
                     calls[name].append(value.clone())  # a later ReLU may work in place
                 elif name in self.taps:
@@ -94,7 +95,7 @@ class Hooks:
             result.loose_ends, result.steps = list(watch.unread.values()), watch.steps
             result.failure, result.failed_in_a_norm = self._describe(error)
         else:
-            values = _reals(output.get(LOGITS, output) if isinstance(output, Mapping) else output)
+            values = reals(output.get(LOGITS, output) if isinstance(output, Mapping) else output)
             result.loose_ends = [value for value in values if value.dim() > 2]
             result.outputs = {LOSS: output} if TARGET in inputs else _by_text(values)
         for name, values in calls.items():
@@ -115,18 +116,6 @@ class Hooks:
                 line = f", at `{summary.line:.100}`"
         description = f"in {path or type(self.module).__name__}{line}: {first_line(error):.200}"
         return description, any(summary.name == "layer_norm" for summary in lines)
-
-
-def call_with(module: nn.Module, inputs: Mapping[str, Tensor]) -> Any:
-    """Pass the first input by position, and the others by name.
-
-    Inputs called `batch.0` and `batch.1` are one tuple, and `batch.input_ids` is in a dictionary.
-    """
-    parts = {name.partition(".")[2]: value for name, value in inputs.items() if "." in name}
-    if parts:
-        return module(tuple(parts.values()) if "0" in parts else parts)
-    (_, first), *others = inputs.items()
-    return module(first, **dict(others))
 
 
 def numbered(name: str, count: int) -> list[str]:
@@ -157,9 +146,9 @@ class _Watch(torch.overrides.TorchFunctionMode):
         if self.steps == self.limit:
             raise RuntimeError("it was stopped")
         result = func(*args, **kwargs or {})
-        if made := _reals(result):
+        if made := reals(result):
             self.steps += 1
-            for read in _reals((args, kwargs)):
+            for read in reals((args, kwargs)):
                 self.unread.pop(id(read), None)
             self.unread |= {id(tensor): tensor for tensor in made}
         return result
@@ -176,8 +165,3 @@ def _by_text(values: list[Tensor]) -> dict[str, Tensor]:
 
 def _replaced(nested: Any, old: Tensor, new: Tensor) -> Any:
     return tree_map(lambda leaf: new if leaf is old else leaf, nested)
-
-
-def _reals(nested: Any) -> list[Tensor]:
-    leaves = tree_leaves(nested)
-    return [leaf for leaf in leaves if isinstance(leaf, Tensor) and leaf.is_floating_point()]
