@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-import onnx
 import torch
 from torch import Tensor
 
@@ -34,7 +33,7 @@ def with_layers(draft: Draft, name: str) -> Model:
     found = _Taps(runner, draft.readings, feed).shapes(feed.max_length)
     taps = _Taps(runner, {name: draft.readings[name] for name in found}, feed)
     shortest = min(least(1, feed.max_length, taps.takes), feed.max_length)
-    layouts = find_layouts(onnx.GraphProto(), taps, shortest) if found else {}
+    layouts = find_layouts(taps, shortest) if found else {}
     if not layouts:
         raise UserError(
             "No chosen layer has a value for each text, channel and position. The model must take "
