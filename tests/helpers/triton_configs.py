@@ -17,7 +17,8 @@ def assert_config_fits_graph(folder):
     """Against the shapes that ONNX Runtime infers, which may say more than the file declares."""
     config = config_of(folder)
     session = onnxruntime.InferenceSession(folder / "1" / "model.onnx")
-    assert (config.backend, config.max_batch_size > 0) == ("onnxruntime", True)
+    assert config.backend == "onnxruntime"
+    assert config.max_batch_size > 0
     configured = [
         (
             each.name,

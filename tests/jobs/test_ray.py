@@ -253,7 +253,9 @@ def test_sigterm_ends_a_job_on_ray_as_it_does_any_other(cluster, job):
     with paused_in("sweep", *job[0], env=cluster.env) as (driver, finish):
         driver.terminate()
         status, log = finish()
-    assert (status, "resume" in log, "Traceback" in log) == (-signal.SIGTERM, True, False), log
+    assert status == -signal.SIGTERM, log
+    assert "resume" in log
+    assert "Traceback" not in log
 
 
 ONE_GPU = """

@@ -123,7 +123,8 @@ def test_any_pooling_strides_and_dilation_match_pytorch(seed, tmp_path):
     alone = Inference(model, Recording(model)).activations(texts, model.layers)
     np.testing.assert_allclose(found, alone, atol=1e-5)
     np.testing.assert_allclose(found[:, -4:], by_pytorch(module.last, texts), atol=1e-5)
-    assert (bool(backend.packs), backend.plain) == (True, [])
+    assert backend.packs
+    assert backend.plain == []
 
     # The same knowledge of windows lets a narrow graph skip a repetitive text's cycles.
     texts = [(text[: 1 + i] * 400)[: model.min_length + 250] for i, text in enumerate(texts[:7])]
@@ -269,7 +270,8 @@ def test_a_whole_job_in_fixed_shapes_gives_the_same_tables(wide, tmp_path, monke
     backend = LikeGpu(load_model(wide))
     monkeypatch.setattr("unitgloss.serving.backend.EmbeddedBackend", lambda *_: backend)
     db = explain(wide, texts, tmp_path / "packed.duckdb", parser="ngram", top_k=3)
-    assert (bool(backend.packs), backend.plain) == (True, [])
+    assert backend.packs
+    assert backend.plain == []
     assert_same_tables(db, plain)
 
 

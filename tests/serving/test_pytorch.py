@@ -154,7 +154,9 @@ def test_a_factorys_layers_end_after_their_norm_and_relu(tmp_path, device):
     with opened(folder, device) as inference:
         model = inference.model
         assert [(x.name, x.stride) for x in model.layers] == [("first.0", 1), ("second", 2)]
-        assert (model.min_length, model.class_count, inference.backend.pads) == (6, 3, False)
+        assert model.min_length == 6
+        assert model.class_count == 3
+        assert not inference.backend.pads
         for text in TEXTS[2:6]:
             first = module.first(module.embedding(ids_of(model, text)).mT)
             second = module.second(torch.max_pool1d(first, 2)).relu()

@@ -71,12 +71,14 @@ def test_only_the_chosen_graphs_are_written_and_other_folders_are_kept(wide, tmp
     users_own = shutil.copytree(wide, tmp_path / "mine")
     assert cli("serve", wide, "--out", tmp_path)[0] == 0
     status, out, _ = cli("serve", wide, "--out", tmp_path, "--graphs", "positions,ablation")
-    assert (status, "the 2 graphs takes about 0.0 GB" in out) == (0, True)
+    assert status == 0
+    assert "the 2 graphs takes about 0.0 GB" in out
     assert names_in(tmp_path) == ["mine", "wide", "wide.positions"]
     assert load_model(users_own).hash == load_model(wide).hash
     assert cli("serve", wide, "--out", wide.parent)[0] == 2
     status, _, error = cli("serve", wide, "--out", tmp_path, "--graphs", "all of them")
-    assert (status, "positions" in error) == (2, True)
+    assert status == 2
+    assert "positions" in error
 
 
 def test_a_large_graph_is_loaded_once_and_gets_every_core(wide, tmp_path, monkeypatch):
@@ -105,5 +107,6 @@ def test_broken_models_are_left_out_with_a_warning(wide, tmp_path, cli):
     assert names_in(tmp_path / "out") == ["good", "good.positions"]
     shutil.rmtree(tmp_path / "models" / "good")
     status, _, error = cli(*command)
-    assert (status, "No model can be served" in error) == (2, True)
+    assert status == 2
+    assert "No model can be served" in error
     assert names_in(tmp_path / "out") == ["good", "good.positions"]
