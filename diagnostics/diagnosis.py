@@ -76,8 +76,8 @@ class Diagnosis:
         rows: str = "true",
     ) -> None:
         """Run `task` on the items of analysis/sql/work/WORK.sql."""
-        how = {"noun": noun, "shard_size": shard_size, "task": lambda _: task, "work": work}
-        self._update(partial(OwnShards, **how), step, [writes], rows)
+        kind = partial(OwnShards, noun=noun, shard_size=shard_size, task=lambda _: task, work=work)
+        self._update(kind, step, [writes], rows)
 
     def sql(self, step: str, script: str, writes: Sequence[str] = (), **more: object) -> None:
         """Run a SQL file. `more` are parameters of this step alone."""

@@ -94,7 +94,8 @@ def activations(
 def _shards(rows: Iterable[Row], model: Model, units: int) -> Iterator[pa.Table]:
     """The distinct texts that give the model a token, numbered in their order."""
     seen: set[bytes] = set()
-    shard, values = [], 0
+    shard: list[dict[str, object]] = []
+    values = 0
     for chunk in CorpusStream(rows):
         lengths = model.tokenizer.encode([row.text for row in chunk], model.max_length).lengths
         for row, length in zip(chunk, lengths.tolist(), strict=True):

@@ -31,10 +31,11 @@ class Settings:
     def of(cls, stored: Mapping[str, str]) -> Self:
         """From a run's table `run`."""
         given: dict[str, Any] = {
-            name: stored[name] for name in asdict(cls()).keys() & stored.keys()
+            name: int(stored[name]) if isinstance(default, int) else stored[name]
+            for name, default in asdict(cls()).items()
+            if name in stored
         }
-        numbers = {name for name, value in asdict(cls()).items() if isinstance(value, int)}
-        return cls(**given | {name: int(given[name]) for name in numbers & given.keys()})
+        return cls(**given)
 
 
 def _replication(job: Job) -> tasks.Replication:
