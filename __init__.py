@@ -6,9 +6,10 @@
     with unitgloss.open_run(db) as run:
         print(run.sql("FROM alignments LIMIT 5"))
 
-`export_model` brings in a model of your own. `sweep` stores activations only. `validate`, `study`,
-`shortcuts` and `why` go on from a finished run. Bad input raises `UserError`. More functions are in
-the packages `report`, `diagnostics`, `serving`, `models` and `experiments`.
+`gloss` gives each unit a rule that predicts it token by token. `export_model` brings in a model of
+your own. `sweep` stores activations only. `validate`, `study`, `shortcuts` and `why` go on from a
+finished run. Bad input raises `UserError`. More functions are in the packages `report`,
+`diagnostics`, `serving`, `models` and `experiments`.
 """
 
 from importlib import import_module
@@ -22,6 +23,7 @@ __all__ = [
     "UserError",
     "explain",
     "export_model",
+    "gloss",
     "open_run",
     "shortcuts",
     "study",
@@ -33,7 +35,7 @@ __all__ = [
 if TYPE_CHECKING:
     from .analysis import open_run
     from .export import export_model
-    from .jobs import explain, shortcuts, study, sweep, validate, why
+    from .jobs import explain, gloss, shortcuts, study, sweep, validate, why
 else:
     _PACKAGES = {"open_run": "analysis", "export_model": "export"}  # the others are in `jobs`
 

@@ -19,6 +19,12 @@ GROUPS: dict[str, list[Command]] = {
             "--out demo",
         ),
         Command(
+            "gloss",
+            "runs:gloss",
+            "Give every unit a rule that predicts it token by token.",
+            "vdcnn_dbpedia corpus.csv --db run.duckdb",
+        ),
+        Command(
             "explain",
             "runs:explain",
             "Find the concepts of every unit.",

@@ -26,15 +26,15 @@ def cores() -> int:
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, spare: int = 2
 ) -> Iterator[Result]:
-    """Like `map`, on threads that run a bounded distance ahead of the consumer."""
+    """Like `map`, on threads. `spare` more items than threads may be begun and not yet consumed."""
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > threads + 1:
+            if len(pending) >= threads + spare:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

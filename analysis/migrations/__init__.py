@@ -30,6 +30,7 @@ VERSIONS = {
             "stages",
             "pooling",
             "tokenizer",
+            "glosses/schema",
         ),
         version2.convert,
     ),

@@ -1,4 +1,4 @@
-"""`unitgloss explain`, `sweep`, `validate` and `activations`."""
+"""`unitgloss gloss`, `explain`, `sweep`, `validate` and `activations`."""
 
 import shlex
 from pathlib import Path
@@ -8,6 +8,11 @@ from ... import jobs
 from ...common.progress import note
 from ..flags import command
 from ..terminal.overview import print_run
+
+
+@command(jobs.gloss)
+def gloss(corpus: list[str], **options: Any) -> None:
+    _report(jobs.gloss(corpus=[Path(path) for path in corpus], **options))
 
 
 @command(jobs.explain)

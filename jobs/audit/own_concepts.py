@@ -1,6 +1,6 @@
 """Reading the user's own concepts: named strings and regular expressions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,12 +21,12 @@ MOST_CONCEPTS = 1000
 def read_concepts(file: PathLike) -> pa.Table:
     """Rows of `_cues`. A concept is all the rows of one name, and occurs where any of them does."""
     concepts: dict[str, dict[str, list[str]]] = {}
-    for where, name, string, regex in _rows(Path(file)):
+    for where, name, string, regex in named_rows(Path(file), COLUMNS, _require_header):
         if not (string or regex):
             raise UserError(f'{where}: "{name}" has neither a string nor a regex.')
         concept = concepts.setdefault(name or string or regex, {"strings": [], "regexes": []})
         concept["strings"] += [string] if string else []
-        concept["regexes"] += [_checked(regex, where)] if regex else []
+        concept["regexes"] += [checked_regex(regex, where)] if regex else []
     if not 0 < len(concepts) <= MOST_CONCEPTS:
         raise UserError(f"{file} holds {len(concepts):,} concepts. Give 1 to {MOST_CONCEPTS:,}.")
     return pa.Table.from_pylist(
@@ -37,30 +37,35 @@ def read_concepts(file: PathLike) -> pa.Table:
     )
 
 
-def _rows(path: Path) -> Iterator[tuple[str, str, str, str]]:
-    """Where each row is, and its cells in the order of COLUMNS."""
+def _require_header(path: Path, names: set[str]) -> None:
+    if not {"string", "regex"} & names:
+        raise UserError(
+            f'{path} needs a header with "name", and "string" or "regex". '
+            "Or give a .txt file with a string on each line."
+        )
+
+
+def named_rows(
+    path: Path, columns: tuple[str, ...], require_header: Callable[[Path, set[str]], None]
+) -> Iterator[tuple[str, ...]]:
+    """Where each row is, and its cells in the order of `columns`. Plain text has a "string"."""
     format = "text" if format_by_name(path) == "text" else None
-    with open_table(path, Columns(COLUMNS), format) as table:
+    with open_table(path, Columns(columns), format) as table:
         names = ["string"] if table.kind == PLAIN_TEXT else table.names or []
         names = [name.strip().casefold() for name in names]
-        if not {"string", "regex"} & set(names):
-            raise UserError(
-                f'{path} needs a header with "name", and "string" or "regex". '
-                "Or give a .txt file with a string on each line."
-            )
+        require_header(path, set(names))
         for line, cells in table.records:
             where = f"{path}, line {line}"
             if filled(cells[len(names) :]):
                 raise UserError(f"{where}: more cells than columns. Quote a cell that has a comma.")
-            wanted = list(map(dict(zip(names, cells, strict=False)).get, COLUMNS))
+            wanted = list(map(dict(zip(names, cells, strict=False)).get, columns))
             if any(isinstance(cell, list | dict) for cell in wanted):
                 raise UserError(f"{where}: expected text. Give each string a row of its own.")
             if filled(wanted):
-                name, string, regex = (normalise("".join(filled([cell]))) for cell in wanted)
-                yield where, name, string, regex
+                yield where, *(normalise("".join(filled([cell]))) for cell in wanted)
 
 
-def _checked(regex: str, where: str) -> str:
+def checked_regex(regex: str, where: str) -> str:
     try:
         compiled = compile_regex(regex)
     except re2.error as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Protocol
 
 import pyarrow as pa
@@ -16,8 +17,13 @@ from .ray_cluster import connected
 
 
 class Executor(Protocol):
-    def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """Each shard's rows, in order. Shards are taken only a little ahead of the consumer."""
+    def map(
+        self, task: Task, shards: Iterable[pa.Table], at_once: int | None = None
+    ) -> Iterator[pa.Table]:
+        """Each shard's rows, in order. Shards are taken only a little ahead of the consumer.
+
+        For a task that takes much memory, one process has at most `at_once` shards in hand.
+        """
 
 
 class LocalExecutor:
@@ -26,9 +32,14 @@ class LocalExecutor:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
 
-    def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    def map(
+        self, task: Task, shards: Iterable[pa.Table], at_once: int | None = None
+    ) -> Iterator[pa.Table]:
         # At least two, so that one shard is tokenized while another is in the model.
-        return map_ahead(lambda shard: task(self._inference, shard), shards, max(cores(), 2))
+        threads, run = max(cores(), 2), partial(task, self._inference)
+        if at_once is None:
+            return map_ahead(run, shards, threads)
+        return map_ahead(run, shards, min(threads, at_once), spare=int(at_once > threads))
 
 
 @contextmanager

@@ -42,9 +42,11 @@ class RayExecutor:
         else:
             note(f"Running on Ray, with {workers} {self._resource}{'s' * (workers > 1)}.")
 
-    def map(self, task: Task, shards: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    def map(
+        self, task: Task, shards: Iterable[pa.Table], at_once: int | None = None
+    ) -> Iterator[pa.Table]:
         """A shard is submitted only as an earlier one is consumed, so a slow writer holds the
-        workers back."""
+        workers back. A worker runs one at a time, whatever `at_once` is."""
         resource = "CPU" if is_cpu_only(task) else self._resource
         # Without max_calls=0, Ray ends a GPU worker, and its loaded model, after every task.
         remote = ray.remote(

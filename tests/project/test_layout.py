@@ -16,7 +16,8 @@ MAY_IMPORT = {
     "serving": {"models", "text"},
     "concepts": {"serving", "text"},
     "export": {"models", "serving", "text"},
-    "jobs": {"analysis", "concepts", "serving", "text"},
+    "glosses": {"serving", "text"},
+    "jobs": {"analysis", "concepts", "glosses", "serving", "text"},
     "diagnostics": {"analysis", "jobs", "serving", "text"},
     "report": {"analysis", "concepts", "jobs"},
 }

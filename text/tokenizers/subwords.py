@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -86,8 +87,30 @@ class SubwordTokenizer(Tokenizer):
         return Tokens(flat, lengths_of(ids), np.array(seen, np.int64))
 
     def spans(self, text: str, limit: int) -> Integers:
-        offsets = self._tokenizer.encode(text, add_special_tokens=False).offsets
-        return np.array(offsets[:limit], np.int64).reshape(-1, 2)
+        return self.ids_and_spans(text, limit)[1]
+
+    def ids_and_spans(self, text: str, limit: int) -> tuple[list[int], Integers]:
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        return encoding.ids[:limit], np.array(encoding.offsets[:limit], np.int64).reshape(-1, 2)
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """Each id's text in the middle of a sentence: " the" begins a word, and "ing" does not.
+
+        An id that is no text by itself, such as half of a character, has its vocabulary entry.
+        """
+        entries = [self._tokenizer.id_to_token(token) or "" for token in range(self.size)]
+        if self._tokenizer.decoder is None:
+            return entries
+        lead = self._tokenizer.encode("a", add_special_tokens=False).ids[:1]
+        before = self._tokenizer.decode(lead, skip_special_tokens=False)
+        pairs = [[*lead, token] for token in range(self.size)]
+        texts = self._tokenizer.decode_batch(pairs, skip_special_tokens=False)
+        spelled = (text.removeprefix(before) for text in texts)
+        return [
+            text if text and "\ufffd" not in text else entry
+            for text, entry in zip(spelled, entries, strict=True)
+        ]
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "tokenizer.json", "definition": self._definition}

@@ -1,0 +1,166 @@
+"""From a model's activations at its positions to the values that glosses predict at sites."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.arrays import Floats, Integers
+from ..serving.inference import Inference
+from ..serving.model import NEXT_WORD, Layer, Model
+from ..text.tokenizers import Tokens
+from .sites import SiteReader, Sites
+
+LOWEST_RECTIFIED = -0.3  # GELU and SiLU stay above it
+PROBES, PROBE_LENGTH = 8, 32  # pairs of texts, and their tokens
+
+
+class LayerUnits(NamedTuple):
+    """Some units of a layer."""
+
+    layer: Layer
+    units: Integers  # in increasing order
+    signed: bool = False  # its negative activations mean as much as its positive ones
+
+
+@dataclass(frozen=True)
+class Units:
+    """The units to gloss, in the order of the columns of their values."""
+
+    parts: tuple[LayerUnits, ...]
+
+    def __len__(self) -> int:
+        return sum(len(part.units) for part in self.parts)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return tuple(part.layer for part in self.parts)
+
+    @cached_property
+    def names(self) -> NDArray[np.str_]:
+        """The name of each column's layer."""
+        return np.array([x.layer.name for x in self.parts]).repeat(self._sizes)
+
+    @cached_property
+    def numbers(self) -> Integers:
+        return np.concatenate([part.units for part in self.parts])
+
+    @cached_property
+    def signed(self) -> NDArray[np.bool_]:
+        return np.array([part.signed for part in self.parts]).repeat(self._sizes)
+
+    def take(self, columns: Integers) -> Self:
+        """Only these columns, which are in increasing order."""
+        names, numbers = self.names[columns], self.numbers[columns]
+        parts = (part._replace(units=numbers[names == part.layer.name]) for part in self.parts)
+        return replace(self, parts=tuple(part for part in parts if len(part.units)))
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [len(part.units) for part in self.parts]
+
+
+def start_tokens(model: Model) -> list[int]:
+    """What a causal model reads before a text, so that no site is at its outlying first position.
+
+    A recurrent network has read its own already, and begins in the state that follows them.
+    """
+    return [] if model.cell else list(model.origin.get("start") or ())
+
+
+def site_reader(model: Model) -> SiteReader:
+    return SiteReader(model.tokenizer, model.max_length - len(start_tokens(model)))
+
+
+def site_values(
+    inference: Inference, texts: Sequence[str], sites: Sites, first: int, units: Units
+) -> Floats:
+    """[sites, units] for `texts`, which are those of `sites` from the `first` on.
+
+    A site's value is the highest activation among the positions that are centred in it or in the
+    space after it, or else the nearest one's. Unless a layer is signed, negatives are set to 0.
+    """
+    start = start_tokens(inference.model)
+    own = inference.encode(texts, inference.model.max_length - len(start))
+    ids = np.insert(own.ids, own.starts.repeat(len(start)), np.tile(start, len(texts)).astype(int))
+    edges = sites.edges[first : first + len(texts) + 1]
+    begins = sites.first_input[edges[0] : edges[-1]] + len(start)
+    edges = edges - edges[0]
+    ends = np.roll(begins, -1)
+    ends[edges[1:] - 1] = own.lengths + len(start)
+    values = np.empty((len(begins), len(units)), np.float32)
+
+    def visit(rows: Integers, layers: list[Floats]) -> None:
+        here = np.concatenate([np.arange(edges[row], edges[row + 1]) for row in rows])
+        text, column = np.arange(len(rows)).repeat(edges[rows + 1] - edges[rows]), 0
+        for (layer, wanted, signed), activations in zip(units.parts, layers, strict=True):
+            if len(wanted) < layer.units:
+                activations = activations[:, :, wanted]
+            low, count = _positions(layer, begins[here], ends[here], activations.shape[1])
+            order = np.argsort(-count, kind="stable")
+            highest = _highest(activations, text[order], low[order], count[order])
+            if not signed:
+                np.maximum(highest, 0, out=highest)
+            values[here[order], column : (column := column + len(wanted))] = highest
+
+    inference.visit_positions(Tokens(ids, own.lengths + len(start), own.seen), units.layers, visit)
+    return values
+
+
+def _positions(
+    layer: Layer, begins: Integers, ends: Integers, positions: int
+) -> tuple[Integers, Integers]:
+    """For each run of the model's tokens, its first position in the layer, and how many it has."""
+    low, high = (
+        (-((layer.offset - edge) // layer.stride)).clip(0, positions) for edge in (begins, ends)
+    )
+    middle = begins + ends - 1 - 2 * layer.offset  # in half tokens
+    nearest = ((middle + layer.stride) // (2 * layer.stride)).clip(0, positions - 1)
+    return np.where(high > low, low, nearest), (high - low).clip(1)
+
+
+def _highest(activations: Floats, text: Integers, low: Integers, count: Integers) -> Floats:
+    """The maximum over each run of positions. The longest runs come first."""
+    highest = activations[text, low]
+    for step in range(1, count[0]):
+        longer = slice(np.count_nonzero(count > step))
+        following = activations[text[longer], low[longer] + step]
+        np.maximum(highest[longer], following, out=highest[longer])
+    return highest
+
+
+def probe(inference: Inference, layers: Sequence[Layer]) -> tuple[list[bool], list[bool]]:
+    """Whether each layer is signed, and whether it is causal, going by random tokens.
+
+    Texts come in pairs that share their first half. A layer is causal if that half's last position
+    is the same within pairs, though for most units it differs between them.
+    """
+    model = inference.model
+    length = min(PROBE_LENGTH, model.max_length)
+    ids = np.random.default_rng(0).integers(model.tokenizer.size, size=(PROBES, 2, length))
+    ids[:, 1, : length // 2] = ids[:, 0, : length // 2]
+    lengths = np.full(2 * PROBES, length)
+    texts: dict[int, list[Floats]] = {}
+
+    def visit(rows: Integers, layers: list[Floats]) -> None:
+        texts.update({row: [x[index] for x in layers] for index, row in enumerate(rows.tolist())})
+
+    inference.visit_positions(Tokens(ids.ravel(), lengths, lengths), layers, visit)
+    signed, causal = [], []
+    for depth, layer in enumerate(layers):
+        values = np.nan_to_num(np.stack([texts[row][depth] for row in range(2 * PROBES)]))
+        neurons = model.origin.get("architecture") == "transformers" and _FFN.fullmatch(layer.name)
+        signed.append(not neurons and values.min() < max(LOWEST_RECTIFIED, -abs(values.max()) / 2))
+        last = np.clip((length // 2 - 1 - layer.offset) // layer.stride, 0, values.shape[1] - 1)
+        one, other = values[0::2, last], values[1::2, last]
+        noise = 1e-4 * np.abs(values).max()
+        blind = np.abs(one - other).max() <= noise and (np.ptp(one, axis=0) > noise).mean() > 0.5
+        causal.append(NEXT_WORD in model.task_outputs or bool(blind))
+    return list(map(bool, signed)), causal
+
+
+_FFN = re.compile(r"ffn\d+")

@@ -1,0 +1,138 @@
+"""Glossing units: choose the terms, add up the fitting half, select, and judge on the other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from ...common.arrays import Floats
+from ...common.errors import UserError
+from ...common.files import require_room
+from ...common.progress import Progress, note
+from ...common.threads import cores, map_ahead
+from ...common.unit_lists import units_of
+from ...glosses.catalogue import choose_terms, commonest_tokens
+from ...glosses.classes import find_classes, usage_vectors
+from ...glosses.fitting import Scales, token_table
+from ...glosses.gram import Gram
+from ...glosses.selection import Rules, Selector
+from ...glosses.statistics import blocks_of
+from ...glosses.terms import Terms
+from ...glosses.values import LayerUnits, Units, site_reader
+from ...serving.embeddings import token_embeddings
+from ..engine.job import Job
+from ..runs.texts import layers_table
+from . import tasks
+from .passes import Half
+from .rows import Results
+from .totals import Totals
+
+SAMPLED_SITES = 2**18  # of the fitting half, which decide the terms and the classes
+UNITS_IN_A_PASS = 20_480  # their sums take about 1.5 GB. More units take more passes.
+SPANS_SHARD = 2048  # texts
+
+Rows = dict[str, pa.Table]  # by table
+
+
+@dataclass(frozen=True)
+class Glossing:
+    """What all the units of a job share."""
+
+    job: Job
+    fitting: Half
+    held_out: Half
+    units: Units
+    terms: Terms
+
+    @classmethod
+    def prepare(cls, job: Job) -> Self:
+        fitting, held_out = Half.of(job, held_out=False), Half.of(job, held_out=True)
+        layers = job.model.select_layers(job.parameters["layers"])
+        [facts] = job.executor.map(partial(tasks.describe_layers, layers=layers), [pa.table({})])
+        wanted = units_of({x.name: x.units for x in layers}, job.parameters["units"])
+        parts = (
+            LayerUnits(layer, np.array(wanted[layer.name]), signed)
+            for layer, signed in zip(layers, facts["signed"].to_pylist(), strict=True)
+        )
+        terms = _choose_terms(job, fitting, causal=all(facts["causal"].to_pylist()))
+        return cls(job, fitting, held_out, Units(tuple(parts)), terms)
+
+    def steps(self, done: int) -> Iterator[Rows]:
+        """The rows of each pass after the first `done`, and then those that all passes share."""
+        passes = np.array_split(np.arange(len(self.units)), -(-len(self.units) // UNITS_IN_A_PASS))
+        for number in range(done, len(passes)):
+            if len(passes) > 1:
+                note(f"Pass {number + 1} of {len(passes)}, over {len(passes[number]):,} units.")
+            yield self._gloss(self.units.take(passes[number]), number)
+        if done <= len(passes):
+            yield {"_site_spans": self._spans(), "_gloss_layers": layers_table(self.units.layers)}
+
+    def _gloss(self, units: Units, number: int) -> Rows:
+        terms, top_k = self.terms, self.job.parameters["top_k"]
+        database = self.job.database
+        subject = len(units), database.stages["glosses"].fingerprint, number, terms.hash
+        sums = f"The sums of {len(terms):,} terms for {len(units):,} units"
+        require_room(database.path.resolve().parent, 8 * len(terms) * len(units), sums)
+
+        task = partial(tasks.fit, units=units, terms=terms, sites=self.fitting.sites, top_k=top_k)
+        fitted = self.fitting.add_up("fit", task, *subject)
+        scales = Scales.of(fitted, units.signed)
+        rules, tables = self._select(fitted, scales)
+        task = partial(tasks.judge, units=units, terms=terms, top_k=top_k)
+        task = partial(task, rules=rules, tables=tables, scales=scales)
+        judged = self.held_out.add_up("judge", task, *subject)
+
+        if broken := int(fitted["broken"] + judged["broken"]):
+            if broken == len(units) * (self.fitting.sites + self.held_out.sites):
+                raise UserError("The model gave only NaN or infinity for these units.")
+            note(f"Warning: the model gave NaN or infinity {broken:,} times. Those count as 0.")
+        return Results(units, terms, scales, rules, tables, fitted, judged).rows(
+            top_k, self.job.parameters["seed"]
+        )
+
+    def _select(self, fitted: Totals, scales: Scales) -> tuple[list[Rules], list[Floats]]:
+        """Each block's glosses, and its table of tokens' means."""
+        terms, sites, counts = self.terms, self.fitting.sites, fitted["counts"]
+        gram = Gram(len(terms.usable))
+        for rows in self.fitting.map("terms", partial(tasks.pairs_of_terms, terms=terms), 2):
+            gram.add(rows["cell"].to_numpy(), rows["count"].to_numpy())
+        selector, blocks = Selector(terms, gram, sites), blocks_of(len(scales.mean))
+
+        def select(number: int) -> tuple[Rules, Floats]:
+            sums, own = fitted[f"sums.{number}"], scales.take(blocks[number])
+            rules = selector.select(sums, own.mean, own.variance, self.job.parameters["terms"])
+            return rules, token_table(sums, counts, terms, sites, own.mean)
+
+        found = []
+        with Progress("select", "units", len(scales.mean)) as progress:
+            for rules, table in map_ahead(select, range(len(blocks)), cores()):
+                found.append((rules, table))
+                progress.advance(len(rules.members))
+        return [rules for rules, _ in found], [table for _, table in found]
+
+    def _spans(self) -> pa.Table:
+        texts = self.job.database.query(
+            "SELECT text_id, left(text, seen + 1000) AS text "
+            "FROM _texts SEMI JOIN _gloss_examples USING (text_id) ORDER BY text_id"
+        )
+        shards = (texts.slice(first, SPANS_SHARD) for first in range(0, len(texts), SPANS_SHARD))
+        found = list(self.job.executor.map(tasks.site_spans, shards))
+        return pa.concat_tables(found) if found else pa.table({"text_id": texts["text_id"]})
+
+
+def _choose_terms(job: Job, fitting: Half, causal: bool) -> Terms:
+    reader = site_reader(job.model)
+    sites = reader.read(fitting.sample(SAMPLED_SITES))
+    common, seed = list(commonest_tokens(sites)), job.parameters["seed"]
+    if reader.spellings and (embeddings := token_embeddings(job.model)) is not None:
+        classes = find_classes(reader.spellings, embeddings, common, seed)
+    else:
+        if reader.spellings:
+            note(
+                "No table of embeddings was found. Classes of tokens go by their use in the corpus."
+            )
+        classes = find_classes(common, usage_vectors(sites, common), common, seed)
+    return choose_terms(sites, classes, causal)

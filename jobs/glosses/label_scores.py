@@ -1,0 +1,72 @@
+"""Scoring labels as glosses are scored: each is a rule of one term, on the same held-out half."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ...analysis.scripts import script
+from ...common.progress import note
+from ...glosses.fitting import Scales
+from ...glosses.selection import Rules
+from ...glosses.statistics import blocks_of
+from ...glosses.values import LayerUnits, Units
+from ..engine.job import Job
+from . import tasks
+from .glossing import UNITS_IN_A_PASS, Rows
+from .labels import Label, UnitLabel
+from .passes import Half
+from .rows import score_columns, scores_of
+
+Labels = Callable[[Job], Sequence[UnitLabel]]
+
+
+def concept_labels(job: Job) -> list[UnitLabel]:
+    """The concepts that `explain` found for a unit, as one label."""
+    return [
+        UnitLabel(layer, unit, " | ".join(strings), Label(tuple(strings), tuple(kinds)))
+        for layer, unit, strings, kinds in zip(
+            *job.database.query(script("glosses/concepts")).to_pydict().values(), strict=True
+        )
+    ]
+
+
+def score_labels(job: Job, done: int, *, source: str, labels_of: Labels) -> Iterator[Rows]:
+    """The rows of each pass after the first `done`."""
+    database, labels = job.database, labels_of(job)
+    glossed = database.query(
+        "FROM _glosses JOIN _gloss_layers USING (layer) ORDER BY depth, unit"
+    ).to_pydict()
+    rows = {key: row for row, key in enumerate(zip(glossed["layer"], glossed["unit"], strict=True))}
+    known = sorted((x for x in labels if x[:2] in rows), key=lambda x: rows[x[:2]])
+    if left_out := len(labels) - len(known):
+        note(f"Labels of units that have no gloss in this run, and are not scored: {left_out:,}.")
+
+    columns = {name: np.array(values) for name, values in glossed.items()}
+    parts = []
+    for layer in job.model.select_layers(database.stages["glosses"].parameters["layers"]):
+        own = columns["layer"] == layer.name
+        parts.append(LayerUnits(layer, columns["unit"][own], columns["signed"][own][0]))
+    units, scales = Units(tuple(parts)), Scales(*(columns[name] for name in Scales._fields))
+
+    settings = database.stages["glosses"].parameters
+    database.run_script("glosses/halves", settings)
+    for first in range(done * UNITS_IN_A_PASS, len(known), UNITS_IN_A_PASS):
+        some = known[first : first + UNITS_IN_A_PASS]
+        wanted, column = np.unique([rows[each[:2]] for each in some], return_inverse=True)
+        numbers: dict[Label, int] = {}
+        terms = np.array([numbers.setdefault(each.label, len(numbers)) for each in some])
+        rules = [
+            Rules(terms[block, None, None], np.ones((len(terms[block]), 1, 1)))
+            for block in blocks_of(len(some))
+        ]
+        task = partial(tasks.judge_labels, units=units.take(wanted), scales=scales.take(wanted))
+        task = partial(task, labels=list(numbers), rules=rules, columns=column)
+        subject = len(some), database.stages[f"{source}_scores"].fingerprint, first
+        judged = Half.of(job, held_out=True).add_up("labels", task, *subject)
+        scores = scores_of(rules, judged, settings["seed"])
+        layer_names, unit_numbers, names, _ = zip(*some, strict=True)
+        named = {"layer": layer_names, "unit": unit_numbers, "label": names}
+        table = {**named, "source": [source] * len(some), "sites": scores.sites}
+        yield {"_label_scores": pa.table(table | score_columns(scores))}

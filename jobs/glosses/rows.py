@@ -1,0 +1,137 @@
+"""From the totals of both halves to the rows of a run's tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ...common.arrays import Floats, Integers, finite_or_null
+from ...common.threads import cores, map_ahead
+from ...glosses.examples import BEFORE, LEVELS, NO_TEXT, merge_examples
+from ...glosses.fitting import Scales, top_tokens
+from ...glosses.scores import Scores, score_rules, table_r
+from ...glosses.selection import Rules
+from ...glosses.statistics import Array, blocks_of
+from ...glosses.terms import NO_TERM, Terms
+from ...glosses.values import Units
+from ...glosses.wording import describe, headline
+
+
+def scores_of(rules: Sequence[Rules], judged: Mapping[str, Array], seed: int) -> Scores:
+    """Those of all the blocks, end to end."""
+
+    def score(number: int) -> Scores:
+        sums = (judged[f"{name}.{number}"] for name in ("products", "groups", "patterns"))
+        return score_rules(rules[number], *sums, seed=seed)
+
+    blocks = map_ahead(score, range(len(rules)), cores())
+    return Scores(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def score_columns(scores: Scores) -> dict[str, pa.Array]:
+    """Those that a gloss and a label both have."""
+    r, scored = scores.r[:, -1], scores._asdict()
+    columns = {"r": r, "average_precision": scores.average_precision[:, -1]}
+    columns |= {name: scored[name] for name in ("r_low", "r_high", "base_rate")}
+    return {name: finite_or_null(values) for name, values in columns.items()}
+
+
+@dataclass(frozen=True)
+class Results:
+    """Of one pass. `rules` and `tables` have an entry for each block of the units."""
+
+    units: Units
+    terms: Terms
+    scales: Scales
+    rules: Sequence[Rules]
+    tables: Sequence[Floats]
+    fitted: Mapping[str, Array]
+    judged: Mapping[str, Array]
+
+    def rows(self, top_k: int, seed: int) -> dict[str, pa.Table]:
+        scores = scores_of(self.rules, self.judged, seed)
+        rules = Rules(*map(np.concatenate, zip(*self.rules, strict=True)))
+        return {
+            "_glosses": self._glosses(rules, scores),
+            "gloss_terms": self._terms(rules, scores),
+            "top_tokens": pa.concat_tables(self._top_tokens(top_k)),
+            "_gloss_examples": self._examples(),
+        }
+
+    def _table(self, columns: Integers, **values: Any) -> pa.Table:
+        """With the layer and unit of each of the `columns` in front."""
+        layer = pa.array(self.units.names.tolist()).take(columns)
+        return pa.table({"layer": layer, "unit": self.units.numbers[columns], **values})
+
+    def _glosses(self, rules: Rules, scores: Scores) -> pa.Table:
+        judged, blocks = self.judged, range(len(self.rules))
+        tables = [table_r(judged[f"table.{n}"], judged[f"groups.{n}"]) for n in blocks]
+        above, texts = judged["firing"]
+        lowest = np.minimum(self.scales.lowest, judged["lowest"])
+        glosses = [headline(*each, self.terms) for each in zip(*rules, strict=True)]
+        return self._table(
+            np.arange(len(self.units)),
+            gloss=pa.array(glosses, pa.string()),
+            **score_columns(scores),
+            table_r=finite_or_null(np.concatenate(tables)),
+            density=above / judged["groups.0"][:, 0, 0].sum(),
+            dead=lowest == np.maximum(self.scales.highest, judged["highest"]),
+            texts=texts,
+            signed=self.units.signed,
+            **self.scales._asdict(),
+        )
+
+    def _terms(self, rules: Rules, scores: Scores) -> pa.Table:
+        column, rank = used = np.nonzero(rules.members[:, :, 0] != NO_TERM)
+        distinct, index = np.unique(rules.members[used], axis=0, return_inverse=True)
+        worded = [describe(members[members != NO_TERM], self.terms) for members in distinct]
+        return self._table(
+            column,
+            rank=rank + 1,
+            kind=pa.array([kind for kind, _ in worded], pa.string()).take(index.ravel()),
+            string=pa.array([string for _, string in worded], pa.string()).take(index.ravel()),
+            weight=rules.weights[column, -1, rank],
+            r=finite_or_null(scores.r[used]),
+            average_precision=finite_or_null(scores.average_precision[used]),
+        )
+
+    def _top_tokens(self, top_k: int) -> Iterator[pa.Table]:
+        """A token at which an unsigned unit never fires is none of its top tokens."""
+        spellings = pa.array(list(self.terms.table), pa.string())
+        counts = self.fitted["counts"][list(self.terms.table.values())]
+        for block, table in zip(blocks_of(len(self.units)), self.tables, strict=True):
+            best = top_tokens(table, counts, top_k)
+            means = np.take_along_axis(table.T, best, axis=1)
+            varies = self.scales.variance[block, None] > 0
+            unit, rank = kept = np.nonzero(varies & (self.units.signed[block, None] | (means > 0)))
+            yield self._table(
+                block.start + unit,
+                rank=rank + 1,
+                token=spellings.take(best[kept]),
+                sites=counts[best[kept]].astype(np.int64),
+                mean_activation=means[kept],
+            )
+
+    def _examples(self) -> pa.Table:
+        """A text is an example of a unit once at most, at the highest level that chose it."""
+        peaks = merge_examples(self.fitted["peaks"], self.judged["peaks"])
+        examples = np.hstack([peaks, *(self.judged[f"lower.{level}"] for level in LEVELS)])
+        ids, count = examples["text_id"], peaks.shape[1]
+        wanted = ids != NO_TEXT
+        for index in range(count, ids.shape[1]):
+            wanted[:, index] &= (ids[:, :index] != ids[:, index, None]).all(axis=1)
+        column, index = np.nonzero(wanted)
+        examples = examples[column, index]
+        inside = ~np.isnan(examples["around"])
+        edges = np.concatenate([[0], inside.sum(axis=1).cumsum()])
+        return self._table(
+            column,
+            level=np.array([1] * count + list(LEVELS))[index],
+            rank=np.where(index < count, index + 1, 1),
+            text_id=examples["text_id"],
+            place=examples["place"],
+            first=(examples["place"] - BEFORE).clip(0),
+            activations=pa.LargeListArray.from_arrays(edges, examples["around"][inside]),
+        )

@@ -1,0 +1,97 @@
+"""What is done to a shard of texts. Arrow in and Arrow out: the same here and on Ray."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from ...common.arrays import Floats, Integers
+from ...glosses.fitting import Scales
+from ...glosses.gram import count_pairs
+from ...glosses.halves import Shard
+from ...glosses.selection import Rules
+from ...glosses.split import group_of, split_keys
+from ...glosses.terms import Terms
+from ...glosses.values import Units, probe, site_reader, site_values
+from ...serving.inference import Inference
+from ...serving.model import Layer
+from ..tasks import cpu_only
+from .labels import Label, label_matrix
+from .totals import to_rows
+
+
+@cpu_only
+def split(inference: Inference, shard: pa.Table, *, seed: int) -> pa.Table:
+    """Each text's key, which goes by as much of it as the model reads, and its number of sites."""
+    texts = shard["text"].to_pylist()
+    seen = [text[:length] for text, length in zip(texts, shard["seen"].to_pylist(), strict=True)]
+    sites = site_reader(inference.model).count(texts)
+    return pa.table({"text_id": shard["text_id"], "key": split_keys(seen, seed), "sites": sites})
+
+
+def describe_layers(inference: Inference, _: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
+    signed, causal = probe(inference, layers)
+    return pa.table({"signed": signed, "causal": causal})
+
+
+@cpu_only
+def pairs_of_terms(inference: Inference, shard: pa.Table, *, terms: Terms) -> pa.Table:
+    """What these texts add to XᵀX."""
+    sites = site_reader(inference.model).read(shard["text"].to_pylist())
+    cells, counts = count_pairs(terms, sites)
+    return pa.table({"cell": cells, "count": counts})
+
+
+def fit(
+    inference: Inference, shard: pa.Table, *, units: Units, terms: Terms, sites: int, top_k: int
+) -> pa.Table:
+    return to_rows(_open(inference, shard, units).fit(terms, sites, top_k))
+
+
+def judge(
+    inference: Inference,
+    shard: pa.Table,
+    *,
+    units: Units,
+    terms: Terms,
+    rules: Sequence[Rules],
+    tables: Sequence[Floats],
+    scales: Scales,
+    top_k: int,
+) -> pa.Table:
+    return to_rows(_open(inference, shard, units).judge(terms, rules, tables, scales, top_k))
+
+
+def judge_labels(
+    inference: Inference,
+    shard: pa.Table,
+    *,
+    units: Units,
+    labels: Sequence[Label],
+    rules: Sequence[Rules],
+    columns: Integers,
+    scales: Scales,
+) -> pa.Table:
+    opened = _open(inference, shard, units)
+    matrix = label_matrix(labels, shard["text"].to_pylist(), opened.sites, inference.model)
+    return to_rows(opened.judge_labels(matrix, rules, columns, scales))
+
+
+@cpu_only
+def site_spans(inference: Inference, shard: pa.Table) -> pa.Table:
+    sites = site_reader(inference.model).read(shard["text"].to_pylist())
+    starts, stops = (pa.LargeListArray.from_arrays(sites.edges, np.int32(x)) for x in sites.spans.T)
+    return pa.table({"text_id": shard["text_id"], "starts": starts, "stops": stops})
+
+
+def _open(inference: Inference, shard: pa.Table, units: Units) -> Shard:
+    texts = shard["text"].to_pylist()
+    sites = site_reader(inference.model).read(texts)
+    return Shard(
+        text_ids=shard["text_id"].to_numpy(),
+        groups=group_of(shard["key"].to_numpy()),
+        sites=sites,
+        signed=units.signed,
+        values_of=lambda run: site_values(inference, texts[run], sites, run.start, units),
+        threads=inference.backend.concurrency,
+    )

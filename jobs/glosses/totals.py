@@ -1,0 +1,107 @@
+"""The statistics of shards: their way through Arrow, and their running totals on disk.
+
+The totals of the fitting half can take gigabytes. They are kept beside the run, and not in it,
+as they are needed only until the glosses are written, and a database does not give space back.
+"""
+
+import io
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ...common.files import atomic
+from ...common.hashes import fingerprint
+from ...common.progress import note
+from ...glosses.halves import merge
+from ...glosses.statistics import Array, Statistic
+
+_SCHEMA = pa.schema({"name": pa.string(), "npy": pa.large_binary()})
+_CHECKPOINT = re.compile(
+    r"totals\.([0-9a-f]{16})\.(\d+)"
+)  # what they are of, and of how many shards
+
+
+def to_rows(statistics: Iterable[Statistic]) -> pa.Table:
+    """A row for each array, with its bytes in NumPy's format. One is copied at a time."""
+    batches = []
+    for name, array in statistics:
+        np.save(file := io.BytesIO(), array)
+        batches.append(pa.record_batch([[name], [file.getvalue()]], _SCHEMA))
+    return pa.Table.from_batches(batches, _SCHEMA)
+
+
+def from_rows(rows: pa.Table) -> Iterator[Statistic]:
+    for name, npy in zip(rows["name"], rows["npy"], strict=True):
+        yield Statistic(name.as_py(), np.load(pa.BufferReader(npy.as_buffer())))
+
+
+def checkpoints_of(run: Path) -> Path:
+    return Path(f"{run.resolve()}.checkpoints")
+
+
+def remove_checkpoints(run: Path) -> None:
+    """Whatever else is in their folder stays."""
+    for path in checkpoints_of(run).glob("totals.*"):
+        if _CHECKPOINT.fullmatch(path.name):
+            shutil.rmtree(path)
+    with suppress(OSError):
+        checkpoints_of(run).rmdir()
+
+
+class Totals(Mapping[str, Array]):
+    """The statistics of the first so many `shards`, merged. Each is read when it is asked for.
+
+    `subject` says what they are of. Totals of the same subject that a killed job left are resumed.
+    """
+
+    def __init__(self, run: Path, *subject: object) -> None:
+        self._stem = checkpoints_of(run) / f"totals.{fingerprint(*map(str, subject))[:16]}"
+        found = map(_CHECKPOINT.fullmatch, (x.name for x in self._saved()))
+        self.shards = max((int(match[2]) for match in found if match), default=0)
+        if self.shards and not self._is_whole():
+            note(f"The checkpoint {self._folder(self.shards)} is damaged. Its work is redone.")
+            self.shards = 0
+
+    def add(self, rows: pa.Table) -> None:
+        """Merge in the next shard. A kill leaves the totals either with it or without it."""
+        with atomic(self._folder(self.shards + 1)) as draft:
+            draft.mkdir()
+            names = []
+            for name, array in from_rows(rows):
+                total = merge(name, self[name], array) if self.shards else array
+                np.save(draft / f"{name}.npy", total)
+                names.append(name)
+            (draft / "names").write_text("\n".join(names), "utf-8")
+        self.shards += 1
+        for folder in self._saved():
+            if folder != self._folder(self.shards):
+                shutil.rmtree(folder)
+
+    def __getitem__(self, name: str) -> Array:
+        return np.load(self._folder(self.shards) / f"{name}.npy")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((self._folder(self.shards) / "names").read_text("utf-8").splitlines())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _folder(self, shards: int) -> Path:
+        return self._stem.with_name(f"{self._stem.name}.{shards}")
+
+    def _saved(self) -> list[Path]:
+        return list(self._stem.parent.glob(f"{self._stem.name}.*"))
+
+    def _is_whole(self) -> bool:
+        """A power cut can leave files short."""
+        try:
+            for name in self:
+                np.load(self._folder(self.shards) / f"{name}.npy", mmap_mode="r")
+            return len(self) > 0
+        except (OSError, ValueError, EOFError):
+            return False
