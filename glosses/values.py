@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,49 +19,34 @@ LOWEST_RECTIFIED = -0.3  # GELU and SiLU stay above it
 PROBES, PROBE_LENGTH = 8, 32  # pairs of texts, and their tokens
 
 
-class LayerUnits(NamedTuple):
-    """Some units of a layer."""
-
-    layer: Layer
-    units: Integers  # in increasing order
-    signed: bool = False  # its negative activations mean as much as its positive ones
-
-
 @dataclass(frozen=True)
 class Units:
-    """The units to gloss, in the order of the columns of their values."""
+    """The units to gloss. Their values have a column each, with the layers side by side."""
 
-    parts: tuple[LayerUnits, ...]
+    layers: tuple[Layer, ...]
+    signed_layers: frozenset[str]  # whose negative activations mean as much as their positive ones
 
     def __len__(self) -> int:
-        return sum(len(part.units) for part in self.parts)
-
-    @property
-    def layers(self) -> tuple[Layer, ...]:
-        return tuple(part.layer for part in self.parts)
+        return len(self.numbers)
 
     @cached_property
     def names(self) -> NDArray[np.str_]:
         """The name of each column's layer."""
-        return np.array([x.layer.name for x in self.parts]).repeat(self._sizes)
+        return np.repeat([x.name for x in self.layers], [len(x.analysed) for x in self.layers])
 
     @cached_property
     def numbers(self) -> Integers:
-        return np.concatenate([part.units for part in self.parts])
+        return np.concatenate([layer.analysed for layer in self.layers])
 
     @cached_property
     def signed(self) -> NDArray[np.bool_]:
-        return np.array([part.signed for part in self.parts]).repeat(self._sizes)
+        return np.isin(self.names, list(self.signed_layers))
 
     def take(self, columns: Integers) -> Self:
         """Only these columns, which are in increasing order."""
         names, numbers = self.names[columns], self.numbers[columns]
-        parts = (part._replace(units=numbers[names == part.layer.name]) for part in self.parts)
-        return replace(self, parts=tuple(part for part in parts if len(part.units)))
-
-    @property
-    def _sizes(self) -> list[int]:
-        return [len(part.units) for part in self.parts]
+        layers = (replace(x, chosen=tuple(numbers[names == x.name].tolist())) for x in self.layers)
+        return replace(self, layers=tuple(layer for layer in layers if layer.chosen))
 
 
 def start_tokens(model: Model) -> list[int]:
@@ -97,13 +82,13 @@ def site_values(
     def visit(rows: Integers, layers: list[Floats]) -> None:
         here = np.concatenate([np.arange(edges[row], edges[row + 1]) for row in rows])
         text, column = np.arange(len(rows)).repeat(edges[rows + 1] - edges[rows]), 0
-        for (layer, wanted, signed), activations in zip(units.parts, layers, strict=True):
-            if len(wanted) < layer.units:
+        for layer, activations in zip(units.layers, layers, strict=True):
+            if len(wanted := layer.analysed) < layer.units:
                 activations = activations[:, :, wanted]
             low, count = _positions(layer, begins[here], ends[here], activations.shape[1])
             order = np.argsort(-count, kind="stable")
             highest = _highest(activations, text[order], low[order], count[order])
-            if not signed:
+            if layer.name not in units.signed_layers:
                 np.maximum(highest, 0, out=highest)
             values[here[order], column : (column := column + len(wanted))] = highest
 

@@ -68,7 +68,7 @@ def gloss(
     """
     require_lasting(Path(db), "--db")
     backend, loaded = BackendOptions.from_flags(**options), load_model(model)
-    chosen, spelled = loaded.select_units(layers, units)
+    chosen, _ = loaded.select_units(layers, units)
     own_labels = None if labels is None else read_labels(labels, loaded)
     limit = options["limit"]
     columns = Columns.from_options(
@@ -82,7 +82,7 @@ def gloss(
         rows = first_rows(rows_with_targets(corpus, targets), limit, preprocess)
     subject = Subject(loaded, chosen, CorpusStream(rows), model, preprocess_entries(preprocess))
     with open_job(subject, Path(db), backend, options["ray"], overwrite=overwrite) as job:
-        update_glosses(job.given(units=spelled, terms=terms, sites=sites, top_k=top_k, seed=seed))
+        update_glosses(job.given(terms=terms, sites=sites, top_k=top_k, seed=seed))
         if own_labels is not None:
             update_label_scores(job, own_labels)
         update_concept_scores(job)

@@ -13,7 +13,6 @@ from ...common.errors import UserError
 from ...common.files import require_room
 from ...common.progress import Progress, note
 from ...common.threads import cores, map_ahead
-from ...common.unit_lists import units_of
 from ...glosses.catalogue import choose_terms, commonest_tokens
 from ...glosses.classes import find_classes, usage_vectors
 from ...glosses.fitting import Scales, token_table
@@ -21,7 +20,7 @@ from ...glosses.gram import Gram
 from ...glosses.selection import Rules, Selector
 from ...glosses.statistics import blocks_of
 from ...glosses.terms import Terms
-from ...glosses.values import LayerUnits, Units, site_reader
+from ...glosses.values import Units, site_reader
 from ...serving.embeddings import token_embeddings
 from ..engine.job import Job
 from ..runs.texts import layers_table
@@ -50,15 +49,12 @@ class Glossing:
     @classmethod
     def prepare(cls, job: Job) -> Self:
         fitting, held_out = Half.of(job, held_out=False), Half.of(job, held_out=True)
-        layers = job.model.select_layers(job.parameters["layers"])
-        [facts] = job.executor.map(partial(tasks.describe_layers, layers=layers), [pa.table({})])
-        wanted = units_of({x.name: x.units for x in layers}, job.parameters["units"])
-        parts = (
-            LayerUnits(layer, np.array(wanted[layer.name]), signed)
-            for layer, signed in zip(layers, facts["signed"].to_pylist(), strict=True)
+        [facts] = job.executor.map(
+            partial(tasks.describe_layers, layers=job.layers), [pa.table({})]
         )
+        units = Units(job.layers, frozenset(facts["layer"].filter(facts["signed"]).to_pylist()))
         terms = _choose_terms(job, fitting, causal=all(facts["causal"].to_pylist()))
-        return cls(job, fitting, held_out, Units(tuple(parts)), terms)
+        return cls(job, fitting, held_out, units, terms)
 
     def steps(self, done: int) -> Iterator[Rows]:
         """The rows of each pass after the first `done`, and then those that all passes share."""
@@ -68,7 +64,7 @@ class Glossing:
                 note(f"Pass {number + 1} of {len(passes)}, over {len(passes[number]):,} units.")
             yield self._gloss(self.units.take(passes[number]), number)
         if done <= len(passes):
-            yield {"_site_spans": self._spans(), "_gloss_layers": layers_table(self.units.layers)}
+            yield {"_site_spans": self._spans(), "_gloss_layers": layers_table(self.job.layers)}
 
     def _gloss(self, units: Units, number: int) -> Rows:
         terms, top_k = self.terms, self.job.parameters["top_k"]

@@ -11,7 +11,7 @@ from ...common.progress import note
 from ...glosses.fitting import Scales
 from ...glosses.selection import Rules
 from ...glosses.statistics import blocks_of
-from ...glosses.values import LayerUnits, Units
+from ...glosses.values import Units
 from ..engine.job import Job
 from . import tasks
 from .glossing import UNITS_IN_A_PASS, Rows
@@ -44,13 +44,12 @@ def score_labels(job: Job, done: int, *, source: str, labels_of: Labels) -> Iter
         note(f"Labels of units that have no gloss in this run, and are not scored: {left_out:,}.")
 
     columns = {name: np.array(values) for name, values in glossed.items()}
-    parts = []
-    for layer in job.model.select_layers(database.stages["glosses"].parameters["layers"]):
-        own = columns["layer"] == layer.name
-        parts.append(LayerUnits(layer, columns["unit"][own], columns["signed"][own][0]))
-    units, scales = Units(tuple(parts)), Scales(*(columns[name] for name in Scales._fields))
-
     settings = database.stages["glosses"].parameters
+    layers, _ = job.model.select_units(
+        None if settings["units"] else settings["layers"], settings["units"]
+    )
+    units = Units(layers, frozenset(columns["layer"][columns["signed"]].tolist()))
+    scales = Scales(*(columns[name] for name in Scales._fields))
     database.run_script("glosses/halves", settings)
     for first in range(done * UNITS_IN_A_PASS, len(known), UNITS_IN_A_PASS):
         some = known[first : first + UNITS_IN_A_PASS]

@@ -80,7 +80,7 @@ def label_matrix(
     tokenizer = model.tokenizer
     owners = np.arange(len(labels)).repeat([len(label.strings) for label in labels])
     strings = [tokenizer.fold(string) for label in labels for string in label.strings]
-    matcher = Matcher(strings, [kind for label in labels for kind in label.kinds])
+    matcher = Matcher(strings, [kind for label in labels for kind in label.kinds], tokenizer)
     cues = {n: Cue([], list(x.regexes), tokenizer) for n, x in enumerate(labels) if x.regexes}
     rows, columns = [], []
     for index, text in enumerate(texts):

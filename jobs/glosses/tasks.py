@@ -31,7 +31,7 @@ def split(inference: Inference, shard: pa.Table, *, seed: int) -> pa.Table:
 
 def describe_layers(inference: Inference, _: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
     signed, causal = probe(inference, layers)
-    return pa.table({"signed": signed, "causal": causal})
+    return pa.table({"layer": [x.name for x in layers], "signed": signed, "causal": causal})
 
 
 @cpu_only
