@@ -22,7 +22,7 @@ WIDTH = 4096  # of a row. A wider one leaves less unused at its end, but its mas
 SHAPES = 8  # the most that one budget gives
 SPARE_ROWS = 1 / 8  # empty ones may add this share, to allow larger batches
 MASKED_COST = 1.05  # of a packed position on a CPU, against a plain one
-LEAST_SAVING = 0.05  # of the work, to be worth a second graph in memory
+LEAST_SAVING = 0.15  # of the work, to be worth a second graph in memory
 
 
 class Spacing(NamedTuple):
