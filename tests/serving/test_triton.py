@@ -113,6 +113,7 @@ def test_a_job_gives_up_on_a_server_that_stays_down_and_resumes_later(
 
 def test_mistakes_give_one_line_and_touch_nothing(triton, wide, corpus, tmp_path, capfd):
     other = tiny_model(tmp_path / "wide")
+    capfd.readouterr()  # the export's progress
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for model, flags, message in [
             (wide, [f"127.0.0.1:{free_ports(1)[0]}"], "does not answer"),
