@@ -17,6 +17,7 @@ from .backend import Backend, BackendOptions
 from .graphs import CYCLE, FILL, KEEP, LENGTHS, UNITS, Graph, positions_of
 from .graphs.ablation import first_columns
 from .graphs.packed import Packed
+from .graphs.positions import peak_of
 from .halving import Halver
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .packer import Packer
@@ -62,14 +63,17 @@ class Inference:
         tokens = self.encode(texts)
         graph = Graph(tuple(layer.name for layer in layers))
         result = _unknown(tokens, layers)
-        if layers[0].pool == "max":
+        if layers[0].pool == "mean":
+            self._packer.fill(result, tokens, Packed(graph.outputs))
+        elif self.model.recipe is not None:
+            graph = Graph(tuple(map(peak_of, graph.outputs)))
+        else:
 
             def peaks(rows: Integers, outputs: list[Floats]) -> None:
                 result[rows] = np.concatenate([each.max(axis=1) for each in outputs], axis=1)
 
             self.visit_positions(tokens, layers, peaks)
             return result
-        self._packer.fill(result, tokens, Packed(graph.outputs))
         # Those that were not packed, or whose row had a text that overflowed and made them all NaN.
         rest = np.flatnonzero(~np.isfinite(result).all(axis=1))
         batches = self._inputs(tokens.take(rest), graph)

@@ -12,6 +12,11 @@ def positions_of(layer: str) -> str:
     return f"{layer}.per_position"
 
 
+def peak_of(layer: str) -> str:
+    """The output that holds each unit's highest value in a text. Only PyTorch's runtime has it."""
+    return f"{layer}.peak"
+
+
 def expose_positions(model: onnx.ModelProto, layers: Sequence[Layer]) -> None:
     """Add an output [batch, positions, units] for each of the layers."""
     for layer in layers:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from ...common import UserError
+from ...common.arrays import Floats
 from ...common.errors import require_extra
 from ...models.checkpoint import build_module
 from ..memory import machine_bytes
@@ -62,6 +63,14 @@ def load_module(
     if recipe.twin is not None:
         draw_weights(module, recipe.twin.seed)
     return module.eval().requires_grad_(False).to(device)
+
+
+def embedding_table(model: Model) -> Floats | None:
+    """[tokens, width]: the first table with a row for each id, if the module has one."""
+    size = model.tokenizer.size
+    tables = (part for part in load_module(model).modules() if isinstance(part, nn.Embedding))
+    table = next((part for part in tables if part.num_embeddings >= size), None)
+    return None if table is None else table.weight[:size].float().numpy()
 
 
 def _load_own(name: str, recipe: Recipe) -> nn.Module:

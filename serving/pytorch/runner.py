@@ -12,6 +12,7 @@ from ...common import UserError
 from ..graphs import FILL, KEEP, Graph, positions_of
 from ..graphs.ablation import first_columns
 from ..graphs.next_words import NO_WORD, WORD_LOGITS, WORD_SCORES, WORDS
+from ..graphs.positions import peak_of
 from ..model import LOGITS, LOSS, NEXT_WORD, Layer, Model
 from ..session import Arrays
 from .batch import Batch
@@ -78,6 +79,9 @@ class Runner:
                     if batch.ragged
                     else values.mean(1, dtype=torch.float32)
                 )
+            if (name := peak_of(layer.name)) in graph.outputs:
+                own = values.where(mask()[..., None], -torch.inf) if batch.ragged else values
+                results[name] = own.amax(1).float()
             if (name := positions_of(layer.name)) in graph.outputs:
                 results[name] = values.to(
                     torch.float32, copy=True, memory_format=torch.contiguous_format
@@ -86,7 +90,7 @@ class Runner:
         visits: list[tuple[Tap, Visit]] = [
             (self._recipe.readings[layer.name].tap, partial(read, layer))
             for layer in self.model.layers
-            if layer.name in graph.outputs or positions_of(layer.name) in graph.outputs
+            if {layer.name, peak_of(layer.name), positions_of(layer.name)} & set(graph.outputs)
         ]
         with self._ablating(batch, inputs) if graph.ablating else nullcontext():
             if not {LOGITS, LOSS} & set(graph.outputs):

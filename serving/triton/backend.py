@@ -54,7 +54,7 @@ class TritonBackend:
             *derived, stored = graphs.values()
             if lacking := [layer.name for layer in layers if layer.name not in stored.outputs]:
                 raise UserError(f"Triton at {connection.address} has no output {lacking[0]}.")
-            if not derived:
+            if not derived and self._model.recipe is None:
                 note(
                     f"Triton at {connection.address} has only the stored graph, which is slower, "
                     "and whose head may refuse short texts. "

@@ -16,7 +16,7 @@ from ..graphs import Graph
 from ..graphs.packed import Packed
 from ..graphs.parity import error_of
 from ..memory import OutOfMemory
-from ..model import LOSS, TARGET, Model
+from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays, is_out_of_memory
 from .config import HASH
 from .options import TritonOptions
@@ -62,7 +62,7 @@ class Connection:
         try:
             served = self.check()
             for name, offered in served.items():
-                if offered == graph:
+                if offered == graph or self._model.recipe is not None:
                     return self._infer(name, graph.outputs, inputs, self._options.timeout)
                 if offered.covers(graph):
                     inputs = offered.completed(inputs)
@@ -85,6 +85,9 @@ class Connection:
         outputs = {output.name for output in self._config(self._name).output}
         if not (stored := Graph(tuple(name for name in known if name in outputs))).outputs:
             raise self._other_model(self._name, "it has none of its layers")
+        if self._model.recipe is not None:
+            self._compare_to_sample(stored)
+            return {self._name: stored}
         self._compare(self._name, stored, self._model.max_length)  # its head may need long texts
         served = {}
         for name, graph in siblings(self._model, self._name).items():
@@ -119,12 +122,22 @@ class Connection:
         if error > TOLERANCE:
             raise self._other_model(name, "it gives other outputs, so it has other weights")
 
+    def _compare_to_sample(self, graph: Graph) -> None:
+        """So a client needs neither the weights nor PyTorch."""
+        if sample := self._model.recipe and self._model.recipe.sample:
+            inputs = {INPUT: np.array(sample.tokens)}
+            found = self._infer(self._name, graph.outputs, inputs, self._options.timeout)
+            if sample.error(found) > TOLERANCE:
+                raise self._other_model(
+                    self._name, "it gives other outputs, so it has other weights"
+                )
+
     def _infer(self, name: str, outputs: tuple[str, ...], inputs: Arrays, seconds: float) -> Arrays:
         count = len(next(iter(inputs.values())))
         step = self._configs[name].max_batch_size or count
         # A translator's stored graph takes a target even when only its layers are asked for.
         inputs = {TARGET: np.ones((count, 1), np.int64)} | inputs
-        taken = [tensor.name for tensor in self._configs[name].input]
+        taken = [x.name for x in self._configs[name].input if x.name in inputs or not x.optional]
         version, headers, _ = self._request(seconds)
         wanted = [triton.InferRequestedOutput(output) for output in outputs]
         results = []

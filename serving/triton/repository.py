@@ -20,6 +20,7 @@ from ..model import BUNDLED, GRAPH, MANIFEST, Model, load_model
 from ..session import RUNTIME_ERRORS, Session
 from .config import CONFIG, triton_config
 from .siblings import GROUPS, siblings, suited_to
+from .torch_config import require_servable, write_torch_model
 
 WRAPPER = Path(__file__).with_name("python_model.py")
 
@@ -68,6 +69,10 @@ def write_repository(
     plan: list[tuple[Model, dict[str, Graph | None]]] = []
     for model in models:
         with left_out_if_broken(model.name):
+            if model.recipe is not None:
+                require_servable(model)
+                plan.append((model, {model.name: None}))
+                continue
             Session(model.graph_bytes, optimise=False)
             derived = suited_to(target.device, model, siblings(model, model.name, groups))
             plan.append((model, {model.name: None, **derived}))
@@ -98,6 +103,8 @@ def require_some(models: list[Model]) -> list[Model]:
 
 def _write_graph(folder: Path, model: Model, graph: Graph | None, target: Target) -> int:
     """Write a sibling, or for None the model itself. Returns the memory that its instances take."""
+    if model.recipe is not None:
+        return write_torch_model(folder, model, target.device)
     if graph is None:
         model.save(folder)
         proto = model.stored_graph()

@@ -95,7 +95,7 @@ def running_server(
 ) -> Iterator[Server]:
     """`ports` has those for "grpc", "http" and "metrics". `groups` are those of the siblings."""
     binary = find_binary()
-    if device != "cpu" and binary.python_backend_only:
+    if device != "cpu" and binary.python_backend_only and any(not x.recipe for x in models):
         raise UserError("--device cuda needs a tritonserver on PATH, with the onnxruntime backend.")
     for protocol, port in ports.items():
         _require_free(host, port, protocol)

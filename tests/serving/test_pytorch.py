@@ -1,6 +1,7 @@
 """The PyTorch runtime against plain hooks and against ONNX: on a CPU, and on any GPU."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -92,6 +93,8 @@ def test_padded_batches_of_each_architecture_match_hooks_on_single_texts(exporte
             inference.activations(TEXTS, model.layers),
             by_position(inference, TEXTS),
         )
+        peaks = inference.activations(TEXTS, [replace(x, pool="max") for x in model.layers])
+    assert_close(peaks, [np.concatenate(each, 1).max(0) for each in positions])
     assert model.recipe.padding == ("plain" if ARCHITECTURES[name].causal else "masked")
     assert model.default_layers == ("ffn0", "ffn1")
     for text, own_pooled, own_positions in zip(TEXTS, pooled, positions, strict=True):
