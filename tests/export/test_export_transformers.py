@@ -10,13 +10,14 @@ from packaging.version import Version
 
 from architectures import ARCHITECTURES, byte_pairs, hooked_layers, save_model, tiny_model
 from foreign_models import assert_explained, assert_matches, silenced
-from support import small_corpus
+from support import query, small_corpus
 from unitgloss.common import UserError
 from unitgloss.diagnostics import probe, states
 from unitgloss.export import export_model
 from unitgloss.export.sources.pytorch.start_token import start_tokens
 from unitgloss.export.sources.pytorch.transformer import load_transformer
 from unitgloss.export.sources.source import OnnxLimitError
+from unitgloss.jobs import sweep
 from unitgloss.serving.pytorch import pretrained
 from unitgloss.text.tokenizers.loader import read_tokenizer
 
@@ -85,6 +86,30 @@ def test_a_causal_classifier_with_no_padding_id_keeps_its_logits(tmp_path):
         return {name: torch.cat([text[name] for text in texts]) for name in texts[0]}
 
     assert assert_matches(out, expected, (1, 10)).task_outputs == ("logits",)
+
+
+@pytest.mark.slow
+def test_a_flattened_mlp_can_be_ablated(tmp_path):
+    module = tiny_model("opt", 1, "OPTForSequenceClassification")
+    out = export_model(module, tmp_path / "model", tokenizer=byte_pairs(framed=False))
+    down, ids = module.model.decoder.layers[0].fc2, torch.randint(3, 300, (2, 9))
+    down.register_forward_pre_hook(lambda _, read: read[0].index_fill(1, torch.tensor(1), 0))
+    expected = module(ids).logits.detach().numpy()
+    assert silenced(out, "ffn0", ids) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_a_mixture_of_experts_gives_its_shared_expert(tmp_path, capsys):
+    module, texts = tiny_model("qwen_moe", depth=1), small_corpus(3)
+    out = export_model(save_model("qwen_moe", module, tmp_path / "saved"), tmp_path / "model")
+    assert "routed expert sees only some tokens" in capsys.readouterr().err
+    db = sweep(out, texts, tmp_path / "run.duckdb", layers="ffn0,residual0")
+    means = "SELECT list(activation ORDER BY layer, unit) FROM activations GROUP BY text_id"
+    for text, (found,) in zip(texts, query(db, f"{means} ORDER BY text_id"), strict=True):
+        ids = torch.tensor([byte_pairs(framed=False).encode(text)[:66]])
+        layers = hooked_layers("qwen_moe", module, ids)
+        expected = torch.cat([layers["ffn0"], layers["residual0"]], 1)[0].mean(1)
+        assert found == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 @pytest.mark.parametrize(
