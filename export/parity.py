@@ -18,6 +18,7 @@ from .sources.source import OnnxLimitError, Source
 from .weights import broken_weight_of
 
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
+ROUNDING = 2e-3  # float32 can be this far off, as in the last blocks of pythia-70m
 
 
 def check_parity(model: Model, source: Source) -> None:
@@ -59,7 +60,7 @@ def _compare(source: Source, tensors: dict[str, str], shortest: int) -> Iterator
     for inputs in _trials(source, shortest):
         found, expected = part(inputs), source.reference(inputs, tensors.values())
         wrong = (
-            _difference(name, inputs, expected.get(tensor), source)
+            _difference(name, inputs, found[tensor], expected.get(tensor), source)
             for name, tensor in tensors.items()
             if tensor not in expected or not _agree(found[tensor], expected[tensor])
         )
@@ -88,12 +89,17 @@ def _trials(source: Source, shortest: int) -> Iterator[Arrays]:
 
 
 def _difference(
-    name: str, inputs: Arrays, expected: NDArray[Any] | None, source: Source
+    name: str, inputs: Arrays, found: NDArray[Any], expected: NDArray[Any] | None, source: Source
 ) -> UserError:
     if expected is not None and np.isnan(expected).any():
         return UserError(f"The model gives NaN in {name}. Does it divide by zero, or overflow?")
     traced = source.origin.get("architecture") != "onnx"  # then PyTorch may still run it
     kind = OnnxLimitError if traced else UserError
+    if expected is not None and _agree(found, expected, ROUNDING):
+        return kind(
+            f"The export's {name} is close to its source's, but not within {TOLERANCE:.2%} of its "
+            "largest value. The model probably amplifies rounding errors."
+        )
     return kind(_mismatch(name, inputs, "use dropout, or read the length as a Python number"))
 
 
@@ -105,8 +111,8 @@ def _mismatch(name: str, inputs: Arrays, suspicion: str) -> str:
     )
 
 
-def _agree(found: NDArray[Any], expected: NDArray[Any]) -> bool:
+def _agree(found: NDArray[Any], expected: NDArray[Any], tolerance: float = TOLERANCE) -> bool:
     expected = expected.astype(np.float64)
     return found.shape == expected.shape and np.allclose(
-        found, expected, rtol=0, atol=TOLERANCE * scale_of(expected), equal_nan=True
+        found, expected, rtol=0, atol=tolerance * scale_of(expected), equal_nan=True
     )

@@ -82,7 +82,10 @@ class Feed:
     def sample(self, batch: int, length: int) -> Arrays:
         """Random inputs of the stored graph. Each call with these sizes gives the same."""
         rng = np.random.default_rng([batch, length])
-        inputs = {INPUT: rng.integers(self.tokenizer.size, size=(batch, length))}
+        # No text has padding inside it, and a model may count the padding to find a text's length.
+        ids = np.arange(self.tokenizer.size)
+        used = (ids != self.tokenizer.padding) | (ids == self.tokenizer.unknown)
+        inputs = {INPUT: rng.choice(ids[used], (batch, length))}
         inputs[INPUT][-1, -1] = self.tokenizer.size - 1  # too large a vocabulary must always fail
         if self.target_tokenizer is not None:
             shape = (batch, rng.integers(2, 80))

@@ -11,7 +11,6 @@ from .tensor_samples import BATCH, Inspector, least
 
 CUTS = 9  # places from which a padded model's text is changed
 LEANING = 0.3  # how much more the far half of an axis responds: about 0.7 for a convolution's
-FEW = 4  # positions, over which a stride can be measured only roughly
 FELT = 0.01  # the share of a position's full response that counts as a change
 
 
@@ -112,13 +111,22 @@ def _by_response(
         return None
     # Attention can spread a change evenly, but it keeps a position for each token.
     axis = max(axes, key=lambda axis: (lean(axis) > LEANING, shape[axis] == feed.width, lean(axis)))
-    stride = max((feed.width - 1) // (shape[axis] - 1), 1)  # the most that the positions allow
+    stride = most = max((feed.width - 1) // (shape[axis] - 1), 1)  # that the positions allow
     slope = np.polyfit(_cuts(feed), (shares(axis) < FELT).sum(axis=1), 1)[0]
     if slope * stride > 1:  # it is 0 where each position reads the whole text
         stride = max(round(1 / slope), 1)
-    if previous is not None and shape[axis] <= FEW:
-        pooled = previous.stride * round(previous.shape[previous.position_axis] / shape[axis])
-        stride = pooled if 2 / 3 < pooled / stride < 3 / 2 else stride
+    # That is rough where positions are few. If they are those of the layer before, pooled, the
+    # stride is a multiple of that layer's.
+    if previous is not None:
+        before = previous.shape[previous.position_axis]
+        window = max(round(before / shape[axis]), 1)
+        pooled = previous.stride * window
+        if (
+            abs(before / window - shape[axis]) < 1
+            and pooled <= most
+            and pooled < 2 * stride < 4 * pooled
+        ):
+            stride = pooled
     return axis, stride, _offset(feed, feed.max_length, shape[axis], stride)
 
 

@@ -121,6 +121,7 @@ class Packed(nn.Module):
         self.lstm, self.gru = nn.LSTM(6, 4, batch_first=True, bidirectional=True), nn.GRU(8, 5)
 
     def forward(self, ids, length):
+        length = length.minimum((ids != 0).sum(1))
         packed, (last, _) = self.lstm(pack_padded_sequence(self.table(ids), length, True))
         states, length = pad_packed_sequence(packed, total_length=ids.size(1))
         _, top = self.gru(pack_padded_sequence(states, length.cpu(), enforce_sorted=False))
@@ -135,7 +136,8 @@ def test_packed_sequences_give_their_states(tmp_path):
     def expected(ids):
         states = module.lstm(module.table(ids))[0]
         top = module.gru(states.transpose(0, 1))[0].permute(1, 2, 0)
-        return {"lstm": states.mT, "gru": top, "logits": module(ids, lengths_of(ids))}
+        logits = module.out(torch.cat([states[:, 0, 4:], top[:, :, -1]], 1))
+        return {"lstm": states.mT, "gru": top, "logits": logits}
 
     assert_matches(export(module, tmp_path), expected, (1, 2, 9, 32))
 
