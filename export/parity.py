@@ -15,7 +15,7 @@ from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
 from .passes.tensor_samples import BATCH, Inspector, Part, least
 from .sources.source import OnnxLimitError, Source
-from .weights import broken_weight_of
+from .weights import broken_initializer
 
 TRIALS = ((2, 0), (4, 1), (5, 14), (2, 63), (3, 200))  # texts, and tokens beyond the fewest
 ROUNDING = 2e-3  # float32 can be this far off, as in the last blocks of pythia-70m
@@ -34,7 +34,7 @@ def check_parity(model: Model, source: Source) -> None:
             _compare(source, outputs, model.min_head_length),
             _compare_alone(stored, model.task_outputs, source, model.min_head_length),
         ]
-    broken = broken_weight_of(source.graph)
+    broken = broken_initializer(source.graph)
     with Progress("check", "batches", len(checks) * (len(TRIALS) + 1)) as progress:
         for mismatch in chain(*checks):
             if mismatch:

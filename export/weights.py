@@ -1,12 +1,15 @@
 """Finding weights that are not numbers, as a training run that diverged leaves behind."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import numpy_helper
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 
 def broken_weight(weights: Iterable[tuple[str, NDArray[Any]]]) -> str | None:
@@ -22,6 +25,14 @@ def broken_weight(weights: Iterable[tuple[str, NDArray[Any]]]) -> str | None:
     return None
 
 
-def broken_weight_of(graph: onnx.ModelProto) -> str | None:
+def broken_parameter(module: "Module") -> str | None:
+    """Only a parameter whose sum is not finite is copied and searched."""
+    weights = ((name, weight.detach()) for name, weight in module.named_parameters())
+    return broken_weight(
+        (name, weight.float().numpy()) for name, weight in weights if not weight.sum().isfinite()
+    )
+
+
+def broken_initializer(graph: onnx.ModelProto) -> str | None:
     weights = graph.graph.initializer
     return broken_weight((weight.name, numpy_helper.to_array(weight)) for weight in weights)

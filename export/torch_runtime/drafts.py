@@ -116,7 +116,7 @@ def _factory_draft(
         module,
         FACTORY,
         _saved(module, scratch),
-        replace(feed, padded=not shorter.got_past(longest.layers)),
+        replace(feed, padded=not shorter.has_the_layers_of(longest)),
         {layer: Reading(tap) for layer, tap in taps.items()} | followed,
         defaults,
         {"architecture": "torch", "class": type(module).__name__},

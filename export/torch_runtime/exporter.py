@@ -7,11 +7,13 @@ from typing import Any
 
 from ...common import UserError
 from ...common.files import PathLike
+from ...common.progress import note
 from ...common.scratch import scratch_folder
 from ...serving.model import Model
 from ...serving.pytorch.backend import TorchBackend
 from ...serving.pytorch.trust import trust
 from ...text.tokenizers import Tokenizer
+from ..weights import broken_parameter
 from .behaviour import with_behaviour
 from .drafts import load_draft
 from .layers import with_layers
@@ -33,8 +35,12 @@ def torch_model(
     beside = out and next(folder for folder in out.resolve().parents if folder.is_dir())
     with scratch_folder(beside) as scratch:
         draft = load_draft(source, weights, tokenizer, max_length, patterns, scratch)
+        if broken := broken_parameter(draft.module):
+            note(f"Warning: {broken}")
+        note("Finding each layer's units and positions.")
         model = with_layers(draft, out.resolve().name if out else "layers")
         if out is not None:
+            note("Checking the model on random texts.")
             model = with_behaviour(model, draft)
         del draft  # it holds the module
         assert model.recipe is not None

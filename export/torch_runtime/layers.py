@@ -39,6 +39,8 @@ def with_layers(draft: Draft, name: str) -> Model:
             "No chosen layer has a value for each text, channel and position. The model must take "
             "[batch, length]. --list-layers shows the choices."
         )
+    if lost := [layer for layer in draft.default_layers if layer not in layouts]:
+        note(f"Left out, because they have no axis of positions: {', '.join(lost)}.")
     if reserved := layouts.keys() & {INPUT, LOGITS}:
         raise UserError(f'A layer cannot be called "{min(reserved)}". Leave it out, or rename it.')
     if feed.padded:

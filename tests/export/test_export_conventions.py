@@ -14,6 +14,7 @@ from unitgloss.export import export_model
 from unitgloss.export.passes.inputs import known_role
 from unitgloss.export.sources.pytorch.hooks import Hooks
 from unitgloss.export.sources.pytorch.module import module_feed
+from unitgloss.serving.model import load_model
 from unitgloss.text.tokenizers.loader import read_tokenizer
 
 WORDS = ["<pad>", "<unk>", "the", "owl", "owls", "sleep", "sleeps", "barn"]
@@ -157,3 +158,19 @@ def test_a_language_models_broken_weight_is_named(tmp_path):
     weight.data[0] = torch.nan
     with pytest.raises(UserError, match=f"{name} is NaN"):
         export_model(module, tmp_path / "model", tokenizer=LM_WORDS)
+
+
+def broken_pyramid():
+    torch.manual_seed(0)
+    module = Pyramid()
+    module.out.bias.data[1] = torch.inf
+    return module
+
+
+def test_the_pytorch_runtime_says_the_same(tmp_path, capsys):
+    source = f"{__file__}:broken_pyramid"
+    out = export_model(source, tmp_path / "model", tokenizer=WORDS, max_length=32, runtime="torch")
+    notes = capsys.readouterr().err
+    assert "out.bias is infinite in 1 of its 3 values" in notes
+    assert "no axis of positions: again@3." in notes
+    assert [layer.stride for layer in load_model(out).layers] == [1, 2, 4, 8]

@@ -36,11 +36,7 @@ def hooked_source(hooks: Hooks, feed: Feed, needed: Collection[str]) -> Source:
             "It must take [batch, length] ids of this tokenizer, up to --max-length."
         )
     shorter = hooks.evaluate(feed(feed.sample(BATCH, feed.other_length)))
-    # A module that loops until the text is short calls a layer less often on a shorter text.
-    same_layers = (
-        shorter.got_past(longest.layers) and shorter.layers.keys() == longest.layers.keys()
-    )
-    feed = replace(feed, padded=not same_layers)
+    feed = replace(feed, padded=not shorter.has_the_layers_of(longest))
 
     # The tracer does not check that sizes fit, so it is stopped where the eager run failed.
     eager = longest if feed.padded else shorter

@@ -43,6 +43,10 @@ class Pass:
         past = bool(reached) and reached >= set(layers) and not self.failed_in_a_norm
         return self.failure is None or past
 
+    def has_the_layers_of(self, other: "Pass") -> bool:
+        """A module that loops until the text is short has fewer layers on a shorter text."""
+        return self.got_past(other.layers) and self.layers.keys() == other.layers.keys()
+
 
 @dataclass(frozen=True)
 class Hooks:

@@ -16,7 +16,7 @@ from ....models.checkpoint import Checkpoint
 from ....serving.model import NEXT_WORD, VALUE
 from ....serving.network import BIAS, EMBEDDING, UNTIED, LayerWeights, Network
 from ....text.tokenizers import Tokenizer
-from ...weights import broken_weight
+from ...weights import broken_parameter
 from ..recurrent import RecurrentSource, gives_the_same
 from ..source import DEFAULT_MAX_LENGTH, require_storable
 from .hooks import evaluating
@@ -57,8 +57,7 @@ def language_model_source(
             source = RecurrentSource(network, tokenizer, longest, NEXT_WORD, origin, reference)
             if gives_the_same(source):
                 return source
-        weights = ((name, each.detach().numpy()) for name, each in module.named_parameters())
-        if broken := broken_weight(weights):
+        if broken := broken_parameter(module):
             raise UserError(f"{broken} Nothing was written.")
     note(
         f"{type(module).__name__} does not compute what its embedding, recurrent layers and last "
