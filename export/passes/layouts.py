@@ -1,11 +1,14 @@
 """Which axis of a tensor is which, and how its positions lie over the text."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...serving.model import INPUT
+from ...common import UserError
+from ...common.progress import note
+from ...serving.model import INPUT, LOGITS
 from .inputs import Feed
 from .tensor_samples import BATCH, Inspector, least
 
@@ -53,6 +56,19 @@ def find_layouts(inspector: Inspector, min_length: int) -> dict[str, Layout]:
             single = inspector.dtypes[name] == np.float32
             layouts[name] = Layout(shape, single, batch[0], channels, axis, stride, offset)
     return layouts
+
+
+def check_layers(found: Collection[str], defaults: Iterable[str]) -> None:
+    """Refuse a model with no usable layer, and name the default layers that have no layout."""
+    if not found:
+        raise UserError(
+            "No chosen layer has a value for each text, channel and position. The model must take "
+            "[batch, length]. --list-layers shows the choices."
+        )
+    if reserved := {INPUT, LOGITS}.intersection(found):
+        raise UserError(f'A layer cannot be called "{min(reserved)}". Leave it out, or rename it.')
+    if lost := [layer for layer in defaults if layer not in found]:
+        note(f"Left out, because they have no axis of positions: {', '.join(lost)}.")
 
 
 def _by_growth(inspector: Inspector, name: str, shortest: int) -> tuple[int, int, int] | None:

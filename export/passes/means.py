@@ -5,7 +5,6 @@ from itertools import chain
 import onnx
 from onnx import TensorProto, helper
 
-from ...common import UserError
 from ...common.progress import note
 from ...serving.graphs.edits import keep_outputs, rename_tensors
 from ...serving.graphs.origins import producers_of
@@ -15,7 +14,7 @@ from ..parity import min_length
 from ..sources.source import Source
 from .heads import name_logits, settle_outputs
 from .inputs import Feed
-from .layouts import Layout, find_layouts
+from .layouts import Layout, check_layers, find_layouts
 from .tensor_samples import Inspector
 
 
@@ -72,15 +71,7 @@ def _ends(source: Source, layouts: dict[str, Layout]) -> dict[str, str]:
         for layer, tensors in source.layers.items()
         if tensors[0] in layouts
     }
-    if not ends:
-        raise UserError(
-            "No chosen layer has a value for each text, channel and position. The model must take "
-            "[batch, length]. --list-layers shows the choices."
-        )
-    if lost := [layer for layer in source.default_layers if layer not in ends]:
-        note(f"Left out, because they have no axis of positions: {', '.join(lost)}.")
-    if reserved := ends.keys() & {INPUT, LOGITS}:
-        raise UserError(f'A layer cannot be called "{min(reserved)}". Leave it out, or rename it.')
+    check_layers(ends, source.default_layers)
     order = {tensor: index for index, tensor in enumerate(producers_of(source.graph.graph))}
     return dict(sorted(ends.items(), key=lambda item: order[item[1]]))
 

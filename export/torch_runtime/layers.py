@@ -10,12 +10,12 @@ from torch import Tensor
 from ...common import UserError
 from ...common.errors import first_line
 from ...common.progress import note
-from ...serving.model import INPUT, LOGITS, Layer, Model
+from ...serving.model import Layer, Model
 from ...serving.pytorch.recipe import TRANSFORMERS, Reading
 from ...serving.pytorch.runner import Runner
 from ...serving.session import Arrays
 from ..passes.inputs import Feed
-from ..passes.layouts import Layout, find_layouts
+from ..passes.layouts import Layout, check_layers, find_layouts
 from ..passes.tensor_samples import BATCH, Inspector, least
 from .draft import Draft
 
@@ -34,15 +34,7 @@ def with_layers(draft: Draft, name: str) -> Model:
     taps = _Taps(runner, {name: draft.readings[name] for name in found}, feed)
     shortest = min(least(1, feed.max_length, taps.takes), feed.max_length)
     layouts = find_layouts(taps, shortest) if found else {}
-    if not layouts:
-        raise UserError(
-            "No chosen layer has a value for each text, channel and position. The model must take "
-            "[batch, length]. --list-layers shows the choices."
-        )
-    if lost := [layer for layer in draft.default_layers if layer not in layouts]:
-        note(f"Left out, because they have no axis of positions: {', '.join(lost)}.")
-    if reserved := layouts.keys() & {INPUT, LOGITS}:
-        raise UserError(f'A layer cannot be called "{min(reserved)}". Leave it out, or rename it.')
+    check_layers(layouts, draft.default_layers)
     if feed.padded:
         note(f"The model takes only {feed.width:,} tokens. Means leave out the padding to that.")
     laid = {name: _lay(name, draft.readings[name], each, feed) for name, each in layouts.items()}

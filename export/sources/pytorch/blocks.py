@@ -32,7 +32,7 @@ def find_layers(model: Any) -> dict[str, Tap]:
     down projection (its neurons), and `residualN` the block's output.
     """
     blocks = _blocks(model)
-    layers = {}
+    layers: dict[str, Tap] = {}
     for index, calls in enumerate(blocks):
         taps = (_attention(model, calls), _neurons(model, calls), calls[-1])
         layers |= {f"{kind}{index}": tap for kind, tap in zip(KINDS, taps, strict=True) if tap}
