@@ -62,6 +62,9 @@ for _own, _cues in (("", "mine"), ("own_", "own_cues")):
     }
 STAGES["own_evidence"] = ("", "sweep own_locate predictions", "own_evidence")
 
+# These recorded their parameters only as they ended. One that was killed has left no row.
+RECORDED_AT_THE_END = ("top_texts", "draws", "alignments")
+TEXT_PARAMETERS = ("precision", "layers", "morphemes", "parser", "score")
 CUE_TABLES = "_cues _cue_occurrences _screened _chosen _trials _effects _carriers _undoings _undone"
 DIAGNOSTIC_TABLES = """
     _diagnoses test_items _outcomes _ablations _ablated_conditions _ablated_counts _sequences
@@ -90,7 +93,8 @@ def corpus_records(stored: Mapping[str, str]) -> dict[str, StageRecord]:
     records: dict[str, StageRecord] = {}
     for name, columns in STAGES.items():
         parameters, reads, writes = map(str.split, columns)
-        if state_of(stored, name) == PENDING:
+        state = state_of(stored, name)
+        if state == PENDING or (state != DONE and name in RECORDED_AT_THE_END):
             continue
         if name == "sweep" and "shards" in stored:
             writes = ["_shard_files"]
@@ -118,13 +122,7 @@ def _parameter(stored: Mapping[str, str], stage: str, name: str) -> Any:
         value = stored.get("stage.second_corpus.corpus_hash")
     else:
         value = stored.get(name)
-    is_text = name.endswith("_hash") or name in (
-        "precision",
-        "layers",
-        "morphemes",
-        "parser",
-        "score",
-    )
+    is_text = name.endswith("_hash") or name in TEXT_PARAMETERS
     return value if value is None or is_text else int(value)
 
 

@@ -73,7 +73,7 @@ def _described(name: str, value: object) -> str:
         return f"other layers, {value}"
     if name == "units":
         return "other --units" if value else "every unit of its layers"
-    return f"--{name} {'mean' if value is None else value}"
+    return f"--{name} {(value or 'mean') if name == 'pool' else value}"
 
 
 def _list_stages(database: Database) -> None:

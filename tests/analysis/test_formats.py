@@ -103,6 +103,23 @@ def test_grounded_scores_of_version_1_are_not_trusted(old, stages_run):
     assert stages_run[:2] == ["grounded", "alignments"]
 
 
+def test_a_version_1_run_that_was_killed_before_it_recorded_its_seed_resumes(old, stages_run):
+    db = old / "classifier.duckdb"
+    whole = query(db, "FROM alignments ORDER BY ALL")
+    with duckdb.connect(db) as connection:
+        connection.execute("""
+            UPDATE run SET value = 'pending' WHERE regexp_full_match(key, 'stage.*state')
+                AND NOT regexp_matches(key, '[.](texts|sweep|top_texts|morphemes|parse|candid)');
+            UPDATE run SET value = 'running' WHERE key = 'stage.draws.state';
+            DELETE FROM run WHERE key IN ('seed', 'score', 'top_m');
+        """)
+    explain(old)
+    assert stages_run[0] == "draws"
+    assert query(db, "SELECT * EXCLUDE (doa) FROM alignments ORDER BY ALL") == [
+        row[:-1] for row in whole
+    ]
+
+
 def kill_at_the_end_of_the_migration():
     record = Database.record
 
