@@ -1,10 +1,11 @@
 """Taking a run through the stages of `explain`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...analysis.database import Database
+from ...analysis.shard_files import ShardFiles
 from ...analysis.stage_records import with_readers
 from ...analysis.stage_states import DONE, PENDING, progress_entries, stages_in
 from ...common import UserError
@@ -34,6 +35,7 @@ def run_job(
     """Begin or resume the subject's run, and take it to its end."""
     with open_job(subject, db, backend, ray, shards=shards, overwrite=overwrite) as job:
         database, job = job.database, job.given(**asdict(settings))
+        _place_activations(database, shards)
         stages = choose_stages(settings, sweep_only, to_files=database.shard_files is not None)
         _refuse_losses(job, {stage.name for stage in stages})
         _list_stages(database)
@@ -46,6 +48,17 @@ def run_job(
         _warn_of_non_finite(database)
         if settings.score == "grounded" and not sweep_only:
             _warn_of_ungrounded(database)
+
+
+def _place_activations(database: Database, shards: Path | None) -> None:
+    """Find the run's shard files. One whose sweep has not begun may still take --shards."""
+    if files := database.shard_files:
+        database.use_shard_files(replace(files, folder=shards.resolve()) if shards else files)
+    elif shards is not None:
+        if "sweep" in database.stages:
+            raise holds_other(database.path, "its activations inside it, and not in --shards")
+        with database.transaction():
+            database.use_shard_files(ShardFiles.new(shards))
 
 
 def _refuse_losses(job: Job, needed: set[str]) -> None:

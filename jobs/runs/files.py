@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -58,7 +58,8 @@ def open_job(
 ) -> Iterator[Job]:
     """A job on the subject's run, new or resumed, with its texts loaded.
 
-    It has the parameters `layers` and `units`, spelled as those flags are.
+    It has the parameters `layers` and `units`, spelled as those flags are. A new run keeps its
+    activations in the folder `shards`.
     """
     precision = "float16" if backend.fp16 else "float32"
     with open_executor(subject.model, subject.layers, backend, ray) as executor:
@@ -67,16 +68,13 @@ def open_job(
             _create(path, subject, precision, shards, exists)
         elif "corpus_hash" in (stored := stored_settings(path)):
             _require_same(path, stored, subject, precision)
+        else:
+            _require_model(path, subject.model)
         with Database.open(path) as database:
-            if "corpus_hash" not in database.settings:
-                _add_corpus(database, subject, precision, shards)
-            if files := database.shard_files:
-                moved = replace(files, folder=shards.resolve()) if shards else files
-                database.use_shard_files(moved)
-            elif shards is not None:
-                raise holds_other(path, "its activations inside it, and not in --shards")
-            if not new:
-                with database.transaction():
+            with database.transaction():
+                if "corpus_hash" not in database.settings:  # so far it holds only diagnostics
+                    _start(database, subject, precision)
+                elif not new:
                     _describe(database, subject)
             opened = subject.model, subject.layers, executor
             yield Job(database, _selection(subject.layers), opened)
@@ -88,8 +86,8 @@ def open_for_model(path: Path, model: Model) -> Iterator[Database]:
     if not _holds_a_run(path):
         with Database.create(path) as draft:
             draft.record(_identity(model))
+    _require_model(path, model)
     with Database.open(path) as database:
-        _require_model(database, model)
         yield database
 
 
@@ -102,21 +100,12 @@ def _holds_a_run(path: Path) -> bool:
     return exists
 
 
-def _require_model(database: Database, model: Model) -> None:
-    if (stored := database.settings)["model_hash"] != model.hash:
+def _require_model(path: Path, model: Model) -> None:
+    """Called before the run is opened for writing, so that a refusal does not migrate it."""
+    if (stored := stored_settings(path))["model_hash"] != model.hash:
         raise Occupied(
-            f"{database.path} holds a run of another model, {stored['model']}.",
-            "Give another --db.",
+            f"{path} holds a run of another model, {stored['model']}.", "Give another --db."
         )
-
-
-def _add_corpus(database: Database, subject: Subject, precision: str, shards: Path | None) -> None:
-    """To a run that so far holds only diagnostics."""
-    _require_model(database, subject.model)
-    with database.transaction():
-        _start(database, subject, precision)
-    if shards is not None:
-        database.use_shard_files(ShardFiles.new(shards))
 
 
 def _create(

@@ -69,6 +69,15 @@ def test_reading_leaves_an_old_run_as_it_is(old, cli):
     assert db.read_bytes() == before
 
 
+def test_a_job_of_another_model_leaves_an_old_run_as_it_is(old):
+    before = {db: db.read_bytes() for db in old.glob("*.duckdb")}
+    with pytest.raises(UserError, match="another model"):
+        explain(old, "language.duckdb")
+    with pytest.raises(UserError, match="another model"):
+        diagnostics.score(old / "language", "agreement", old / "classifier.duckdb", limit=1)
+    assert {db: db.read_bytes() for db in old.glob("*.duckdb")} == before
+
+
 @pytest.mark.slow
 def test_a_migrated_run_redoes_nothing_and_equals_a_new_one(old, new, stages_run):
     migrated = add_every_job(old, "classifier.duckdb"), add_every_diagnosis(old, "language.duckdb")

@@ -78,3 +78,15 @@ def test_a_run_without_shards_is_not_given_them(tiny, corpus, finished_run, tmp_
     db = shutil.copy(finished_run, tmp_path)
     with pytest.raises(UserError, match="not in --shards"):
         sweep(tiny, corpus, db, shards=tmp_path / "shards")
+
+
+def test_only_the_sweep_concerns_itself_with_shards(tiny, corpus, tmp_path):
+    job, shards = (tiny, corpus, tmp_path / "run.duckdb"), tmp_path / "shards"
+    jobs.gloss(*job, units="conv0:1")
+    db = jobs.sweep(*job, shards=shards)
+    assert query(db, "SELECT count(*) FROM activations") == [(80 * 16,)]
+    assert len(list(shards.iterdir())) == 2
+
+    shards.rename(tmp_path / "elsewhere")
+    jobs.gloss(*job, units="conv0:2")
+    assert query(db, "SELECT unit FROM glosses") == [(2,)]
