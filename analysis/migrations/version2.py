@@ -81,7 +81,10 @@ def convert(connection: Connection) -> None:
         if record.name.endswith("/items"):
             entries = progress_entries(record.name, DONE, 0)
             connection.executemany("INSERT INTO run VALUES (?, ?)", list(entries.items()))
-    connection.execute("DELETE FROM run WHERE regexp_full_match(key, 'stage[.].*[.]sample')")
+    connection.execute("""
+        DELETE FROM run WHERE regexp_full_match(key, 'stage[.].*[.]sample')
+            AND key NOT IN ('stage.loss_effect.sample', 'stage.occlusion.sample')
+    """)  # `study` remembers its sizes by those two
     for table in ("_evidence", "_second_evidence", "own_evidence", "twin"):
         connection.execute(f"""
             UPDATE {table} SET verdict = 'too common to test'

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ...analysis import open_run
 from ...analysis.database import Database
 from ...analysis.migrations import stored_stages
-from ...analysis.stage_states import DONE
+from ...analysis.stage_states import DONE, key_of
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.hashes import fingerprint_of_file
@@ -30,7 +30,8 @@ from .csv_files import write_studies
 from .plan import Plan
 from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, vectors_from
 
-SAMPLES = {"sample": 100, "sample_units": None}  # in a run that has none yet
+# For each size: the stage that takes it, and its default in a run that has not been given one.
+SAMPLES = {"sample": (LOSS_EFFECT, 100), "sample_units": (OCCLUSION, None)}
 
 
 @checked
@@ -60,10 +61,7 @@ def study(
     stored = settings_of_finished(file)
     begun = stored_stages(file)
     given = {"sample": sample, "sample_units": sample_units}
-    sizes = SAMPLES.copy()
-    for stage in (LOSS_EFFECT, OCCLUSION):  # the run remembers a size that is not given again
-        sizes |= begun[stage.name].parameters if stage.name in begun else {}
-    sizes |= {name: size for name, size in given.items() if size is not None}
+    sizes = {name: size or _last_size(stored, name) for name, size in given.items()}
     parameters = asdict(Settings.of(stored)) | sizes
 
     def is_left(stage: Stage) -> bool:
@@ -92,6 +90,9 @@ def study(
                 plan.rule_out(partial(_needs_model, error=error))
             else:
                 plan.rule_out(partial(_model_lacks, job=job))
+                for name, (stage, _) in SAMPLES.items():
+                    if given[name] and stage in plan.stages:
+                        job.database.record({key_of(stage.name, "sample"): given[name]})
                 update(job.given(**sizes), [x for x in plan.stages if x is not VECTORS])
 
     with open_run(file) as run:
@@ -99,6 +100,13 @@ def study(
         if out is not None:
             write_studies(run, results, Path(out))
     return results
+
+
+def _last_size(stored: dict[str, str], name: str) -> int | None:
+    """The run remembers a size even when `explain` clears the study that used it."""
+    stage, default = SAMPLES[name]
+    size = stored.get(key_of(stage.name, "sample"))
+    return default if size is None else int(size)
 
 
 def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:

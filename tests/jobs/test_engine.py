@@ -128,3 +128,12 @@ def test_a_stage_that_refuses_its_input_leaves_no_trace(copy):
     with open_run(copy) as run:
         assert status.unfinished(run) == []
     assert query(copy, "FROM alignments") == before
+
+
+def test_a_studys_sample_is_remembered_when_explain_clears_the_study(copy, tiny, corpus):
+    units = "SELECT layer, count(DISTINCT unit) FROM occlusion_alignments GROUP BY 1 ORDER BY 1"
+    jobs.study(copy, "occlusion_alignments", sample_units=2, model=tiny)
+    jobs.explain(tiny, corpus, copy, parser="ngram", top_k=2)
+    assert query(copy, units) == []
+    jobs.study(copy, "occlusion_alignments")
+    assert query(copy, units) == [("conv0", 2), ("conv1", 2)]
