@@ -17,8 +17,11 @@ from ..predictions import outcomes
 from ..tasks import wanted_activations
 
 
-def occlude(model: Model, shard: pa.Table) -> Tokens:
-    """Each row's text, with the unknown token for every token that overlaps the row's concept."""
+def occlude(model: Model, shard: pa.Table, by_tokens: bool = False) -> Tokens:
+    """Each row's text, with the unknown token for every token that overlaps the row's concept.
+
+    `by_tokens` is the rule by which the run found a subword model's concepts: see `Matcher`.
+    """
     tokenizer = model.tokenizer
     assert tokenizer.unknown is not None
     rows = shard.select(["text", "seen", "concept", "kind"]).to_pylist()
@@ -26,7 +29,8 @@ def occlude(model: Model, shard: pa.Table) -> Tokens:
     ids, starts, done = tokens.ids.copy(), tokens.starts, 0
     for (text, seen), group in groupby(rows, itemgetter("text", "seen")):
         concepts, kinds = zip(*map(itemgetter("concept", "kind"), group), strict=True)
-        found = Matcher(concepts, kinds, tokenizer).locate(text[:seen], tokenizer.fold)
+        matcher = Matcher(concepts, kinds, tokenizer if by_tokens else None)
+        found = matcher.locate(text[:seen], tokenizer.fold)
         concept, start, end = np.array(found, np.int64).reshape(-1, 3).T
         token_start, token_end = tokenizer.spans(text, model.max_length).T
         match, token = np.nonzero((token_start < end[:, None]) & (start[:, None] < token_end))
@@ -35,10 +39,12 @@ def occlude(model: Model, shard: pa.Table) -> Tokens:
     return replace(tokens, ids=ids)
 
 
-def activations(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
-    return wanted_activations(inference, occlude(inference.model, shard), shard, layers)
+def activations(
+    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], by_tokens: bool
+) -> pa.Table:
+    return wanted_activations(inference, occlude(inference.model, shard, by_tokens), shard, layers)
 
 
-def losses(inference: Inference, shard: pa.Table) -> pa.Table:
-    loss, _ = outcomes(inference, occlude(inference.model, shard), shard)
+def losses(inference: Inference, shard: pa.Table, *, by_tokens: bool) -> pa.Table:
+    loss, _ = outcomes(inference, occlude(inference.model, shard, by_tokens), shard)
     return shard.select(["concept_id", "text_id"]).append_column("loss", finite_or_null(loss))

@@ -48,22 +48,24 @@ INCLUSION = DriverStage(
 OCCLUSION = ShardedStage(
     "occlusion",
     reads=("top_texts", "match_all"),
-    parameters=("sample_units", "seed"),
+    parameters=("sample_units", "seed", "matching"),
     writes=("_occluded",),
     noun="texts",
     shard_size=2048,
-    task=lambda job: partial(occlusion.activations, layers=job.layers),
+    task=lambda job: partial(
+        occlusion.activations, layers=job.layers, by_tokens=bool(job.parameters["matching"])
+    ),
     work="studies/occlusion",
 )
 
 LOSS_EFFECT = ShardedStage(
     "loss_effect",
     reads=("match", "draws", "predictions"),
-    parameters=("sample",),
+    parameters=("sample", "matching"),
     writes=("_occluded_losses",),
     noun="texts",
     shard_size=1024,
-    task=lambda job: occlusion.losses,
+    task=lambda job: partial(occlusion.losses, by_tokens=bool(job.parameters["matching"])),
     work="studies/loss_effect",
 )
 

@@ -1,7 +1,9 @@
 """A concept that is a token of a subword model is not found inside other tokens."""
 
 import json
+from dataclasses import replace
 
+import pyarrow as pa
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +14,8 @@ from unitgloss.concepts.matcher import Matcher
 from unitgloss.export import export_model
 from unitgloss.jobs import explain
 from unitgloss.jobs.alignment.marks import Marker
+from unitgloss.jobs.studies.occlusion import occlude
+from unitgloss.serving.model import load_model
 from unitgloss.text.tokenizers import SubwordTokenizer
 from unitgloss.text.tokenizers.words import word_tokenizer
 
@@ -41,6 +45,13 @@ def test_a_token_counts_only_where_the_model_reads_it():
     assert texts_with("e", texts, word_pieces()) == ["walke", "e"]
     assert texts_with("ing", texts, word_pieces()) == ["walking"]
     assert texts_with("alk", texts, word_pieces()) == ["walke", "walking", "walks"]  # no token
+
+
+def test_occlusion_goes_by_the_rule_that_found_the_concept(tiny):
+    model = replace(load_model(tiny), tokenizer=word_pieces())
+    shard = pa.table({"text": ["the walke"], "seen": [9], "concept": ["e"], "kind": ["morpheme"]})
+    for by_tokens, pieces in ((True, "the walk [UNK]"), (False, "[UNK] walk [UNK]")):
+        assert [PIECES[each] for each in occlude(model, shard, by_tokens).ids] == pieces.split()
 
 
 def test_a_word_model_has_no_pieces():
