@@ -97,7 +97,7 @@ def _units(
             break
         index = tried[best]
         layer, unit = units.layers[units.depth[index]], int(units.unit[index])
-        along = positions(layer)[:, unit] - units.mean[index]
+        along = positions(layer)[:, unit] - units.fill[index]
         row = {"layer": layer.name, "unit": unit, "effect": effects[best]}
         rows.append(row | _peak(along, character_spans(layer, tokens, len(along)), words))
     return rows

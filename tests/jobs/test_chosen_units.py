@@ -149,3 +149,13 @@ def test_an_empty_corpus_leaves_no_file(tiny, tmp_path):
     with pytest.raises(UserError, match="no text"):
         jobs.activations(tiny, [" "], tmp_path / "a.parquet", units="conv0:0")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_why_says_where_a_unit_fired_whatever_the_pooling(classifier, labelled_corpus, tmp_path):
+    def places(pool):
+        job = classifier.folder, labelled_corpus, tmp_path / f"{pool}.duckdb"
+        db = jobs.explain(*job, parser="ngram", pool=pool, top_k=1)
+        units = [unit for n in range(3) for unit in jobs.why(db, text_id=n).units]
+        return [(unit["layer"], unit["unit"], unit["start"], unit["end"]) for unit in units]
+
+    assert places("max") == places("mean")
