@@ -1,8 +1,10 @@
 """The `unitgloss` command."""
 
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise, takewhile
 
 from cyclopts import CycloptsError
 
@@ -41,7 +43,22 @@ def run(words: Sequence[str]) -> None:
     if list(words) in ([], ["train"]):
         raise UserError(f"Name a command. `{' '.join(['unitgloss', *words])} --help` lists them.")
     handler, given, _ = build_app().parse_args(words, print_error=False, exit_on_error=False)
+    _refuse_flags_as_values(words, [*given.args, *given.kwargs.values()])
     handler(*given.args, **given.kwargs)
+
+
+def _refuse_flags_as_values(words: Sequence[str], values: list[object]) -> None:
+    """A text may start with a hyphen, so Cyclopts would read `--name --overwrite` as a name."""
+    taken = [each for value in values for each in (value if isinstance(value, list) else [value])]
+    words = list(takewhile("--".__ne__, words))
+    for before, word in pairwise(words):
+        if word in taken and re.fullmatch(r"--[a-z]\S*", word):
+            raise UserError(
+                f'"{word}" stands where a value should, after {before}. '
+                f"If it is that flag's value, write {before}={word}."
+                if before.startswith("--")
+                else f"There is no flag {word}. --help lists them."
+            )
 
 
 def _complain(message: str) -> None:
