@@ -9,7 +9,7 @@ import pytest
 from support import assert_same_tables, query
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
-from unitgloss.jobs import explain, sweep
+from unitgloss.jobs import explain, gloss, sweep
 
 COUNT = "SELECT count(*) AS n FROM activations"
 
@@ -82,11 +82,11 @@ def test_a_run_without_shards_is_not_given_them(tiny, corpus, finished_run, tmp_
 
 def test_only_the_sweep_concerns_itself_with_shards(tiny, corpus, tmp_path):
     job, shards = (tiny, corpus, tmp_path / "run.duckdb"), tmp_path / "shards"
-    jobs.gloss(*job, units="conv0:1")
-    db = jobs.sweep(*job, shards=shards)
+    gloss(*job, units="conv0:1")
+    db = sweep(*job, shards=shards)
     assert query(db, "SELECT count(*) FROM activations") == [(80 * 16,)]
     assert len(list(shards.iterdir())) == 2
 
     shards.rename(tmp_path / "elsewhere")
-    jobs.gloss(*job, units="conv0:2")
+    gloss(*job, units="conv0:2")
     assert query(db, "SELECT unit FROM glosses") == [(2,)]
