@@ -18,6 +18,7 @@ def pages(run: Run) -> Iterator[Page]:
         "verdicts": VERDICTS,
         "aligned": run.done("alignments"),
         "judged": run.done("evidence"),
+        "peaks": run.settings.get("pool") == "max",
     }
     index = {name: query(run, name) for name in ("units", "alignments")}
     index["concepts"] = query(run, "concepts", run.done("match"))

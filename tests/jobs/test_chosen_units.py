@@ -8,9 +8,13 @@ import torch
 
 from support import ALPHABET, by_unit, query, small_corpus, tiny_weights
 from unitgloss import jobs
+from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.jobs import token_activations
+from unitgloss.jobs.runs.live_model import open_live
 from unitgloss.report import report
+from unitgloss.report.explorer.routes import ROUTES, Live, Request
+from unitgloss.report.units import pages
 from unitgloss.serving import trace
 
 UNITS = [("conv0", 4), ("conv1", 2), ("conv1", 9)]
@@ -159,3 +163,16 @@ def test_why_says_where_a_unit_fired_whatever_the_pooling(classifier, labelled_c
         return [(unit["layer"], unit["unit"], unit["start"], unit["end"]) for unit in units]
 
     assert places("max") == places("mean")
+
+
+def test_the_explorer_speaks_of_peaks_and_of_the_chosen_units(tiny, corpus, tmp_path):
+    db = jobs.sweep(tiny, corpus, tmp_path / "run.duckdb", units=SPELLED, pool="max")
+    [(text,)] = query(db, "SELECT text FROM top_texts JOIN texts USING (text_id) LIMIT 1")
+    with open_run(db) as run, open_live(db, run.settings) as model:
+        answer = ROUTES["text"](Live(run, model, None), Request({"text": text}))
+        [page] = (each for each in pages(run) if each.name == "text")
+    assert len(answer["units"])
+    for row in answer["units"].to_pylist():
+        layer, unit = UNITS[row["id"]]
+        assert row["activation"] == pytest.approx(along(text)[layer][unit].max(), abs=1e-4)
+    assert page.context["peaks"]

@@ -30,7 +30,7 @@ function exampleItem({ text, text_id, label, truncated, activation, values, mark
   }
   const notes = [label && ["label ", h("bdi", {}, label)], `text ${text_id}`, truncated && "cut at the model's limit", othersShaded && !values && "not shaded"];
   return h("li", {},
-    h("p", { class: "margin" }, h("b", { title: "Mean activation over the text" }, number(activation)), quiet(place)),
+    h("p", { class: "margin" }, h("b", { title: "Its activation on the text" }, number(activation)), quiet(place)),
     passage(text, { values, scale, marks: spans }),
     h("p", { class: "notes" }, notes.filter(Boolean).map((note) => h("span", {}, note))),
   );
