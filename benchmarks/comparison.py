@@ -19,7 +19,7 @@ from peers import MODEL, PEERS, UNITS, hooks, read_texts
 from pipelines import K, M, good_pipeline, published_procedure
 from timing import in_turns, python_process, seconds
 from unitgloss.analysis import open_run
-from unitgloss.cli.terminal.card import card
+from unitgloss.cli.terminal.summary import card
 from unitgloss.common.threads import cores
 from unitgloss.concepts.parsers.builtin import BuiltinParser
 from unitgloss.concepts.words import split_sentences

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from ..analysis import Run
+from ..analysis.glosses import glosses_by_layer
 from ..analysis.scripts import script
 from ..analysis.stage_states import PENDING, corpus_stages_in, seconds_of, state_of
 from ..jobs.alignment.stages import EXPLAIN
@@ -46,6 +47,7 @@ def page(run: Run, cards: Cards | None) -> Page:
             "mean_length": int(settings["mean_length"]),
             "skipped": run.sql(SKIPPED).to_pylist(),
             "layers": layers,
+            "glosses": glosses_by_layer(run) if run.done("glosses") else None,
             "judged": run.done("evidence"),
             "swept_only": swept_only(run),
             "options": {flag: _without_folders(value) for flag, value in options_of(run).items()},

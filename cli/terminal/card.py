@@ -1,4 +1,4 @@
-"""A unit's card on a terminal."""
+"""What `explain` found of a unit, on a terminal."""
 
 from collections.abc import Iterator
 from itertools import cycle
@@ -19,7 +19,9 @@ PLACES = {"top": "{}", "quantile": "{}%", "bottom": "last"}
 SELECTIVITIES = ("replicate", "one_instance", "inclusion", "random")
 
 
-def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[RenderableType]:
+def concept_card(
+    run: Run, layer: str, unit: int, texts: int | None = None
+) -> Iterator[RenderableType]:
     """The unit's figures and concepts, and its texts with each concept in its colour.
 
     With `texts`, only that many top texts are shown.
@@ -29,9 +31,8 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
     [figures], concepts = rows["figures"], rows["concepts"]
     low, mean, high = (cell(figures[f"{name}_activation"]) for name in ("min", "mean", "max"))
     with_length = figures["length_correlation"]
-    yield plain(f"{layer}, unit {unit}", "bold")
     yield plain(
-        f"activation: {low} to {high}, mean {mean}"
+        f"activation on whole texts: {low} to {high}, mean {mean}"
         + ("" if with_length is None else f", correlation with length {with_length:.2f}")
     )
     if figures["dead"]:
@@ -42,6 +43,8 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
         yield from _findings(rows)
         yield plain("")
         yield _concepts(concepts, styles)
+    if texts == 0:
+        return
     yield plain("")
     shown: dict[int, Row] = {}
     for row in rows["examples"]:
@@ -55,8 +58,12 @@ def label(concept: Row) -> str:
     return ("[#]" if concept["kind"] == MORPHEME else "") + str(concept["concept"])
 
 
+def concept_list(row: Row) -> Text:
+    return plain(" | ", "dim").join(plain(label(each)) for each in row["concepts"] or [])
+
+
 def verdict(name: str | None) -> Text:
-    styles = {"supported": "bold", "weak": ""}
+    styles = {"supported": "bold", "strong": "bold", "weak": "", "partial": ""}
     return cell(None) if name is None else plain(name, styles.get(name, "dim"))
 
 

@@ -3,9 +3,8 @@
 from ...analysis import open_run
 from ...common.files import PathLike
 from . import diagnoses
-from .card import card
 from .predictions import predictions
-from .summary import layer_table, summary, warnings
+from .summary import card, layer_table, summary, warnings
 from .tables import console
 
 

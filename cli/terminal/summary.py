@@ -1,16 +1,21 @@
-"""A run's summary, and a layer's units."""
+"""A run's summary, a layer's units and a unit's card. Each leads with glosses, if there are any."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 
 from ...analysis import Run
+from ...analysis.glosses import glossed_layers
 from ...analysis.run import VERDICTS
 from ...analysis.scripts import script
 from ...analysis.stage_states import corpus_stages_in, seconds_of
+from ...common import UserError
 from ...jobs.alignment.status import options_of, swept_only, unfinished
-from .card import label, verdict
+from .card import concept_card, concept_list, verdict
+from .glosses import gloss_card, gloss_of, gloss_summary, gloss_table
 from .tables import files_named, plain, table
+
+UNGLOSSED = "FROM _ranges ANTI JOIN glosses USING (layer, unit) WHERE layer = ? LIMIT 1"
 
 
 def summary(run: Run) -> Iterator[RenderableType]:
@@ -24,7 +29,15 @@ def summary(run: Run) -> Iterator[RenderableType]:
         f"{counts['texts']:,} texts of mean length {settings['mean_length']}, "
         f"{counts['skipped']:,} rows skipped, {seconds:,.0f} s"
     )
-    yield plain(" ".join(map(" ".join, options_of(run).items())), "dim")
+    if options := options_of(run):
+        yield plain(" ".join(map(" ".join, options.items())), "dim")
+    if glossed := run.done("glosses"):
+        yield from gloss_summary(run)
+    if not glossed or run.done("top_texts"):
+        yield from _concept_summary(run)
+
+
+def _concept_summary(run: Run) -> Iterator[RenderableType]:
     layers = run.sql(script("summaries/layers")).to_pylist()
     if not run.done("evidence"):
         names = ("layer", "units", "dead")[: 2 + run.done("top_texts")]
@@ -55,14 +68,17 @@ def summary(run: Run) -> Iterator[RenderableType]:
 
 
 def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
-    run.require(layer)
+    if layer in glossed_layers(run):
+        yield gloss_table(run, layer)
+        if not run.sql(UNGLOSSED, layer).num_rows:
+            return
+        yield plain("")
+    require_swept(run, layer)
     yield table(
         [
             {
                 "unit": row["unit"],
-                "concepts": plain(" | ", "dim").join(
-                    plain(label(c)) for c in row["concepts"] or []
-                ),
+                "concepts": concept_list(row),
                 "verdict": verdict("dead" if row["dead"] else row["verdict"]),
                 # On a handful of texts, a high AUC would only mislead.
                 "AUC": None if row["q_value"] is None else row["auc"],
@@ -73,6 +89,29 @@ def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
             for row in run.sql(script("summaries/units"), layer, VERDICTS).to_pylist()
         ]
     )
+
+
+def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[RenderableType]:
+    """The unit's gloss, and then its concepts. With `texts`, a short card with that many texts."""
+    if (gloss := gloss_of(run, layer, unit)) is None:
+        require_swept(run, layer, unit)
+    yield plain(f"{layer}, unit {unit}", "bold")
+    if gloss is not None:
+        yield from gloss_card(run, gloss, texts)
+    if run.done("top_texts") and unit in run.layer_units.get(layer, ()):
+        yield from [plain("")] * (gloss is not None)
+        yield from concept_card(run, layer, unit, texts if gloss is None or not texts else 0)
+
+
+def require_swept(run: Run, layer: str, unit: int | None = None) -> None:
+    """Refuse a layer or a unit that has no gloss, unless the run's sweep has it."""
+    glossed = glossed_layers(run)
+    if glossed and not (run.done("top_texts") and layer in run.layer_sizes):
+        if layer in glossed:
+            raise UserError(f"This run has no unit {unit} of {layer}. Leave out UNIT to list them.")
+        known = dict.fromkeys([*glossed, *(run.layer_sizes if run.done("top_texts") else ())])
+        raise UserError(f'This run has no layer "{layer}". Its layers are {", ".join(known)}.')
+    run.require(layer, unit)
 
 
 def warnings(run: Run) -> Iterator[RenderableType]:
