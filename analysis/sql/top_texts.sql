@@ -1,12 +1,15 @@
 -- Each unit's range over the corpus, and its K top texts. Ties go to the lower text_id.
 
 CREATE OR REPLACE TEMPORARY TABLE extremes AS
-SELECT
-    layer, unit,
-    min(activation) AS lowest, max(activation) AS highest, avg(activation) AS mean,
-    max(activation, $top_k)[-1] AS threshold
-FROM activations
-GROUP BY layer, unit;
+WITH by_unit AS (  -- this needs no text ids, and so skips the joins of the view `activations`
+    SELECT
+        depth, unit,
+        min(activation) AS lowest, max(activation) AS highest, avg(activation) AS mean,
+        max(activation, $top_k)[-1] AS threshold
+    FROM _activations
+    GROUP BY depth, unit
+)
+SELECT layer, by_unit.* EXCLUDE (depth) FROM by_unit JOIN layers USING (depth);
 
 INSERT INTO _ranges
 SELECT
