@@ -97,8 +97,8 @@ def _difference(
     kind = OnnxLimitError if traced else UserError
     if expected is not None and _agree(found, expected, ROUNDING):
         return kind(
-            f"The export's {name} is close to its source's, but not within {TOLERANCE:.2%} of its "
-            "largest value. The model probably amplifies rounding errors."
+            f"The export does not match its source: {name} is close, but not within "
+            f"{TOLERANCE:.2%} of its largest value. Does the model amplify rounding errors?"
         )
     return kind(_mismatch(name, inputs, "use dropout, or read the length as a Python number"))
 

@@ -89,7 +89,7 @@ def _load(path: Path) -> onnx.ModelProto:
         onnx.load_external_data_for_model(model, str(path.parent))
         model = onnx.inliner.inline_local_functions(model)
     except (DecodeError, onnx.checker.ValidationError, ValueError) as error:
-        raise UserError(f"{path} is not a complete ONNX model: {first_line(error)}") from error
+        raise UserError(f"{path} is not a whole ONNX model: {first_line(error)}") from error
     weights = {weight.name for weight in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in weights]
     del model.graph.input[:]
