@@ -16,7 +16,7 @@ from ...analysis.stage_states import DONE, key_of
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.hashes import fingerprint_of_file
-from ...common.option_types import Count, File, Folder
+from ...common.option_types import INT128, Count, File, Folder
 from ...common.options import checked, values_of
 from ...serving.backend import BackendOptions
 from ..alignment.stages import Settings
@@ -106,7 +106,7 @@ def _last_size(stored: dict[str, str], name: str) -> int | None:
     """The run remembers a size even when `explain` clears the study that used it."""
     stage, default = SAMPLES[name]
     size = stored.get(key_of(stage.name, "sample"))
-    return default if size is None else int(size)
+    return default if size is None else min(int(size), INT128)  # version 1 stored any size
 
 
 def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:

@@ -129,6 +129,18 @@ def test_a_version_1_run_that_was_killed_before_it_recorded_its_seed_resumes(old
     ]
 
 
+def test_a_huge_sample_that_crashed_version_1_is_no_obstacle(old):
+    db = old / "classifier.duckdb"
+    whole = len(jobs.study(db, "loss_effect")["loss_effect"])
+    with duckdb.connect(db) as connection:
+        entries = [
+            ("stage.loss_effect.sample", str(10**50)),
+            ("stage.loss_effect.state", "running"),
+        ]
+        connection.executemany("INSERT OR REPLACE INTO run VALUES (?, ?)", entries)
+    assert len(jobs.study(db, "loss_effect")["loss_effect"]) == whole > 0
+
+
 def kill_at_the_end_of_the_migration():
     record = Database.record
 
