@@ -39,6 +39,8 @@ class Database:
     def open(cls, path: Path) -> Iterator[Self]:
         """Yield a run in the newest format. An older one is migrated first, whole or not at all."""
         with cls(path) as database:
+            with suppress(InUse):
+                _remove_abandoned(draft_of(path))  # of an --overwrite that was killed
             if (version := int(database.settings["format_version"])) < max(VERSIONS):
                 note(f"Migrating {path} from format version {version} to {max(VERSIONS)}.")
                 try:
@@ -71,7 +73,8 @@ class Database:
         draft = draft_of(path)
         busy = InUse(f"Another job is creating {path}. Wait for it to end.")
         try:
-            database = cls._afresh(draft)
+            _remove_abandoned(draft)
+            database = cls(draft)
         except InUse as error:
             raise busy from error
         try:
@@ -85,18 +88,6 @@ class Database:
             draft.replace(path)
         finally:
             _remove(draft)
-
-    @classmethod
-    def _afresh(cls, draft: Path) -> Self:
-        if draft.exists():  # another job is loading its corpus, or was killed while it did
-            try:
-                connect(draft).close()
-            except InUse:
-                raise
-            except UserError:
-                pass  # killed before its first write
-            _remove(draft)
-        return cls(draft)
 
     def __enter__(self) -> Self:
         return self
@@ -231,6 +222,18 @@ class Database:
         self._connection.register("incoming", rows)
         self._connection.execute(sql)
         self._connection.unregister("incoming")
+
+
+def _remove_abandoned(draft: Path) -> None:
+    """Remove what a killed job left. Raises InUse if a job is still loading its corpus into it."""
+    if draft.exists():
+        try:
+            connect(draft).close()
+        except InUse:
+            raise
+        except UserError:
+            pass  # killed before its first write
+        _remove(draft)
 
 
 def _remove(path: Path) -> None:

@@ -7,6 +7,8 @@ import pytest
 
 from support import query
 from unitgloss.analysis import open_run
+from unitgloss.analysis.database import Database
+from unitgloss.analysis.side_files import draft_of
 from unitgloss.common import UserError
 from unitgloss.jobs import sweep
 
@@ -42,3 +44,10 @@ def test_what_a_killed_job_spilled_is_removed(users_files, tiny, tmp_path):
     sweep(tiny, ["A text."], db)
     assert [file.name for file in spill.glob("*")] == users_files
     assert spill.exists() == bool(users_files)
+
+
+def test_the_draft_of_a_killed_overwrite_goes_with_the_next_job(finished_run, tmp_path):
+    db = shutil.copyfile(finished_run, tmp_path / "run.duckdb")
+    shutil.copyfile(finished_run, draft_of(db))
+    with Database.open(db):
+        assert not draft_of(db).exists()
