@@ -79,11 +79,20 @@ def _described(value: Any, callers: list[FunctionType]) -> object:
         case FunctionType() if value not in callers and (
             not callers or callers[0].__module__ == value.__module__
         ):
-            used, code = inspect.getclosurevars(value), value.__code__
+            code, module = value.__code__, value.__globals__
             constants = [None if x is value.__doc__ else x for x in code.co_consts]
             # What a function can append to, such as a log, is no part of what it computes.
-            outer = {**used.globals, **used.nonlocals}
+            outer = {name: module[name] for name in _names_in(code) & module.keys()}
+            outer |= inspect.getclosurevars(value).nonlocals
             outer = {name: x for name, x in outer.items() if not isinstance(x, list | dict | set)}
             parts = [code.replace(co_consts=tuple(constants)), sorted(outer.items())]
             return each([*parts, value.__defaults__, value.__kwdefaults__], [*callers, value])
+        case _ if not callers and hasattr(value, "__wrapped__"):  # by functools.cache, for one
+            return _described(value.__wrapped__, callers)
     return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _names_in(code: CodeType) -> set[str]:
+    """The global names that it uses, those in its comprehensions and lambdas included."""
+    inner = (each for each in code.co_consts if isinstance(each, CodeType))
+    return set(code.co_names).union(*map(_names_in, inner))

@@ -67,7 +67,10 @@ def validate(
         job, others = job.given(texts=texts), OtherRuns(backend, ray, overwrite)
         if corpus is not None:
             if mismatch := preprocess_mismatch(job.database.settings, preprocess):
-                raise UserError(f"{file} {mismatch}. Give --corpus the same as its `explain` had.")
+                raise UserError(
+                    f"{file} {mismatch}, and --corpus must be cleaned as its corpus was. If only "
+                    "the function's code has changed, repeat `explain` with it first."
+                )
             columns = Columns.from_options(options["text_column"], options["label_column"])
             others.check_second_corpus(
                 job, read_corpus(corpus, columns, options["format"], options["limit"], preprocess)

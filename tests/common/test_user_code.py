@@ -46,3 +46,15 @@ def test_every_kind_of_callable_is_told_apart():
     first, again = (list(map(fingerprint_of, functions())) for _ in range(2))
     assert first == again
     assert len(set(first)) == len(first)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def stem(word): return word[:N]\ndef clean(text): return ' '.join(stem(w) for w in text)",
+        "import functools\n@functools.cache\ndef clean(text): return text[:N]",
+    ],
+)
+def test_an_edit_shows_inside_a_generator_and_behind_a_cache(source):
+    first, again, edited = (fingerprint(source.replace("N", length)) for length in "334")
+    assert first == again != edited
