@@ -43,8 +43,9 @@ def load_preprocess(preprocess: Preprocess | None) -> Callable[[str], str] | Non
 def fingerprint_of(preprocess: Preprocess | None) -> str:
     """Tells one `--preprocess` function from another, and is empty for none.
 
-    It covers the code, and the strings, numbers, patterns and functions of its module that it uses.
-    Its name, comments and docstring play no part.
+    It covers the code, and the constants and functions of its own module that it uses. A list,
+    dict or set counts as a constant if its name is in capitals.
+    The function's name, comments and docstring play no part.
     """
     if (function := load_preprocess(preprocess)) is None:
         return ""
@@ -81,10 +82,11 @@ def _described(value: Any, callers: list[FunctionType]) -> object:
         ):
             code, module = value.__code__, value.__globals__
             constants = [None if x is value.__doc__ else x for x in code.co_consts]
-            # What a function can append to, such as a log, is no part of what it computes.
             outer = {name: module[name] for name in _names_in(code) & module.keys()}
             outer |= inspect.getclosurevars(value).nonlocals
-            outer = {name: x for name, x in outer.items() if not isinstance(x, list | dict | set)}
+            # A log or a cache changes as the function runs. A constant, like STOP_WORDS, does not.
+            changing = {n for n, x in outer.items() if isinstance(x, list | dict | set)}
+            outer = {n: x for n, x in outer.items() if n not in changing or n.isupper()}
             parts = [code.replace(co_consts=tuple(constants)), sorted(outer.items())]
             return each([*parts, value.__defaults__, value.__kwdefaults__], [*callers, value])
         case _ if not callers and hasattr(value, "__wrapped__"):  # by functools.cache, for one

@@ -27,7 +27,7 @@ def summary(run: Run) -> Iterator[RenderableType]:
     yield plain(f"{settings['model']} on {files_named(settings['corpus'])}", "bold")
     yield plain(
         f"{counts['texts']:,} texts of mean length {settings['mean_length']}, "
-        f"{counts['skipped']:,} rows skipped, {seconds:,.0f} s"
+        f"{counts['skipped']:,} row{'s' * (counts['skipped'] != 1)} skipped, {seconds:,.0f} s"
     )
     if options := options_of(run):
         yield plain(" ".join(map(" ".join, options.items())), "dim")

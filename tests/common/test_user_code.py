@@ -53,8 +53,9 @@ def test_every_kind_of_callable_is_told_apart():
     [
         "def stem(word): return word[:N]\ndef clean(text): return ' '.join(stem(w) for w in text)",
         "import functools\n@functools.cache\ndef clean(text): return text[:N]",
+        "STOP = {'a', N}\ndef clean(text): return '' if text in STOP else text",
     ],
 )
-def test_an_edit_shows_inside_a_generator_and_behind_a_cache(source):
+def test_an_edit_shows_inside_a_generator_behind_a_cache_and_in_a_stop_list(source):
     first, again, edited = (fingerprint(source.replace("N", length)) for length in "334")
     assert first == again != edited
