@@ -14,6 +14,7 @@ from ..analysis.shard_files import ShardFiles
 from ..common import UserError
 from ..common.arrays import finite_or_null
 from ..common.progress import note
+from ..common.threads import cores
 from ..concepts.candidates import find_candidates
 from ..concepts.matcher import Matcher
 from ..concepts.morphemes import FEW_WORD_TYPES, load_morphemes, train_morphemes
@@ -30,6 +31,7 @@ Replication = tuple[int, int]
 """The length at which a replicated text is cut, and its number of copies, or 0 to fill that."""
 
 SWEEP_SHARD = 512  # texts. It is part of the stored format: see `_activations` in schema.sql.
+ACTIVATIONS_PER_CORE = 2**25  # in the shards that are in hand
 SWEEP_PIECE = 240  # units, whose rows for a shard fill one of DuckDB's row groups
 
 
@@ -53,6 +55,12 @@ def replication_for(model: Model, mean_length: int, repeats: int) -> Replication
 def replicas_of(inference: Inference, concepts: Sequence[str], replication: Replication) -> Tokens:
     texts = repeat(concepts, inference.model.tokenizer, *replication)
     return inference.encode(texts, replication[0])
+
+
+def sweeps_at_once(layers: Sequence[Layer]) -> int:
+    """How many shards a process may have in hand. One of 130,000 units takes half a gigabyte."""
+    shard = SWEEP_SHARD * sum(layer.units for layer in layers)
+    return max(ACTIVATIONS_PER_CORE * cores() // shard, 2)
 
 
 def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:

@@ -11,7 +11,9 @@ from .model import INPUT, Model
 def token_embeddings(model: Model) -> Floats | None:
     """[tokens, width]: the table in which the model looks up its ids, if one can be found."""
     if model.recipe is not None:
-        return None
+        from .pytorch.loader import embedding_table
+
+        return embedding_table(model)
     graph = model.stored_graph().graph
     constants, producers = constants_of(graph), producers_of(graph)
     for node in graph.node:

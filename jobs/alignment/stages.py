@@ -88,6 +88,7 @@ _SWEEP = ShardedStage(
     noun="texts",
     shard_size=tasks.SWEEP_SHARD,
     task=lambda job: partial(tasks.sweep, layers=job.layers),
+    at_once=lambda job: tasks.sweeps_at_once(job.layers),
     streams=True,
 )
 _SWEEP_TO_FILES = replace(_SWEEP, writes=("_shard_files",), task=_sweep_to_file)

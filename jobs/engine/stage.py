@@ -112,6 +112,7 @@ class ShardedStage(Stage):
     noun: str  # what an item is
     shard_size: int
     task: Callable[[Job], Task]
+    at_once: Callable[[Job], int | None] = lambda _: None  # as in `Executor.map`
     work: str = ""  # the query of its items, if that has another name
     derived: Callable[[Job], Mapping[str, object]] = lambda _: {}  # from the model, for that query
 
@@ -146,7 +147,9 @@ class ShardedStage(Stage):
         items = "SELECT * EXCLUDE (item) FROM work WHERE item >= ? AND item < ? ORDER BY item"
         shards = (database.query(items, shard * size, (shard + 1) * size) for shard in left)
         with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:
-            for shard, rows in zip(left, job.executor.map(self.task(job), shards), strict=True):
+            for shard, rows in zip(
+                left, job.executor.map(self.task(job), shards, self.at_once(job)), strict=True
+            ):
                 with database.transaction():
                     self.store(job, rows)
                     database.execute("INSERT INTO _shards VALUES (?, ?, ?)", self.name, shard, size)
