@@ -46,9 +46,9 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "bytenet": Case("bytenet", slice(None), "block", 32_768, 27),
+    "bytenet": Case("bytenet", slice(None), "block", 16_384, 27),
     "bytenet-last": Case("bytenet", slice(-1, None), "block", 65_536, 27),
-    "llama": Case("llama", slice(None), "ffn", 4096, 100),
+    "llama": Case("llama", slice(None), "ffn", 2048, 100),
     "llama-residual": Case("llama", slice(3, None, 4), "residual", 8192, 100),
 }
 

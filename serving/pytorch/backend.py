@@ -98,7 +98,7 @@ class TorchBackend:
             return results, None
         results = {name: tensor.to("cpu", non_blocking=True) for name, tensor in results.items()}
         copied = Event(blocking=True)
-        copied.record()
+        copied.record(torch.cuda.current_stream(self._device))
         return results, copied
 
     def _tokens_that_fit(self) -> int:

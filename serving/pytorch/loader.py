@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from rich.filesize import decimal
 from safetensors.torch import load_file
-from torch import Tensor, nn
-from torch.nn.utils import parametrize
+from torch import nn
 
 from ...common import UserError
 from ...common.arrays import Floats
@@ -20,6 +19,7 @@ from .recipe import FACTORY, TRANSFORMERS, Recipe
 from .trust import refusal
 from .twin import draw_weights
 from .weights import STATE
+from .widening import widen_on_use
 
 HALVES = (torch.bfloat16, torch.float16)
 LARGE = 2**28  # parameters, which take a gigabyte in float32
@@ -102,27 +102,11 @@ def load_transformer(
         module = load_pretrained(config, saved, **options)
         # A constant that the model has worked out in half precision cannot be made exact again.
         if not any(buffer.dtype in HALVES for buffer in module.buffers()):
-            _widen_on_use(module)
+            widen_on_use(module)
             return with_padding_id(module)
         del module
     _require_memory(config.name_or_path, parameters, dtype)
     return with_padding_id(load_pretrained(config, dtype, **options))
-
-
-class _Widened(nn.Module):
-    def forward(self, weight: Tensor) -> Tensor:
-        return weight.float()
-
-
-def _widen_on_use(module: nn.Module) -> None:
-    for part in list(module.modules()):
-        for name, weight in list(part.named_parameters(recurse=False)):
-            if type(part) is nn.Embedding:  # only the rows that a batch needs
-                part.register_forward_hook(lambda _, __, rows: rows.float())
-            elif weight.dim() > 1:
-                parametrize.register_parametrization(part, name, _Widened(), unsafe=True)
-            else:
-                weight.data = weight.data.float()
 
 
 def _require_memory(name: str, parameters: int, dtype: torch.dtype) -> None:

@@ -11,13 +11,15 @@ import pytest
 import factories
 from architectures import save_model, tiny_model
 from servers import BIN, Triton, descendants, running, wait_for
-from support import ALPHABET, assert_same_tables, query, small_corpus
+from support import ALPHABET, assert_same_rows, assert_same_tables, query, small_corpus
 from unitgloss import diagnostics, jobs
 from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs.executors.ray_cluster import one_machine_settings
 from unitgloss.report import report
 from unitgloss.serving import trace
+from unitgloss.serving.embeddings import token_embeddings
+from unitgloss.serving.model import load_model
 
 pytestmark = pytest.mark.slow
 OPTIONS = {"parser": "ngram", "top_k": 3}
@@ -89,6 +91,17 @@ def test_a_language_model_is_scored_and_probed_as_on_onnx(repository, tmp_path):
     assert query(tmp_path / "torch.duckdb", scores) == query(db, scores) != []
     with pytest.raises(UserError, match="has no gates or states"):
         diagnostics.decompose(repository / "torch/llama", "the old river", tmp_path / "d.duckdb")
+
+
+def test_a_language_model_is_glossed_as_on_onnx(repository, tmp_path):
+    runs = [tmp_path / "torch.duckdb", tmp_path / "onnx.duckdb"]
+    for db in runs:
+        jobs.gloss(repository / db.stem / "llama", small_corpus(150), db, layers="ffn0", terms=2)
+    models = [load_model(repository / db.stem / "llama") for db in runs]
+    np.testing.assert_array_equal(*map(token_embeddings, models))
+    ours, onnx = (query(db, "SELECT unit, gloss, r FROM glosses ORDER BY unit") for db in runs)
+    assert any(gloss for _, gloss, _ in ours)
+    assert_same_rows(ours, onnx)
 
 
 def test_triton_serves_one_copy_of_each_model(
