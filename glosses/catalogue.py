@@ -4,8 +4,10 @@ Each kind has a quota, filled with its commonest terms. So the memory of a job d
 the corpus, and a unit's gloss does not depend on which other units are glossed.
 """
 
-from collections import Counter, defaultdict
+import heapq
+from collections import Counter
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
@@ -21,14 +23,14 @@ MOST_TOKENS = 8192
 MOST_PARTS = 2560
 MOST_PAIRS = 1024
 MOST_NEAR = 512
-NEAR_CLASSES = 256  # the size of those that `near` may name
-NEIGHBOURS = {1: (1024, 256, 96), 2: (256, 64, 0)}  # by distance: tokens, classes' size, parts
+MOST_ADJACENT, MOST_SECOND = 1024, 256  # tokens that may be named 1 and 2 places away
+MOST_INITIALS = 64  # beginnings of the next word
 FIRST_FEW = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512)
 LAST_FEW = (1, 2, 4, 8)
 
 # A part or a class is no term if it is little more than one token: "ends with heir" is "their".
 FEWEST_MEMBERS = {CLASS: 2} | dict.fromkeys(PARTS, 3)
-LARGEST_SHARE = 0.8
+LEAST_OF_OTHERS = 0.2  # the share of its sites that its commonest token must leave
 
 
 def commonest_tokens(sites: Sites) -> Counter[str]:
@@ -41,25 +43,17 @@ def commonest_tokens(sites: Sites) -> Counter[str]:
 
 def choose_terms(sites: Sites, classes: Classes, causal: bool) -> Terms:
     """The terms for a corpus of which these are fitting sites. If `causal`, none looks ahead."""
-    members: defaultdict[Trait, dict[str, int]] = defaultdict(dict)
-    for token, count in zip(sites.tokens, np.bincount(sites.token).tolist(), strict=True):
-        for trait in traits_of(token, classes):
-            spellings = members[trait]
-            spellings[token.spelling] = spellings.get(token.spelling, 0) + count
+    members = _members(sites, classes)
     counts = {trait: sum(spellings.values()) for trait, spellings in members.items()}
 
     # A token that has only one spelling needs no term beside that of its form.
-    table = {
-        spelling: form
-        if len(members[form := (FORM, form_of(spelling))]) == 1
-        else (EXACT, spelling)
-        for spelling in commonest_tokens(sites)
-    }
+    forms = {spelling: (FORM, form_of(spelling)) for spelling in commonest_tokens(sites)}
+    table = {x: form if len(members[form]) == 1 else (EXACT, x) for x, form in forms.items()}
     ranked = sorted((x for x in counts if counts[x] >= FEWEST_SITES), key=lambda x: -counts[x])
-    forms = {(FORM, form_of(spelling)) for spelling in table}
-    parts = [trait for trait in ranked if trait[0] in PARTS and _is_varied(trait, members[trait])]
-    wanted = {*table.values(), *forms, *_distinct(parts, members)[:MOST_PARTS]}
-    wanted |= {x for x in ranked if x[0] == SHAPE or (x[0] == CLASS and _is_varied(x, members[x]))}
+    varied = [x for x in ranked if x[0] in FEWEST_MEMBERS and _is_varied(x, members[x])]
+    parts = _distinct([trait for trait in varied if trait[0] in PARTS], members)
+    wanted = {*table.values(), *forms.values(), *parts[:MOST_PARTS]}
+    wanted |= {x for x in varied if x[0] == CLASS} | {x for x in ranked if x[0] == SHAPE}
     usable = [trait for trait in ranked if trait in wanted]
     traits = usable + [trait for trait in table.values() if counts[trait] < FEWEST_SITES]
 
@@ -76,14 +70,33 @@ def choose_terms(sites: Sites, classes: Classes, causal: bool) -> Terms:
     )
 
 
+def _members(sites: Sites, classes: Classes) -> dict[Trait, dict[str, int]]:
+    """For each trait that might become a term, the spellings that have it, with their sites.
+
+    Of the parts, those are the ones that the most tokens have.
+    """
+    traits = [traits_of(token, classes) for token in sites.tokens]
+    tokens = Counter(chain.from_iterable(traits))
+    parts = heapq.nlargest(
+        2 * MOST_PARTS, (x for x in tokens if x[0] in PARTS), key=tokens.__getitem__
+    )
+    common = [[(EXACT, x), (FORM, form_of(x))] for x in commonest_tokens(sites)]
+    others = (trait for trait in tokens if trait[0] in (CLASS, SHAPE))
+    members: dict[Trait, dict[str, int]] = {trait: {} for trait in chain(*common, others, parts)}
+    for token, own, count in zip(
+        sites.tokens, traits, np.bincount(sites.token).tolist(), strict=True
+    ):
+        for spellings in map(members.get, own):
+            if spellings is not None:
+                spellings[token.spelling] = spellings.get(token.spelling, 0) + count
+    return members
+
+
 def _is_varied(trait: Trait, spellings: dict[str, int]) -> bool:
-    if len(spellings) < FEWEST_MEMBERS[trait[0]]:
-        return False
-    forms: Counter[str] = Counter()
-    for spelling, count in spellings.items():
-        forms[form_of(spelling)] += count
-    enough = len(forms) >= FEWEST_MEMBERS[trait[0]]
-    return enough and max(forms.values()) <= LARGEST_SHARE * forms.total()
+    commonest = form_of(max(spellings, key=spellings.__getitem__))
+    others = [count for spelling, count in spellings.items() if form_of(spelling) != commonest]
+    enough = len(others) + 1 >= FEWEST_MEMBERS[trait[0]]
+    return enough and sum(others) >= LEAST_OF_OTHERS * sum(spellings.values())
 
 
 def _distinct(parts: list[Trait], members: dict[Trait, dict[str, int]]) -> list[Trait]:
@@ -104,20 +117,8 @@ def _context(sites: Sites, traits: list[Trait], usable: int, causal: bool) -> di
     def tokens(most: int) -> list[int]:
         return commonest(most, lambda kind, _: kind == FORM)
 
-    def neighbours(distance: int, nearer_end: str) -> list[int]:
-        most_tokens, size, most_parts = NEIGHBOURS[distance]
-        return [
-            *tokens(most_tokens),
-            *commonest(usable, lambda kind, name: kind == CLASS and size_of(name) <= size),
-            *commonest(usable, lambda kind, _: kind == SHAPE),
-            *commonest(most_parts, lambda kind, _: kind == nearer_end),
-        ]
-
-    def around() -> list[int]:
-        sized = commonest(
-            usable, lambda kind, name: kind == CLASS and size_of(name) == NEAR_CLASSES
-        )
-        return [*tokens(MOST_NEAR), *sized]
+    def classes(*sizes: int) -> list[int]:
+        return commonest(usable, lambda kind, name: kind == CLASS and size_of(name) in sizes)
 
     def pairs(relation: str) -> Integers:
         words = word_traits(sites.tokens, {trait: n for n, trait in enumerate(traits[:usable])})
@@ -127,19 +128,25 @@ def _context(sites: Sites, traits: list[Trait], usable: int, causal: bool) -> di
         kept = np.sort(codes[order[counts[order] >= FEWEST_SITES]])
         return np.stack(np.divmod(kept, len(traits)), axis=1)
 
+    shapes = commonest(usable, lambda kind, _: kind == SHAPE)
+    adjacent = [*tokens(MOST_ADJACENT), *classes(16, 64, 256), *shapes]
+    second = [*tokens(MOST_SECOND), *classes(64)]
+    near = [*tokens(MOST_NEAR), *classes(256)]
     context = {
         relations.FIRST: [few for few in FIRST_FEW if few < sites.counts.max()],
-        relations.AFTER: neighbours(1, ENDS),
-        relations.SECOND_AFTER: neighbours(2, ENDS),
+        relations.AFTER: adjacent,
+        relations.SECOND_AFTER: second,
         relations.ENDS_PAIR: pairs(relations.ENDS_PAIR),
-        relations.SOON_AFTER: around(),
+        relations.SOON_AFTER: near if causal else tokens(MOST_NEAR),
     }
     if not causal:
+        initials = commonest(MOST_INITIALS, lambda kind, part: kind == STARTS and len(part) == 1)
         context |= {
             relations.LAST: LAST_FEW,
-            relations.BEFORE: neighbours(1, STARTS),
-            relations.SECOND_BEFORE: neighbours(2, STARTS),
+            relations.BEFORE: [*adjacent, *initials],
+            relations.SECOND_BEFORE: second,
             relations.STARTS_PAIR: pairs(relations.STARTS_PAIR),
-            relations.NEAR: around(),
+            relations.BESIDE: near,
+            relations.NEAR: near,
         }
     return {name: np.array(values, np.int64) for name, values in context.items() if len(values)}

@@ -9,25 +9,38 @@ from ..common.arrays import Integers
 from .sites import Sites
 from .terms import Terms
 
-BANDS = 6
+DENSE_TERMS = 128
+BANDS = 4
 
 Counts = NDArray[np.int32]
 
 
 def count_pairs(terms: Terms, sites: Sites) -> tuple[Counts, Counts]:
     """The cells of a `Gram` of the usable terms to which these sites add, and how much."""
-    matrix = terms.matrix(sites)[:, terms.usable].astype(np.int32)
-    by_term, starts = matrix.T.tocsr(), _row_starts(len(terms.usable)).astype(np.int32)
-    # In bands of rows, each of which stops at the diagonal. That saves nearly half of the work.
-    ends = np.searchsorted(by_term.indptr, np.linspace(0, matrix.nnz, BANDS + 1)[1:-1])
+    by_term = terms.matrix(sites).T.tocsr()[terms.usable]
+    order = np.argsort(-np.diff(by_term.indptr), kind="stable").astype(np.int32)
+    starts = _row_starts(len(order)).astype(np.int32)
     cells, counts = [], []
-    for first, end in pairwise([0, *ends, len(starts)]):
-        band = by_term[first:end] @ matrix[:, :end]
-        rows = np.arange(first, end, dtype=np.int32).repeat(np.diff(band.indptr))
-        lower = rows >= band.indices
-        cells.append((starts.take(rows) + band.indices.astype(np.int32, copy=False))[lower])
+
+    # Most pairs have one of the few commonest terms, for which a dense product is much faster.
+    common, rare = order[:DENSE_TERMS], np.sort(order[DENSE_TERMS:])
+    products = by_term[order].tocsc() @ by_term[common].T.toarray(order="C")
+    products[: len(common)] = np.tril(products[: len(common)])
+    row, column = found = np.nonzero(products)
+    first, second = order[row], common[column]
+    cells.append(starts[np.maximum(first, second)] + np.minimum(first, second))
+    counts.append(products[found])
+
+    # The rest go in bands of rows, each of which stops at the diagonal.
+    by_term = by_term[rare]
+    ends = np.searchsorted(by_term.indptr, np.linspace(0, by_term.nnz, BANDS + 1)[1:-1])
+    for begin, end in pairwise([0, *ends, len(rare)]):
+        band = by_term[begin:end] @ by_term[:end].T.tocsr()
+        first, second = rare[begin:end].repeat(np.diff(band.indptr)), rare.take(band.indices)
+        lower = first >= second
+        cells.append((starts.take(first) + second)[lower])
         counts.append(band.data[lower])
-    return np.concatenate(cells), np.concatenate(counts)
+    return np.concatenate(cells), np.concatenate(counts).astype(np.int32)
 
 
 class Gram:

@@ -6,11 +6,10 @@ It needs no activation, only their sums: XᵀX from `Gram`, and XᵀA for a bloc
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..common.arrays import Doubles, Floats, Integers
 from .gram import Gram
-from .terms import FEWEST_SITES, HERE, NO_TERM, Terms
+from .terms import AFTER, BEFORE, FEWEST_SITES, HERE, NO_TERM, Terms
 from .traits import FORM
 from .wording import ease_of
 
@@ -18,7 +17,10 @@ MOST_TERMS = 30  # judging gives each a bit of one integer
 RIDGE = 2.0  # in sites: a term with this many would keep half of its weight
 SEARCHED = 768  # of a unit's best single terms
 LONGEST_LIST = 8  # tokens
+LISTED = (HERE, AFTER, BEFORE)  # the relations that may name a list of tokens
 LIST_EASE = 0.6
+LIST_DEVIATIONS = 1.0  # a token of a list must raise the unit by this many standard deviations
+LEAST_SPREAD = 0.1  # in sites: a term with less that is new is a sum of the chosen ones
 LEAST_GAIN = 1e-4  # of a unit's variance: a term that explains less is left out
 
 
@@ -39,121 +41,101 @@ class Selector:
         self._usable, self._gram, self._sites = terms.usable, gram, sites
         every = np.arange(len(terms.usable))
         self._counts = gram.between(every, every).astype(np.float64)
+        self._spreads = self._counts - self._counts**2 / sites  # sums of squares about the mean
         listed = [terms.listed[index] for index in terms.usable]
         common = self._counts >= FEWEST_SITES
         self._ease = np.array([ease_of(term, terms) for term in listed]) * common
-        tokens = [x.relation == HERE and terms.traits[x.value][0] == FORM for x in listed]
-        self._tokens = np.flatnonzero(common & np.array(tokens, bool))
+        tokens = [x.relation in LISTED and terms.traits[x.value][0] == FORM for x in listed]
+        relations = np.array([term.relation for term in listed])
+        self._listable = [common & tokens & (relations == each) for each in LISTED if listed]
 
     def select(self, sums: Floats, means: Doubles, variances: Doubles, ranks: int) -> Rules:
         """Up to `ranks` terms for each unit. `sums` is XᵀA, as [terms, units].
 
-        Each step adds the term whose part that is new would lower the error most.
+        Each step adds the term, or the list, that would lower the remaining error most.
         """
-        units = np.arange(len(means))
-        members = np.full((len(units), ranks, LONGEST_LIST), NO_TERM)
+        count, units = len(means), np.arange(len(means))[:, None]
+        members = np.full((count, ranks, LONGEST_LIST), NO_TERM)
         if not len(self._usable):
-            return Rules(members, np.zeros((len(units), ranks, ranks)))
-        pool = self._pool(sums[self._usable].T - np.outer(means, self._counts))
-        covariances, spreads = pool.covariances.copy(), self._spread(pool.counts)
-        least = LEAST_GAIN * variances * self._sites
+            return Rules(members, np.zeros((count, ranks, ranks)))
+        covariances = sums[self._usable].T - np.outer(means, self._counts)
+        pool = _largest(covariances**2 * (self._ease / (self._spreads + RIDGE)), SEARCHED)
+        ease, listable = self._ease[pool], [each[pool] for each in self._listable]
+        deviations = np.sqrt(variances)[:, None]
 
-        # A Cholesky factor, which grows by a row at each step: every candidate's coordinates along
-        # the directions that the chosen terms span.
-        factor = np.zeros((len(units), ranks, covariances.shape[1]))
-        chosen = np.zeros((len(units), ranks), np.int64)
-        going = variances > 0
+        # Of each candidate, these describe the part that the chosen terms do not yet account for.
+        covariances, spreads = covariances[units, pool], self._spreads[pool]
+        # Each step adds a direction at right angles to the earlier ones, as in a QR decomposition.
+        along = np.zeros((count, ranks, pool.shape[1]))  # the candidates, along each direction
+        chosen_along, unit_along = np.zeros((count, ranks, ranks)), np.zeros((count, ranks))
+        least = np.where(variances > 0, LEAST_GAIN * variances * self._sites, np.inf)
         for rank in range(ranks):
-            gains = covariances**2 / (spreads + RIDGE) * pool.ease * (spreads > 0.1)
-            best = chosen[:, rank] = gains.argmax(axis=1)
-            if not (going := going & (gains[units, best] > least)).any():
+            gains = covariances**2 / (spreads + RIDGE) * (spreads > LEAST_SPREAD)
+            chosen = np.full((count, LONGEST_LIST), NO_TERM)
+            chosen[:, 0], gain = (gains * ease).argmax(axis=1), (gains * ease).max(axis=1)
+            raising = gains * (covariances > LIST_DEVIATIONS * deviations * spreads)
+            for allowed in listable:
+                tokens, together = _best_list(raising * allowed, covariances, spreads)
+                better = together * LIST_EASE > gain
+                chosen[better], gain[better] = tokens[better], together[better] * LIST_EASE
+            chosen[gain <= least] = NO_TERM
+            if not (inside := chosen != NO_TERM).any():
                 break
-            members[going, rank] = pool.members_of(best)[going]
-            row = self._together(pool, best)
-            row -= np.einsum("uk,ukc->uc", factor[units, :rank, best], factor[:, :rank])
-            scale = going / np.sqrt(spreads[units, best].clip(0.1))
-            row *= scale[:, None]
-            factor[:, rank] = row
-            covariances -= row * (covariances[units, best] * scale)[:, None]
+            for allowed in listable:  # a gloss has one list of each kind at most
+                allowed[inside[:, 1] & allowed[units[:, 0], chosen[:, 0]]] = False
+            members[:, rank] = np.where(inside, self._usable[pool[units, chosen]], NO_TERM)
+
+            # No two tokens of a list hold at one site, so the list is the sum of its members.
+            earlier = np.einsum("umk,um->uk", along[units, :rank, chosen], inside)
+            row = self._products(pool, chosen) - np.einsum("uk,ukc->uc", earlier, along[:, :rank])
+            length = np.sqrt((row[units, chosen] * inside).sum(axis=1).clip(LEAST_SPREAD))
+            along[:, rank] = row = row / length[:, None]
+            chosen_along[:, :rank, rank], chosen_along[:, rank, rank] = (
+                earlier,
+                length * inside[:, 0],
+            )
+            unit_along[:, rank] = (covariances[units, chosen] * inside).sum(axis=1) / length
+            covariances -= row * unit_along[:, rank, None]
             spreads -= row**2
-
-        used = members[:, :, 0] != NO_TERM
-        factor = np.take_along_axis(factor, chosen[:, None], axis=2) * used[:, None]
-        targets = np.take_along_axis(pool.covariances, chosen, axis=1) * used
-        weights = _ridge_weights(factor.transpose(0, 2, 1) @ factor, targets)
-        return Rules(np.where(members == NO_TERM, NO_TERM, self._usable[members]), weights)
-
-    def _spread(self, counts: Doubles) -> Doubles:
-        """The sum of squares about its mean of a term that holds at so many sites."""
-        return counts - counts**2 / self._sites
-
-    def _pool(self, covariances: Doubles) -> "_Pool":
-        gains = covariances**2 * (self._ease / (self._spread(self._counts) + RIDGE))
-        searched = min(SEARCHED, gains.shape[1])
-        singles = np.sort(np.argpartition(gains, -searched, axis=1)[:, -searched:], axis=1)
-        lists = self._lists(covariances, gains)
-        inside = lists != NO_TERM
-        of_lists = (np.take_along_axis(covariances, lists, axis=1) * inside).sum(axis=1)
-        return _Pool(
-            singles,
-            lists,
-            np.column_stack([np.take_along_axis(covariances, singles, axis=1), of_lists]),
-            np.column_stack([self._counts[singles], (self._counts[lists] * inside).sum(axis=1)]),
-            np.column_stack([self._ease[singles], LIST_EASE * (inside.sum(axis=1) > 1)]),
+        transposed = chosen_along.transpose(0, 2, 1)
+        return Rules(
+            members, _ridge_weights(transposed @ chosen_along, transposed @ unit_along[:, :, None])
         )
 
-    def _lists(self, covariances: Doubles, gains: Doubles) -> Integers:
-        """For each unit, the few tokens that predict it best when they share one weight."""
-        lists = np.full((len(covariances), LONGEST_LIST), NO_TERM)
-        if not (most := min(4 * LONGEST_LIST, len(self._tokens))):
-            return lists
-        raising = (gains * (covariances > 0))[:, self._tokens]
-        tokens = self._tokens[np.sort(np.argpartition(raising, -most, axis=1)[:, -most:], axis=1)]
-        covariances, counts = np.take_along_axis(covariances, tokens, axis=1), self._counts[tokens]
-        units = np.arange(len(lists))
-        covariance, count, gain = np.zeros((3, len(lists), 1))
-        free = covariances > 0
-        for place in range(LONGEST_LIST):
-            longer = (covariance + covariances) ** 2 / (self._spread(count + counts) + RIDGE) * free
-            best = longer.argmax(axis=1)
-            better = longer[units, best] > gain[:, 0]
-            lists[better, place] = tokens[units, best][better]
-            free[units, best] = False
-            free &= better[:, None]
-            covariance = covariance + covariances[units, best, None]
-            count, gain = count + counts[units, best, None], longer[units, best, None]
-        return lists
-
-    def _together(self, pool: "_Pool", best: Integers) -> Doubles:
-        """[units, candidates]: the centred products of each unit's `best` with its candidates."""
-        members = pool.members_of(best)
-        terms = np.column_stack([pool.singles, pool.lists.clip(0)])
-        counts = self._gram.between(members[:, :1].clip(0), terms).astype(np.float64)
-        for column in members.T[1:]:  # no two tokens of a list hold at one site, so counts add up
-            rows = np.flatnonzero(column != NO_TERM)
-            counts[rows] += self._gram.between(column[rows, None], terms[rows])
-        last = pool.singles.shape[1]
-        counts[:, last] = (counts[:, last:] * (pool.lists != NO_TERM)).sum(axis=1)
-        own = np.take_along_axis(pool.counts, best[:, None], axis=1)
-        return counts[:, : last + 1] - own / self._sites * pool.counts
+    def _products(self, pool: Integers, chosen: Integers) -> Doubles:
+        """[units, candidates]: centred XᵀX, between each unit's `chosen` and its candidates."""
+        products = np.zeros(pool.shape)
+        for column in chosen.T:
+            units = np.flatnonzero(column != NO_TERM)
+            term, others = pool[units, column[units], None], pool[units]
+            expected = self._counts[term] / self._sites * self._counts[others]
+            products[units] += self._gram.between(term, others) - expected
+        return products
 
 
-class _Pool(NamedTuple):
-    """Each unit's candidates: its best single terms, and then its list of tokens."""
+def _best_list(gains: Doubles, covariances: Doubles, spreads: Doubles) -> tuple[Integers, Doubles]:
+    """Each unit's few candidates that do best with one weight between them, and their gain.
 
-    singles: Integers  # [units, candidates - 1]
-    lists: Integers  # [units, LONGEST_LIST]
-    covariances: Doubles  # [units, candidates], as are the rest: summed over sites, with the unit
-    counts: Doubles
-    ease: Doubles
+    Only those with a gain of their own are tried. The gain is 0 unless there are several.
+    """
+    units = np.arange(len(gains))[:, None]
+    tried = _largest(gains, LONGEST_LIST)
+    covariances, spreads = covariances[units, tried], spreads[units, tried]
+    means = np.where(gains[units, tried] > 0, covariances / (spreads + RIDGE), 0)
+    order = np.argsort(-means, axis=1, kind="stable")
+    together = covariances[units, order].cumsum(axis=1) ** 2 * (means[units, order] > 0)
+    together /= spreads[units, order].cumsum(axis=1) + RIDGE
+    together[:, 0] = 0
+    lists = np.full((len(gains), LONGEST_LIST), NO_TERM)
+    inside = np.arange(tried.shape[1]) <= together.argmax(axis=1)[:, None]
+    lists[:, : tried.shape[1]] = np.where(inside, tried[units, order], NO_TERM)
+    return lists, together.max(axis=1)
 
-    def members_of(self, candidates: Integers) -> Integers:
-        """[units, LONGEST_LIST]: the terms of one candidate of each unit."""
-        members = self.lists.copy()
-        single: NDArray[np.bool_] = candidates < self.singles.shape[1]
-        members[single] = NO_TERM
-        members[single, 0] = self.singles[single, candidates[single]]
-        return members
+
+def _largest(values: Doubles, most: int) -> Integers:
+    """The columns of each row's largest values, in increasing order."""
+    most = min(most, values.shape[1])
+    return np.sort(np.argpartition(values, -most, axis=1)[:, -most:], axis=1)
 
 
 def _ridge_weights(products: Doubles, targets: Doubles) -> Doubles:
@@ -161,4 +143,4 @@ def _ridge_weights(products: Doubles, targets: Doubles) -> Doubles:
     ranks = targets.shape[1]
     inverse = np.linalg.inv(np.linalg.cholesky(products + RIDGE * np.eye(ranks)))
     # The factor of a prefix is a corner of the whole one, and so is its inverse.
-    return np.cumsum(inverse * (inverse @ targets[:, :, None]), axis=1)
+    return np.cumsum(inverse * (inverse @ targets), axis=1)

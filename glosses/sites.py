@@ -4,6 +4,7 @@ A site is a token of a word or subword model, or a word or punctuation mark of a
 characters or bytes.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,8 @@ from ..text.tokenizers import SubwordTokenizer, Tokenizer
 from ..text.tokenizers.tokens import lengths_of
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD = regex.compile(rf"[0-9A-Za-z]+(?!\w)|[^\W{_UNSPACED}]+|\S\p{{M}}*")
+_WORD = regex.compile(rf"\s*(?:[^\W{_UNSPACED}]+|\S\p{{M}}*)")
+_ASCII_WORD = re.compile(r"\s*(?:\w+|\S)", re.ASCII)  # the same, several times as fast
 
 
 class Token(NamedTuple):
@@ -73,49 +75,58 @@ class SiteReader:
             self.spellings = None
 
     def read(self, texts: Sequence[str]) -> Sites:
-        found = [self._subwords(text) if self.spellings else self._words(text) for text in texts]
-        tokens, spans, inputs = zip(*found, strict=True)
-        numbers: dict[tuple[str, bool], int] = {}
-        token = [numbers.setdefault(each, len(numbers)) for each in chain.from_iterable(tokens)]
-        return Sites(
-            [Token(*each) for each in numbers],
-            np.array(token, np.int64),
-            np.concatenate(spans),
-            np.concatenate(inputs),
-            lengths_of(tokens),
-        )
+        return self._subwords(texts, self.spellings) if self.spellings else self._words(texts)
 
     def count(self, texts: Sequence[str]) -> Integers:
         """How many sites each text has."""
         if self.spellings:
             return self.tokenizer.encode(texts, self.limit).lengths
-        return lengths_of([WORD.findall(text, 0, self._inputs(text)[-1] + 1) for text in texts])
+        return lengths_of([_words_of(text[: self._inputs(text)[-1] + 1]) for text in texts])
 
-    def _subwords(self, text: str) -> tuple[list[tuple[str, bool]], Integers, Integers]:
-        assert self.spellings and isinstance(self.tokenizer, SubwordTokenizer)
-        ids, spans = self.tokenizer.ids_and_spans(text, self.limit)
-        tokens = []
-        for token, span in zip(ids, spans, strict=True):
-            start, stop = span
-            if stop - start > 1 and text[start] == " ":
-                span[0] = start + 1
-            continues = start > 0 and text[start - 1 : start + 1].isalnum()
-            tokens.append((self.spellings[token], continues))
-        return tokens, spans, np.arange(len(ids))
+    def _subwords(self, texts: Sequence[str], spellings: Sequence[str]) -> Sites:
+        assert isinstance(self.tokenizer, SubwordTokenizer)
+        ids, spans = zip(*(self.tokenizer.ids_and_spans(x, self.limit) for x in texts), strict=True)
+        counts, (starts, stops) = lengths_of(ids), np.concatenate(spans).T
+        # Some tokenizers count the space before a token as part of it.
+        joined = np.array([" " + " ".join(texts) + " "]).view("U1")
+        at = starts + (np.cumsum(lengths_of(texts) + 1) - lengths_of(texts)).repeat(counts)
+        continues = np.char.isalnum(joined[at - 1]) & np.char.isalnum(joined[at])
+        starts = starts + ((joined[at] == " ") & (stops - starts > 1))
+        codes, token = np.unique(np.concatenate(ids) * 2 + continues, return_inverse=True)
+        tokens = [Token(spellings[code // 2], bool(code % 2)) for code in codes.tolist()]
+        inputs = np.concatenate([np.arange(count) for count in counts])
+        return Sites(tokens, token, np.stack([starts, stops], axis=1), inputs, counts)
 
-    def _words(self, text: str) -> tuple[list[tuple[str, bool]], Integers, Integers]:
-        starts = self._inputs(text)
-        words = list(WORD.finditer(text, 0, starts[-1] + 1))
-        spans = np.array([word.span() for word in words], np.int64).reshape(-1, 2)
-        fold = self.tokenizer.fold
-        tokens = [(fold(word.group()), False) for word in words]
-        return tokens, spans, np.searchsorted(starts, spans[:, 0])
+    def _words(self, texts: Sequence[str]) -> Sites:
+        inputs = list(map(self._inputs, texts))
+        found = [_words_of(text[: own[-1] + 1]) for text, own in zip(texts, inputs, strict=True)]
+        counts, spaced = lengths_of(found), list(chain.from_iterable(found))
+        written, index = _numbered(spaced)
+        words = [word.lstrip() for word in written]
+        stops = np.cumsum(lengths_of(written)[index])
+        stops -= np.concatenate([[0], stops])[counts.cumsum() - counts].repeat(counts)
+        starts = stops - lengths_of(words)[index]
+        first = map(np.searchsorted, inputs, np.split(starts, counts.cumsum()[:-1]))
+        spellings, token = _numbered(list(map(self.tokenizer.fold, words)))
+        spans = np.stack([starts, stops], axis=1)
+        return Sites([*map(Token, spellings)], token[index], spans, np.hstack([*first]), counts)
 
     def _inputs(self, text: str) -> Integers:
         """The character at which each of the model's own tokens starts."""
         if text.isascii() and not isinstance(self.tokenizer, SubwordTokenizer):
             return np.arange(min(len(text), self.limit))
         return self.tokenizer.spans(text, self.limit)[:, 0]
+
+
+def _words_of(text: str) -> list[str]:
+    """Its words and punctuation marks, each with the space before it."""
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text)
+
+
+def _numbered(strings: list[str]) -> tuple[list[str], Integers]:
+    """The distinct strings, and each one's index among those."""
+    numbers = {string: number for number, string in enumerate(dict.fromkeys(strings))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings))
 
 
 def _are_characters(spellings: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,18 +18,20 @@ from .traits import FORM, Trait, form_of, traits_of
 
 FEWEST_SITES = 4  # of the fitting half, for a term to be used
 NO_TERM = -1
+REMEMBERED_TOKENS = 2**16  # whose traits are not worked out again for each shard
 
 HERE = "here"
 AFTER, SECOND_AFTER = "after", "2 after"
 BEFORE, SECOND_BEFORE = "before", "2 before"
-SOON_AFTER, NEAR = "soon after", "near"
+SOON_AFTER, BESIDE, NEAR = "soon after", "at or beside", "near"
 OFFSETS = {  # where a term looks for its trait
     HERE: (0,),
     AFTER: (-1,),
     SECOND_AFTER: (-2,),
     BEFORE: (1,),
     SECOND_BEFORE: (2,),
-    SOON_AFTER: tuple(range(-6, 0)),
+    SOON_AFTER: tuple(range(-8, 0)),
+    BESIDE: (-1, 0, 1),
     NEAR: tuple(range(-3, 4)),
 }
 ENDS_PAIR, STARTS_PAIR = "ends pair", "starts pair"  # the site and its neighbour are two tokens
@@ -74,7 +77,7 @@ class Terms:
 
     def matrix(self, sites: Sites) -> sparse.csr_array:
         """X, as [sites, terms]: 1 where a term holds."""
-        traits = trait_matrix(sites.tokens, self._numbers, self.classes)
+        traits = self._traits_of(sites.tokens)
         return self._beside_context(traits[sites.token], traits, sites)
 
     def factors(self, sites: Sites) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -82,7 +85,7 @@ class Terms:
 
         In place of the traits, it has a column for each distinct token.
         """
-        traits = trait_matrix(sites.tokens, self._numbers, self.classes)
+        traits = self._traits_of(sites.tokens)
         tokens = indicator(sites.token, len(sites.tokens) + 1)
         rest = sparse.eye_array(len(self) - len(self.traits), dtype=np.float32)
         return self._beside_context(tokens, traits, sites), sparse.block_diag([traits, rest], "csr")
@@ -107,6 +110,20 @@ class Terms:
         matrix.data[:] = 1
         return matrix
 
+    def _traits_of(self, tokens: Sequence[Token]) -> sparse.csr_array:
+        rows = []
+        for token in tokens:
+            if (row := self._remembered.get(token)) is None:
+                row = numbers_of(traits_of(token, self.classes), self._numbers)
+                if len(self._remembered) < REMEMBERED_TOKENS:
+                    self._remembered[token] = row
+            rows.append(row)
+        return trait_matrix(rows, len(self.traits))
+
+    @cached_property
+    def _remembered(self) -> dict[Token, tuple[int, ...]]:
+        return {}
+
     @cached_property
     def _numbers(self) -> dict[Trait, int]:
         return {trait: number for number, trait in enumerate(self.traits)}
@@ -118,15 +135,17 @@ def indicator(columns: Integers, width: int) -> sparse.csr_array:
     return sparse.csr_array((ones, columns, edges), shape=(len(columns), width))
 
 
-def trait_matrix(
-    tokens: Sequence[Token], numbers: dict[Trait, int], classes: Classes
-) -> sparse.csr_array:
-    """[tokens + 1, traits]. The last row is empty, and stands for no token."""
-    rows = [[numbers[x] for x in traits_of(token, classes) if x in numbers] for token in tokens]
+def numbers_of(traits: Sequence[Trait], numbers: dict[Trait, int]) -> tuple[int, ...]:
+    """Those of the traits that have one."""
+    return tuple([number for number in map(numbers.get, traits) if number is not None])
+
+
+def trait_matrix(rows: Sequence[Sequence[int]], traits: int) -> sparse.csr_array:
+    """[tokens + 1, traits], from each token's traits. The last row stands for no token."""
     edges = np.cumsum([0, *map(len, rows), 0], dtype=np.int32)
-    columns = np.array([number for row in rows for number in row], np.int32)
+    columns = np.fromiter(chain.from_iterable(rows), np.int32, edges[-1])
     ones = np.ones(len(columns), np.float32)
-    return sparse.csr_array((ones, columns, edges), shape=(len(tokens) + 1, len(numbers)))
+    return sparse.csr_array((ones, columns, edges), shape=(len(rows) + 1, traits))
 
 
 def word_traits(tokens: Sequence[Token], numbers: dict[Trait, int]) -> Integers:

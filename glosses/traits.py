@@ -1,5 +1,8 @@
 """What can be said of a token by itself: its spelling, parts, classes and shape."""
 
+from functools import cache
+from itertools import repeat
+
 from .classes import Classes
 from .sites import Token
 
@@ -24,21 +27,24 @@ def form_of(spelling: str) -> str:
 def traits_of(token: Token, classes: Classes) -> list[Trait]:
     """Each of them once."""
     form = form_of(token.spelling)
-    ends = range(1, min(len(form), LONGEST_END) + 1)
-    inside = dict.fromkeys(
-        form[start : start + length]
-        for length in range(1, LONGEST_INSIDE + 1)
-        for start in range(min(len(form), LONGEST_SEARCHED) - length + 1)
-    )
+    ends, insides = _slices(min(len(form), LONGEST_SEARCHED))
     return [
         (EXACT, token.spelling),
         (FORM, form),
-        *((STARTS, form[:length]) for length in ends),
-        *((ENDS, form[-length:]) for length in ends),
-        *((CONTAINS, part) for part in inside),
-        *((CLASS, name) for name in classes.get(token.spelling, ())),
-        *((SHAPE, shape) for shape in _shapes_of(token)),
+        *[(STARTS, form[:length]) for length in ends],
+        *[(ENDS, form[-length:]) for length in ends],
+        *zip(repeat(CONTAINS), dict.fromkeys(map(form.__getitem__, insides))),
+        *zip(repeat(CLASS), classes.get(token.spelling, ())),
+        *zip(repeat(SHAPE), _shapes_of(token)),
     ]
+
+
+@cache
+def _slices(length: int) -> tuple[range, list[slice]]:
+    """For a token of this length: the lengths of its prefixes, and the parts inside it."""
+    sizes = range(1, LONGEST_INSIDE + 1)
+    insides = [slice(at, at + size) for size in sizes for at in range(length - size + 1)]
+    return range(1, min(length, LONGEST_END) + 1), insides
 
 
 def _shapes_of(token: Token) -> list[str]:

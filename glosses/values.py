@@ -44,7 +44,10 @@ class Units:
 
     def take(self, columns: Integers) -> Self:
         """Only these columns, which are in increasing order."""
-        names, numbers = self.names[columns], self.numbers[columns]
+        return self.only(self.names[columns], self.numbers[columns])
+
+    def only(self, names: NDArray[np.str_], numbers: Integers) -> Self:
+        """Only the units that have these layers and numbers, which are in order."""
         layers = (replace(x, chosen=tuple(numbers[names == x.name].tolist())) for x in self.layers)
         return replace(self, layers=tuple(layer for layer in layers if layer.chosen))
 

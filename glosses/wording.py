@@ -16,7 +16,7 @@ _KINDS = {
     **dict.fromkeys(PARTS, "part"),
     **dict.fromkeys((relations.AFTER, relations.SECOND_AFTER), "after"),
     **dict.fromkeys((relations.BEFORE, relations.SECOND_BEFORE), "before"),
-    **dict.fromkeys((relations.SOON_AFTER, relations.NEAR), "near"),
+    **dict.fromkeys((relations.SOON_AFTER, relations.BESIDE, relations.NEAR), "near"),
     **dict.fromkeys((relations.ENDS_PAIR, relations.STARTS_PAIR), "pair"),
     **dict.fromkeys((FIRST, LAST), "position"),
     CLASS: "class",
@@ -41,6 +41,7 @@ _EASE = {
     relations.SECOND_BEFORE: 0.93,
     relations.ENDS_PAIR: 0.95,
     relations.STARTS_PAIR: 0.92,
+    relations.BESIDE: 0.93,
     relations.SOON_AFTER: 0.9,
     relations.NEAR: 0.89,
 }
@@ -77,7 +78,7 @@ def describe(members: Sequence[int], terms: Terms) -> tuple[str, str]:
     if relation in (FIRST, LAST):
         few = f"among the {relation} {value} tokens"
         return _KINDS[relation], f"the {relation} token" if value == 1 else few
-    kind, string = terms.traits[value]
+    kind, _ = terms.traits[value]
     *others, last = (terms.names[terms.listed[member].value] for member in members)
     name = f"{', '.join(others)} or {last}" if others else last
     if relation == HERE:
@@ -87,19 +88,20 @@ def describe(members: Sequence[int], terms: Terms) -> tuple[str, str]:
     if relation == relations.STARTS_PAIR:
         return _KINDS[relation], f"{name} before {terms.names[second]}"
     if kind in PARTS:
-        name = _quoted(f"{string}…" if kind == STARTS else f"…{string}")
+        name = f"a word {name}"
     return _KINDS[relation], f"{relation} {name}"
 
 
 def headline(members: Integers, weights: Doubles, terms: Terms) -> str | None:
-    """One unit's first terms in words, each with the sign that it has among them.
+    """One unit's first terms in words, each with its sign given those before it.
 
     A token that only adjusts the weight that it has in a list is not said again.
     """
     shown = [each[each != NO_TERM].tolist() for each in members[:HEADLINE] if each[0] != NO_TERM]
-    listed = {terms.traits[term][1] for each in shown if len(each) > 1 for term in each}
+    in_lists = (terms.listed[term] for each in shown if len(each) > 1 for term in each)
+    listed = {terms.traits[term.value][1] for term in in_lists if term.relation == HERE}
     words = []
-    for each, weight in zip(shown, weights[len(shown) - 1], strict=False):
+    for each, weight in zip(shown, weights.diagonal(), strict=False):
         kind, string = describe(each, terms)
         if kind != "token" or form_of(terms.traits[each[0]][1]) not in listed:
             words.append(f"not {string}" if weight < 0 else string)

@@ -14,6 +14,7 @@ from ...serving.backend import BackendOptions
 from ..engine.budgets import check_disk
 from ..engine.job import Job
 from ..engine.runner import update
+from ..glosses.stages import update_concept_scores
 from ..runs.files import Subject, holds_other, open_job
 from .stages import EXPLAIN, Settings, choose_stages
 
@@ -45,6 +46,7 @@ def run_job(
         if stages[0].state_in(database.settings) != DONE:
             check_disk(database, 0 if sweep_only else settings.top_k)
         update(job, stages)
+        update_concept_scores(job)
         _warn_of_non_finite(database)
         if settings.score == "grounded" and not sweep_only:
             _warn_of_ungrounded(database)

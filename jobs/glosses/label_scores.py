@@ -45,10 +45,10 @@ def score_labels(job: Job, done: int, *, source: str, labels_of: Labels) -> Iter
 
     columns = {name: np.array(values) for name, values in glossed.items()}
     settings = database.stages["glosses"].parameters
-    layers, _ = job.model.select_units(
-        None if settings["units"] else settings["layers"], settings["units"]
+    signed = frozenset(columns["layer"][columns["signed"]].tolist())
+    units = Units(job.model.select_layers(settings["layers"]), signed).only(
+        columns["layer"], columns["unit"]
     )
-    units = Units(layers, frozenset(columns["layer"][columns["signed"]].tolist()))
     scales = Scales(*(columns[name] for name in Scales._fields))
     database.run_script("glosses/halves", settings)
     for first in range(done * UNITS_IN_A_PASS, len(known), UNITS_IN_A_PASS):

@@ -1,12 +1,13 @@
 """Going back to a finished run, with its model."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...analysis.connection import stored_settings
 from ...analysis.database import Database
+from ...analysis.migrations import stored_stages
 from ...analysis.stage_states import DONE, state_of
 from ...common import UserError
 from ...common.files import PathLike
@@ -34,15 +35,39 @@ def reopen(
     """
     require_lasting(file, "FILE")
     stored = settings_of_finished(file)
+    with _opened(file, stored, stored, model, backend, ray) as job:
+        job.database.find_shard_files()
+        job = job.given(**asdict(Settings.of(stored)))
+        update(job, [stage for stage in EXPLAIN if stage.state_in(stored) != DONE])  # newer ones
+        yield job
+
+
+def reopen_glosses(
+    file: Path, model: PathLike | None, backend: BackendOptions, ray: str | None
+) -> AbstractContextManager[Job]:
+    """Likewise for a run that `gloss` has finished. The job has the layers that were glossed."""
+    require_lasting(file, "FILE")
+    stored = stored_settings(file)
+    if state_of(stored, "glosses") != DONE:
+        raise UserError(f"{file} is not finished. Run `unitgloss gloss` with it as --db first.")
+    return _opened(file, stored, stored_stages(file)["glosses"].parameters, model, backend, ray)
+
+
+@contextmanager
+def _opened(
+    file: Path,
+    stored: dict[str, str],
+    selection: dict[str, str],
+    model: PathLike | None,
+    backend: BackendOptions,
+    ray: str | None,
+) -> Iterator[Job]:
     if backend.fp16 != (stored["precision"] == "float16"):
         raise UserError(f"{file} is in {stored['precision']}. Give --fp16 only if its job did.")
     loaded = model_of(file, stored, model)
-    layers = layers_of(loaded, stored)
+    layers = layers_of(loaded, selection)
     with open_executor(loaded, layers, backend, ray) as executor, Database.open(file) as database:
-        database.find_shard_files()
-        job = Job(database, asdict(Settings.of(stored)), (loaded, layers, executor))
-        update(job, [stage for stage in EXPLAIN if stage.state_in(stored) != DONE])  # newer ones
-        yield job
+        yield Job(database, {}, (loaded, layers, executor))
 
 
 def settings_of_finished(file: Path) -> dict[str, str]:
@@ -53,7 +78,7 @@ def settings_of_finished(file: Path) -> dict[str, str]:
 
 
 def layers_of(model: Model, stored: dict[str, str]) -> tuple[Layer, ...]:
-    """The model's layers as the run's sweep read them."""
+    """The model's layers as the run's settings, or a stage's parameters, say they were read."""
     units = stored.get("units") or None
     layers, _ = model.select_units(None if units else stored["layers"], units)
     return tuple(replace(layer, pool=stored.get("pool", "mean")) for layer in layers)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Unpack
 
+from ...analysis.connection import stored_settings
+from ...analysis.stage_states import DONE, PENDING, state_of
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.option_types import Count, Names, Spelling
@@ -19,7 +21,7 @@ from ..engine.job import Job
 from ..engine.runner import update
 from ..flags import RunFlags
 from ..predictions import why_no_loss
-from ..runs.finished import reopen
+from ..runs.finished import reopen, reopen_glosses
 from ..runs.preprocessing import preprocess_mismatch
 from .other_runs import OtherRuns
 from .stages import ABLATION, INSERTION
@@ -45,7 +47,7 @@ def validate(
     """Test a run's labels further, and return its path. The same call again resumes.
 
     Args:
-        file: A run database that `explain` has finished.
+        file: A run database that `explain` or `gloss` has finished.
         checks: Any of insertion, ablation and twin, or "none". By default, all.
         texts: How many texts to use for each insertion, and up to 999,999 for each ablation.
         corpus: A second corpus to score the labels on: files, folders, or - for standard input.
@@ -58,13 +60,24 @@ def validate(
     if corpus is None and any(option is not None for option in reading):
         raise UserError("The options for reading a corpus go with --corpus.")
     backend = BackendOptions.from_flags(**options)
+    stored, others = stored_settings(Path(file)), OtherRuns(backend, ray, overwrite)
+    if state_of(stored, "glosses") != PENDING and state_of(stored, "alignments") == PENDING:
+        if corpus is not None or (checks is not None and set(chosen) - {"twin"}):
+            raise UserError(
+                f"{file} has glosses, whose only check is the twin. The others test concepts, "
+                "which `unitgloss explain` with it as --db adds."
+            )
+        with reopen_glosses(Path(file), options["model"], backend, ray) as job:
+            if "twin" in chosen:
+                others.check_twin_glosses(job)
+        return Path(file)
     with reopen(Path(file), options["model"], backend, ray) as job:
         if "ablation" in chosen and (reason := _why_no_ablation(job)):
             if checks is not None:
                 raise UserError(f"Ablation cannot run: {reason}.")
             note(f"Ablation is left out: {reason}.")
             chosen.remove("ablation")
-        job, others = job.given(texts=texts), OtherRuns(backend, ray, overwrite)
+        job = job.given(texts=texts)
         if corpus is not None:
             if mismatch := preprocess_mismatch(job.database.settings, preprocess):
                 raise UserError(
@@ -84,6 +97,8 @@ def validate(
             update(job, ABLATION)
         if "twin" in chosen:
             others.check_twin(job)
+            if state_of(stored, "glosses") == DONE:
+                others.check_twin_glosses(job)
     return Path(file)
 
 

@@ -1,31 +1,38 @@
 """The checks that need a run of their own, which is kept beside the one that they check."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from ...analysis import open_run
 from ...analysis.evidence import judge
+from ...analysis.stage_records import StageRecord
 from ...common import UserError
 from ...common.files import atomic
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
-from ...serving.model import Model, load_model
+from ...serving.model import Layer, Model, load_model
 from ...text.corpus import Row
 from ..alignment.job import run_job
 from ..alignment.stages import Settings, match_concepts
 from ..engine.job import Job
 from ..engine.runner import update
 from ..engine.stage import DriverStage, sql_stage
-from ..runs.files import Occupied, Subject
+from ..glosses.stages import update_glosses
+from ..runs.files import Occupied, Subject, open_job
+from ..runs.finished import layers_of
 from ..runs.texts import CHUNK, CorpusStream
 
 MATCHING_SHARD = 2048
+
+Work = Callable[..., None]
+"""Takes a subject and a path, with `backend`, `ray` and `overwrite`, and makes that run."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,18 @@ class OtherRuns:
             "validation/twin",
             reads=("selectivity", "evidence"),
             writes=("twin",),
-            around=self._twin_attached,
+            around=self._explained_twin,
+        )
+        update(job, [stage])
+
+    def check_twin_glosses(self, job: Job) -> None:
+        """Gloss the model's untrained twin as the model was, and copy its scores."""
+        stage = sql_stage(
+            "twin_glosses",
+            "glosses/twin",
+            reads=("glosses",),
+            writes=("twin_glosses",),
+            around=self._glossed_twin,
         )
         update(job, [stage])
 
@@ -62,18 +80,35 @@ class OtherRuns:
         if not update(job.given(second_corpus_hash=corpus.hash()), [stage], self.overwrite):
             note("The labels have been judged on this second corpus already.")
 
+    def _explained_twin(self, job: Job) -> AbstractContextManager[None]:
+        settings = Settings.of(job.database.settings)
+        work = partial(run_job, settings=settings)
+        return self._twin_attached(job, job.layers, settings.seed, "Explaining", work)
+
+    def _glossed_twin(self, job: Job) -> AbstractContextManager[None]:
+        parameters = job.database.stages["glosses"].parameters
+
+        def work(subject: Subject, db: Path, **how: Any) -> None:
+            with open_job(subject, db, **how) as other:
+                update_glosses(other.given(**parameters))
+
+        layers = layers_of(job.model, parameters)
+        return self._twin_attached(job, layers, parameters["seed"], "Glossing", work)
+
     @contextmanager
-    def _twin_attached(self, job: Job) -> Iterator[None]:
+    def _twin_attached(
+        self, job: Job, layers: tuple[Layer, ...], seed: int, doing: str, work: Work
+    ) -> Iterator[None]:
         folder, db = _beside(job, "twin"), _beside(job, "twin.duckdb")
-        twin = _twin_of(job, folder)
+        twin = _twin_of(job, folder, seed)
         if self.backend.triton is not None:
             note("The twin is made from this corpus, so Triton does not have it. It runs without.")
         texts = job.database.query(f"SELECT {', '.join(Row._fields)} FROM texts ORDER BY text_id")
-        note(f"Explaining the untrained twin, into {db}.")
+        note(f"{doing} the untrained twin, into {db}.")
         replace(self, backend=replace(self.backend, triton=None))._run(
-            job,
+            work,
             db,
-            lambda: Subject(twin, job.layers, _stream(texts.to_batches(CHUNK)), folder),
+            lambda: Subject(twin, layers, _stream(texts.to_batches(CHUNK)), folder),
             left_by_version_1={"model": twin.name},
         )
         with job.database.attached(db):
@@ -84,31 +119,28 @@ class OtherRuns:
         db = _beside(job, "second.duckdb")
         note(f"Sweeping the second corpus, into {db}.")
         self._run(
-            job,
+            partial(run_job, settings=Settings.of(job.database.settings), sweep_only=True),
             db,
             lambda: Subject(job.model, job.layers, _stream(chunks)),
             left_by_version_1={"corpus_hash": job.database.settings.get("second_corpus_hash", "")},
-            sweep_only=True,
         )
         with job.database.attached(db):
             yield
 
     def _run(
         self,
-        job: Job,
+        work: Work,
         db: Path,
         subject: Callable[[], Subject],
         left_by_version_1: dict[str, str],
-        sweep_only: bool = False,
     ) -> None:
         """Begin or resume the run in `db`. One that an earlier check left there is replaced if it
         is of something else. It is known by its mark, or by the entry `left_by_version_1`."""
         mark = {"made_by": "validate"}
 
         def run(overwrite: bool) -> None:
-            marked, settings = replace(subject(), entries=mark), Settings.of(job.database.settings)
-            how = {"overwrite": overwrite, "sweep_only": sweep_only}
-            run_job(marked, db, settings, self.backend, self.ray, shards=None, **how)
+            marked = replace(subject(), entries=mark)
+            work(marked, db, backend=self.backend, ray=self.ray, overwrite=overwrite)
 
         try:
             run(self.overwrite)
@@ -148,9 +180,11 @@ def _judge_second(job: Job) -> None:
     database.record({"second_corpus": files})
 
 
-def _twin_of(job: Job, folder: Path) -> Model:
+def _twin_of(job: Job, folder: Path, seed: int) -> Model:
     """The twin in `folder`. It is made anew unless it was made from the same sample of texts."""
-    made_for = job.database.stages["draws"].fingerprint
+    made_for = StageRecord.of(
+        "draws", {"seed": seed}, [job.database.stages["texts"]], ()
+    ).fingerprint
     if folder.exists():
         earlier = None
         with suppress(UserError):
@@ -159,9 +193,9 @@ def _twin_of(job: Job, folder: Path) -> Model:
             raise UserError(f"The twin would go in {folder}, which holds something else. Move it.")
         if earlier.origin["twin_for"] == made_for:
             return earlier
-    sample = "SELECT text FROM texts JOIN _draws USING (text_id) WHERE draw < ? ORDER BY draw"
-    texts = job.database.query(sample, FITTING_TEXTS)["text"].to_pylist()
-    twin = untrained_twin(job.model, texts, int(job.database.settings["seed"]) % 2**63)
+    sample = "SELECT text FROM texts ORDER BY md5(? || ':' || text_id) LIMIT ?"  # as draws.sql does
+    texts = job.database.query(sample, str(seed), FITTING_TEXTS)["text"].to_pylist()
+    twin = untrained_twin(job.model, texts, seed % 2**63)
     with atomic(folder) as draft:
         replace(twin, origin=twin.origin | {"twin_for": made_for}).save(draft)
     return load_model(folder)
