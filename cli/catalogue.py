@@ -94,7 +94,7 @@ GROUPS: dict[str, list[Command]] = {
         Command(
             "ablate",
             "diagnostics:ablate",
-            "Score a recurrent model without each unit, or some groups.",
+            "Score a language model without each unit, or some groups.",
             "lm agreement --limit 100 --db lm.duckdb",
         ),
         Command(

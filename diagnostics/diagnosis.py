@@ -74,10 +74,11 @@ class Diagnosis:
         shard_size: int,
         task: Task,
         rows: str = "true",
+        **more: object,
     ) -> None:
-        """Run `task` on the items of analysis/sql/work/WORK.sql."""
+        """Run `task` on the items of analysis/sql/work/WORK.sql, which may also read `more`."""
         kind = partial(OwnShards, noun=noun, shard_size=shard_size, task=lambda _: task, work=work)
-        self._update(kind, step, [writes], rows)
+        self._update(kind, step, [writes], rows, **more)
 
     def sql(self, step: str, script: str, writes: Sequence[str] = (), **more: object) -> None:
         """Run a SQL file. `more` are parameters of this step alone."""

@@ -104,6 +104,11 @@ class Model:
         """Classes that the export did not name go by their numbers."""
         return self.classes or tuple(map(str, range(self.class_count)))
 
+    @property
+    def is_causal_transformer(self) -> bool:
+        """Whether it is a language model that is not recurrent."""
+        return self.cell is None and NEXT_WORD in self.task_outputs
+
     def min_length_for(self, outputs: Sequence[str]) -> int:
         needs_head = set(outputs) & set(self.task_outputs)
         return max(self.min_length, self.min_head_length if needs_head else 1)

@@ -25,6 +25,8 @@ hypothesis.settings.load_profile("seeded")
 # A test that uses one of these fixtures, directly or through another, gets its marker.
 MARKERS = {
     "audited": "slow",
+    "causal": "slow",
+    "planted_gpt": "slow",
     "shared_data": "slow",
     "wide_job": "slow",
     "browser": "browser",
@@ -163,6 +165,26 @@ def planted_lstm(tmp_path_factory):
     from unitgloss.export import export_model
 
     return export_model(PlantedLstm(), tmp_path_factory.mktemp("lm") / "planted", tokenizer=WORDS)
+
+
+@pytest.fixture(
+    scope="session",
+    params=[("gpt2", "onnx", False), ("opt", "onnx", True), ("gemma", "torch", True)],
+    ids=lambda each: "-".join(each[:2]),
+)
+def causal(request, tmp_path_factory):
+    """A tiny random language model: see causal_models.py. Two have special tokens."""
+    from causal_models import Exported
+
+    return Exported(tmp_path_factory.mktemp("causal"), *request.param)
+
+
+@pytest.fixture(scope="session")
+def planted_gpt(tmp_path_factory):
+    """A GPT-2 of 2,000 neurons. After "of", its `unit` of ffn1 makes "south" beat "a"."""
+    from causal_models import planted
+
+    return planted(tmp_path_factory.mktemp("planted_gpt"))
 
 
 @pytest.fixture(scope="session")

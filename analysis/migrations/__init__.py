@@ -30,6 +30,7 @@ VERSIONS = {
             "stages",
             "pooling",
             "tokenizer",
+            "diagnostics/schema/screening",
             "glosses/schema",
         ),
         version2.convert,

@@ -1,41 +1,33 @@
 """`unitgloss ablate`: behavioural tests with single units, or groups of them, silenced."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, Unpack
+from typing import Annotated, Unpack
 
 import numpy as np
 import pyarrow as pa
 
 from ...common import UserError
-from ...common.errors import require_unit
+from ...common.arrays import Integers
 from ...common.files import PathLike
-from ...common.option_types import File, Names, Range, Spelling
-from ...common.options import checked, comma_listed, listed
+from ...common.option_types import Count, File, Names, Range, Spelling
+from ...common.options import checked, listed
 from ...common.progress import note
 from ...serving.model import Model, load_model
-from ...serving.network import Network
 from ...text.suites import Item, Suites, read_suites
 from ..diagnosis import Result, diagnose
 from ..flags import SuiteFlags
 from .masks import Block, count_correct
 from .questions import Questions, item_table, require_language_model
+from .screen import Screen
 from .surprisal import start_of
+from .units import Group, Units, ablations_table
 
 SHARD = 16  # ablations
 BLOCK = 1024  # items that are read together
-
-Unit = tuple[str, int]
-Group = str | Sequence[Unit]  # "lstm1:5,lstm1:20", or [("lstm1", 5), ("lstm1", 20)]
-
-ABLATIONS = pa.schema(
-    [
-        *((name, pa.string()) for name in ("kind", "ablated", "layer")),
-        *(("unit", pa.int32()), ("columns", pa.list_(pa.int32()))),
-    ]
-)
+SCREENED = 20  # units that a screen finds, by default
+MOST_UNSCREENED = 1024  # units of a transformer that are all ablated, by default
 
 
 @checked
@@ -47,6 +39,8 @@ def ablate(
     layers: Names | None = None,
     group: Annotated[str | Sequence[Group], Spelling("LAYER:UNIT,...", "repeated")] = (),
     controls: Annotated[int, Range(1, 1_000_000)] = 99,
+    screen: Annotated[int, Range(0, 1_000_000)] | None = None,
+    screen_items: Count = 64,
     **options: Unpack[SuiteFlags],
 ) -> Result:
     """Score test items with each unit, or each group, silenced. The table is `ablation_effects`.
@@ -55,20 +49,37 @@ def ablate(
         model: A model directory, or a name in model_repository/.
         data: Files or folders of test items, or "agreement" for seven generated tasks.
         db: A new file, or any run of this model.
-        layers: Ablate each unit of these, such as lstm1. By default all, or none with `group`.
+        layers: Ablate each unit of these, such as lstm1 or ffn5. By default, those that the model
+            names, or none with `group`.
         group: Ablate these units together, such as lstm1:5,lstm1:20. Several may be given.
-        controls: How many random groups to compare each `group` with.
+        controls: How many random groups to compare each `group` with, and how many random units
+            of its layer to compare a screened unit with.
+        screen: Find this many units by halving groups, and ablate only those; or with 0, ablate
+            every unit. By default, 20 for over 1,024 units of a transformer, and otherwise 0.
+        screen_items: How many of the items the screen reads.
     """
     limit, nonce, seed = options["limit"], options["nonce"], options["seed"]
     loaded = load_model(model)
-    network = Network.of(loaded)
     require_language_model(loaded)
-    groups = [_units(network, each) for each in listed(group)]
-    singles = [] if groups and layers is None else _layers(network, layers)
-    rows = list(_ablations(network, singles, groups, controls, np.random.default_rng(seed)))
-    ablations = pa.Table.from_pylist(rows, ABLATIONS)
+    units, rng = Units.of(loaded), np.random.default_rng(seed)
+    groups = dict.fromkeys(map(units.group, listed(group)))
+    singles = [] if groups and layers is None else units.layers(layers)
+    if screen and not singles:
+        raise UserError("--screen looks for single units. With --group, give --layers too.")
+    many = sum(units.sizes[layer] for layer in singles) > MOST_UNSCREENED
+    if screen is None and many and loaded.is_causal_transformer:
+        screen = SCREENED
+
+    rows = [units.row("intact", "", [])]
+    if not screen:
+        rows += [units.single(x, unit) for x in singles for unit in range(units.sizes[x])]
+    rows += [row for each in groups for row in units.with_controls(each, controls, rng)]
     items = list(read_suites(data, limit, nonce, seed))
-    conditions, blocks = _prepare(loaded, items)
+    questions = _Items(loaded, items)
+    settings: dict[str, object] = {"limit": limit, "nonce": nonce, "seed": seed}
+    settings["controls"] = controls
+    if screen:
+        settings |= {"layers": ",".join(singles), "screen": screen, "screen_items": screen_items}
     with diagnose(
         "ablate",
         loaded,
@@ -76,98 +87,62 @@ def ablate(
         data=data,
         items={
             "test_items": item_table(items),
-            "_ablated_conditions": conditions,
-            "_ablations": ablations.append_column("ablation_id", [np.arange(len(rows))]),
+            "_ablated_conditions": questions.conditions(),
+            "_ablations": ablations_table(rows),
         },
-        settings={"limit": limit, "nonce": nonce, "seed": seed, "controls": controls},
+        settings=settings,
         options=options,
     ) as diagnosis:
+        count = partial(count_correct, conditions=len(questions.keys))
+        if screen:
+            task = partial(count, blocks=questions.sample(screen_items, seed))
+            Screen(units, singles, screen, controls, seed).run(diagnosis, task, len(rows))
         diagnosis.shards(
             "ablation",
             work="diagnostics/ablate",
             writes="_ablated_counts",
             noun="ablations",
             shard_size=SHARD,
-            task=partial(count_correct, blocks=blocks, conditions=len(conditions)),
+            task=partial(count, blocks=questions.blocks),
         )
     return diagnosis.result
 
 
-def _prepare(model: Model, items: list[Item]) -> tuple[pa.Table, list[Block]]:
-    """The conditions, and the items in blocks whose shared prefixes are read once."""
-    keys = dict.fromkeys((item.family, item.suite, item.condition) for item in items)
-    ids = {key: index for index, key in enumerate(keys)}
-    items = sorted(items, key=lambda item: [*item.variants.values()])
-    condition = np.array([ids[item.family, item.suite, item.condition] for item in items])
-    table = item_table(items)
-    blocks = [
-        (Questions(model, table[first : first + BLOCK], start_of(model)), condition[first:][:BLOCK])
-        for first in range(0, len(items), BLOCK)
-    ]
-    skipped = [each.skipped for questions, _ in blocks for each in questions.asked]
-    for reason, count in Counter(filter(None, skipped)).items():
-        note(f"Not scored, {reason}: {count:,}.")
-    if all(skipped):
-        raise UserError(f"{model.name} can be scored on none of these items.")
-    scored = np.bincount(condition[[not each for each in skipped]], minlength=len(ids))
-    names = dict(zip(("family", "suite", "condition"), zip(*ids, strict=True), strict=True))
-    counts = {"items": scored, "skipped": np.bincount(condition) - scored}
-    return pa.table(names | counts | {"condition_id": list(ids.values())}), blocks
+class _Items:
+    """The items in the order of their texts, and in blocks whose shared prefixes are read once."""
 
+    def __init__(self, model: Model, items: list[Item]) -> None:
+        self.keys = list(dict.fromkeys((item.family, item.suite, item.condition) for item in items))
+        ids = {key: index for index, key in enumerate(self.keys)}
+        items = sorted(items, key=lambda item: [*item.variants.values()])
+        self._condition = np.array([ids[item.family, item.suite, item.condition] for item in items])
+        self._model, self._table = model, item_table(items)
+        self.blocks = self._blocks(np.arange(len(items)))
+        skipped = [each.skipped for questions, _ in self.blocks for each in questions.asked]
+        for reason, count in Counter(filter(None, skipped)).items():
+            note(f"Not scored, {reason}: {count:,}.")
+        if all(skipped):
+            raise UserError(f"{model.name} can be scored on none of these items.")
+        self._scored = np.flatnonzero([not each for each in skipped])
 
-def _ablations(
-    network: Network,
-    layers: Sequence[str],
-    groups: Sequence[Sequence[Unit]],
-    controls: int,
-    rng: np.random.Generator,
-) -> Iterator[dict[str, Any]]:
-    """A row for the intact model, each unit, each group, and each group's random controls.
+    def conditions(self) -> pa.Table:
+        scored = np.bincount(self._condition[self._scored], minlength=len(self.keys))
+        names = zip(("family", "suite", "condition"), zip(*self.keys, strict=True), strict=True)
+        counts = {"items": scored, "skipped": np.bincount(self._condition) - scored}
+        return pa.table(dict(names) | counts | {"condition_id": list(range(len(self.keys)))})
 
-    A control has as many units of each layer as its group.
-    """
+    def sample(self, count: int, seed: int) -> list[Block]:
+        """Random items that can be scored, taken from each condition in turn."""
+        rows = np.random.default_rng(seed).permutation(self._scored)
+        turns = np.empty(len(rows), np.int64)
+        for condition in np.unique(self._condition[rows]):
+            own = self._condition[rows] == condition
+            turns[own] = np.arange(own.sum())
+        return self._blocks(np.sort(rows[np.argsort(turns, kind="stable")[:count]]))
 
-    def row(kind: str, name: str, units: Sequence[Unit]) -> dict[str, Any]:
-        columns = [network.units[layer].start + unit for layer, unit in units]
-        return {"kind": kind, "ablated": name, "columns": columns}
-
-    yield row("intact", "", [])
-    for layer in layers:
-        for unit in range(network.sizes[layer]):
-            yield row("unit", f"{layer}:{unit}", [(layer, unit)]) | {"layer": layer, "unit": unit}
-    for units in dict.fromkeys(map(tuple, groups)):
-        name = ",".join(f"{layer}:{unit}" for layer, unit in units)
-        yield row("group", name, units)
-        for _ in range(controls):
-            drawn = [
-                (layer, unit)
-                for layer, count in Counter(layer for layer, _ in units).items()
-                for unit in rng.choice(network.sizes[layer], count, replace=False).tolist()
-            ]
-            yield row("control", name, drawn)
-
-
-def _layers(network: Network, names: str | Sequence[str] | None) -> list[str]:
-    if names is None or names == "all":
-        return list(network.sizes)
-    wanted = {_layer(network, x) for x in comma_listed(names)}
-    return [layer for layer in network.sizes if layer in wanted]
-
-
-def _layer(network: Network, name: str) -> str:
-    """The layer called `name`. Other commands call lstm1 "lstm1.h", so that is accepted too."""
-    if (layer := name.strip().removesuffix(".h")) not in network.sizes:
-        raise UserError(f'There is no layer "{name}" to ablate. Give {", ".join(network.sizes)}.')
-    return layer
-
-
-def _units(network: Network, group: Group) -> list[Unit]:
-    if isinstance(group, str):
-        parts = [re.fullmatch(r"(.+):\s*([0-9]{1,9})\s*", part) for part in group.split(",")]
-        group = [(part[1], int(part[2])) for part in parts if part] if all(parts) else []
-    if not group:
-        raise UserError("--group takes units with their layers, as in lstm1:5,lstm1:20.")
-    units = sorted({(_layer(network, layer), int(unit)) for layer, unit in group})
-    for layer, unit in units:
-        require_unit(layer, unit, network.sizes[layer])
-    return units
+    def _blocks(self, rows: Integers) -> list[Block]:
+        start = start_of(self._model)
+        return [
+            (Questions(self._model, self._table.take(some), start), self._condition[some])
+            for some in np.split(rows, range(BLOCK, len(rows), BLOCK))
+        ]

@@ -90,16 +90,17 @@ class Questions:
         )
         self._plan_sums(kept, formulas, path_of)
 
-    def judge(self, surprisals: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """Whether each item is correct, [..., items], from surprisals [..., nodes].
+    def judge(self, surprisals: NDArray[np.float64], margin: bool = False) -> NDArray[Any]:
+        """Whether each item is correct, [..., items], from surprisals [..., nodes]. Or its
+        `margin`: by how many bits it is correct. A skipped item gets 0.
 
         The root's surprisal must be 0.
         """
-        correct = np.zeros((*surprisals.shape[:-1], len(self.asked)), bool)
+        correct = np.zeros((*surprisals.shape[:-1], len(self.asked)), float if margin else bool)
         sums = np.add.reduceat(surprisals[..., self._members], self._firsts, axis=-1)
         for formula, slots in self._slots.items():
             values = {region: sums[..., places] for region, places in slots.items()}
-            correct[..., self._items[formula]] = parse_formula(formula).evaluate(values)
+            correct[..., self._items[formula]] = parse_formula(formula).evaluate(values, margin)
         return correct
 
     def _plan_sums(

@@ -1,21 +1,27 @@
 """The surprisal of a tree's nodes, in a recurrent or a transformer language model."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...common.arrays import Floats, Integers
-from ...serving.graphs import Graph
-from ...serving.graphs.next_words import NO_WORD, WORD_LOG_PROBABILITIES, WORDS
+from ...serving.causal import MOST_LOGITS, Causal
+from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
-from ...serving.model import INPUT, Model
+from ...serving.model import Model
 from ...serving.recurrent import Recurrent
 from .prefixes import PrefixTree
 
 Bits = NDArray[np.float64]
 
-MOST_LOGITS = 2**25  # in a batch
+
+class Batch(NamedTuple):
+    tokens: Integers  # [rows, length]
+    words: Integers  # [rows, length, k]: those to score after each token
+    nodes: Integers  # that are scored here
+    cells: tuple[Integers, Integers, Integers]  # where each of them is in `words`
 
 
 def start_of(model: Model) -> list[int]:
@@ -44,7 +50,15 @@ class Reader:
                 self._state = self._recurrent.run(warm_up, state=self._state).state
 
     def surprisals(self, tree: PrefixTree, wanted: Integers) -> Bits:
-        """The surprisal of each node, or 0 if it is not `wanted`.
+        """The surprisal of each node, or 0 if it is not `wanted`."""
+        result = np.zeros(len(tree))
+        for batch in self.batches(tree, wanted):
+            scores = self.log_probabilities(batch.tokens, batch.words)
+            result[batch.nodes] = bits(scores[batch.cells])
+        return result
+
+    def batches(self, tree: PrefixTree, wanted: Integers) -> Iterator[Batch]:
+        """What a model must read to score the `wanted` nodes.
 
         A sequence that is a prefix of another is not read separately, and the softmax after each
         distinct prefix is computed once.
@@ -54,17 +68,16 @@ class Reader:
         paths, reader = tree.paths(ends), np.zeros(len(tree), np.int64)
         reader[paths] = np.arange(len(ends))[:, None]
         rows, positions = reader[tree.parent[wanted]], tree.depth[wanted] - 2
-        ranks, result = tree.ranks(wanted), np.zeros(len(tree))
-        for batch in self._batches(tree.depth[ends]):
+        ranks = tree.ranks(wanted)
+        for batch in self._cut(tree.depth[ends]):
             tokens = tree.token[paths[batch, : tree.depth[ends[batch.start]]]]
             here = (batch.start <= rows) & (rows < batch.stop)
             cells = rows[here] - batch.start, positions[here], ranks[here]
             words = np.full((*tokens.shape, ranks[here].max(initial=0) + 1), NO_WORD)
             words[cells] = tree.token[wanted[here]]
-            result[wanted[here]] = bits(self.log_probabilities(tokens, words)[cells])
-        return result
+            yield Batch(tokens, words, wanted[here], cells)
 
-    def _batches(self, lengths: Integers) -> Iterator[slice]:
+    def _cut(self, lengths: Integers) -> Iterator[slice]:
         """Cut descending `lengths` into batches. Right padding cannot affect a causal model."""
         most = MOST_LOGITS // self._inference.model.tokenizer.size
         budget, first = min(self._inference.backend.batch_tokens, most), 0
@@ -72,13 +85,6 @@ class Reader:
             yield slice(first, first := first + max(budget // int(lengths[first]), 1))
 
     def log_probabilities(self, tokens: Integers, words: Integers) -> Floats:
-        if self._recurrent is not None:
-            return self._recurrent.run(
-                tokens, state=self._state, words=words, normalise=True
-            ).scores
-        model = self._inference.model
-        framed = len(model.tokenizer.prefix)  # the graph adds these itself
-        missing = max(framed + model.min_head_length - tokens.shape[1], 0)
-        inputs = {INPUT: np.pad(tokens, ((0, 0), (0, missing)))[:, framed:].copy(), WORDS: words}
-        graph = Graph((WORD_LOG_PROBABILITIES,))
-        return self._inference.run(graph, inputs)[WORD_LOG_PROBABILITIES]
+        if self._recurrent is None:
+            return Causal(self._inference).run(tokens, words)[0]
+        return self._recurrent.run(tokens, state=self._state, words=words, normalise=True).scores

@@ -11,7 +11,7 @@ import onnx
 from ...common.arrays import Integers
 from ..model import INPUT, LOSS, TARGET, Model
 from ..session import Arrays
-from .ablation import FILL, KEEP, add_ablation
+from .ablation import FILL, KEEP, STRENGTH, add_ablation
 from .chosen_units import UNITS, narrow
 from .edits import keep_outputs
 from .folded_norms import fold_norms
@@ -20,7 +20,7 @@ from .periodic import CYCLE, is_local, skip_cycles
 from .positions import expose_positions, positions_of
 from .scans import prune_scans
 
-__all__ = ["CYCLE", "FILL", "KEEP", "LENGTHS", "UNITS", "Graph", "positions_of"]
+__all__ = ["CYCLE", "FILL", "KEEP", "LENGTHS", "STRENGTH", "UNITS", "Graph", "positions_of"]
 
 LENGTHS = "lengths"  # [batch]: the tokens of each text, in a batch that is padded on the right
 
@@ -31,7 +31,8 @@ class Graph:
 
     An output is a layer, `positions_of` a layer, or one of the task's. A `narrow` graph also takes
     `units` [batch, k], and its last output holds only those; it may take CYCLE too.
-    An `ablating` one takes KEEP and FILL. One that gives any of WORD_SCORES takes WORDS.
+    An `ablating` one takes KEEP and FILL, and STRENGTH if the model is a causal transformer.
+    One that gives any of WORD_SCORES takes WORDS.
     """
 
     outputs: tuple[str, ...]
@@ -83,6 +84,9 @@ class Graph:
         if self.ablating:
             ablated = rng.random((len(tokens), sum(layer.units for layer in model.layers))) < 0.1
             inputs |= {KEEP: (~ablated).astype(np.float32), FILL: ablated / np.float32(2)}
+            if model.is_causal_transformer:
+                added = len(model.tokenizer.prefix) + len(model.tokenizer.suffix)
+                inputs[STRENGTH] = rng.random((len(tokens), tokens.shape[1] + added), np.float32)
         if set(WORD_SCORES) & set(self.outputs):
             inputs[WORDS] = rng.integers(NO_WORD, model.tokenizer.size, (*tokens.shape, 2))
         return inputs

@@ -16,6 +16,9 @@ from .rewriter import Rewriter, attributes_of
 
 # Both are [batch, units of all the model's layers]. A unit becomes unit * keep + fill.
 KEEP, FILL = "keep", "fill"
+# A causal transformer also takes this: the share of that change to make at each position, those of
+# special tokens included. [batch, positions]
+STRENGTH = "strength"
 
 RESHAPING = {"Identity", "Reshape", "Squeeze", "Transpose"}
 
@@ -40,12 +43,13 @@ def ablatable(model: Model) -> list[str]:
 
 
 def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
-    axes, columns = _batch_axes(proto, model), first_columns(model)
+    axes, columns = _growing_axes(proto, model, batch=2), first_columns(model)
+    along = _growing_axes(proto, model, extra=1) if model.is_causal_transformer else {}
     graph = Rewriter(proto, "ablating")
     # For each tensor: the layers that it holds, and how a mask [batch, units] is fitted to it.
     holders: dict[str, list[tuple[Layer, Callable[[str], str]]]] = {}
     for layer in model.layers:
-        fit = partial(_like_source, graph, layer, *axes[layer.source])
+        fit = partial(_like_source, graph, *axes[layer.source], layer.source_axis)
         holders.setdefault(unaliased(layer.source, graph.producers), []).append((layer, fit))
         if state := _last_state(graph.producers, layer):
             hidden = attributes_of(graph.producers[state])["hidden_size"]
@@ -59,20 +63,31 @@ def add_ablation(proto: onnx.ModelProto, model: Model) -> onnx.ModelProto:
             value = f"{name}.intact"
             for layer, fitted in holders[name]:
                 start = columns[layer.name]
-                for operator, mask in (("Mul", KEEP), ("Add", FILL)):
-                    own = graph.op("Slice", mask, [start], [start + layer.units], [1])
-                    value = graph.op(operator, value, fitted(own))
+                keep, fill = (
+                    fitted(graph.op("Slice", mask, [start], [start + layer.units], [1]))
+                    for mask in (KEEP, FILL)
+                )
+                if along:
+                    _, axis = along[layer.source]
+                    share = _like_source(graph, *axes[layer.source], axis, STRENGTH)
+                    keep = graph.op("Add", graph.op("Mul", graph.op("Sub", keep, 1.0), share), 1.0)
+                    fill = graph.op("Mul", fill, share)
+                value = graph.op("Add", graph.op("Mul", value, keep), fill)
             graph.op("Identity", value, output=name)
     shape: list[str | int] = ["batch", sum(layer.units for layer in model.layers)]
     proto.graph.input.extend(
         helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in (KEEP, FILL)
     )
+    if along:
+        shape = ["batch", "positions"]
+        proto.graph.input.append(helper.make_tensor_value_info(STRENGTH, TensorProto.FLOAT, shape))
     return graph.finish()
 
 
-def _like_source(graph: Rewriter, layer: Layer, rank: int, batch_axis: int, mask: str) -> str:
-    others = [axis for axis in range(rank) if axis not in (batch_axis, layer.source_axis)]
-    in_order = mask if batch_axis < layer.source_axis else graph.op("Transpose", mask)
+def _like_source(graph: Rewriter, rank: int, batch_axis: int, own_axis: int, mask: str) -> str:
+    """A matrix whose two axes become these two of `rank`."""
+    others = [axis for axis in range(rank) if axis not in (batch_axis, own_axis)]
+    in_order = mask if batch_axis < own_axis else graph.op("Transpose", mask)
     return graph.op("Unsqueeze", in_order, others)
 
 
@@ -87,15 +102,20 @@ def _last_state(producers: Producers, layer: Layer) -> str | None:
     return node.output[1] if node.op_type in RECURRENT and any(node.output[1:2]) else None
 
 
-def _batch_axes(proto: onnx.ModelProto, model: Model) -> dict[str, tuple[int, int]]:
-    """The rank and the batch axis of each layer's source: the axis that grows with the batch."""
+def _growing_axes(
+    proto: onnx.ModelProto, model: Model, batch: int = 1, extra: int = 0
+) -> dict[str, tuple[int, int]]:
+    """The rank of each layer's source, and the axis that grows by one with the `batch`, or with an
+    `extra` token."""
     sources = [layer.source for layer in model.layers]
     session = Session(keep_outputs(proto, sources).SerializeToString(), optimise=False)
-    one, two = (session({INPUT: np.ones((n, model.min_length), np.int64)}) for n in (1, 2))
+    shapes = (1, model.min_length), (batch, model.min_length + extra)
+    one, two = (session({INPUT: np.ones(shape, np.int64)}) for shape in shapes)
     axes = {}
     for layer in model.layers:
-        sizes = list(zip(one[layer.source].shape, two[layer.source].shape, strict=True))
-        if (1, 2) not in sizes:
-            raise UserError(f"{layer.name} cannot be ablated: its tensor has no batch axis.")
-        axes[layer.source] = len(sizes), sizes.index((1, 2))
+        growth = np.subtract(two[layer.source].shape, one[layer.source].shape).tolist()
+        if 1 not in growth:
+            axis = "position" if extra else "batch"
+            raise UserError(f"{layer.name} cannot be ablated: its tensor has no {axis} axis.")
+        axes[layer.source] = len(growth), growth.index(1)
     return axes

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from ...common import UserError
-from ..graphs import FILL, KEEP, Graph, positions_of
+from ..graphs import FILL, KEEP, STRENGTH, Graph, positions_of
 from ..graphs.ablation import first_columns
 from ..graphs.next_words import NO_WORD, WORD_LOGITS, WORD_SCORES, WORDS
 from ..graphs.positions import peak_of
-from ..model import LOGITS, LOSS, NEXT_WORD, Layer, Model
+from ..model import INPUT, LOGITS, LOSS, NEXT_WORD, Layer, Model
 from ..session import Arrays
 from .batch import Batch
 from .fusion import fused
@@ -40,7 +40,7 @@ class Runner:
         """
         results: dict[str, Tensor] = {}
         if set(graph.outputs) & {NEXT_WORD, *WORD_SCORES}:
-            results |= self._score_words(graph.outputs, inputs)
+            results |= self._score_words(graph, inputs)
         if results.keys() < set(graph.outputs):
             results |= self._run_layers(graph, inputs, compiled and not graph.ablating)
         if missing := [name for name in graph.outputs if name not in results]:
@@ -126,7 +126,11 @@ class Runner:
 
         def ablate(reading: Reading, keep: Tensor, fill: Tensor, tensor: Tensor) -> None:
             values = _arranged(self.unflattened(batch, tensor), reading)
-            values.mul_(keep[:, None]).add_(fill[:, None])
+            keep, fill = keep[:, None], fill[:, None]
+            if STRENGTH in inputs:
+                share = batch.send(inputs[STRENGTH])[..., None]
+                keep, fill = (keep - 1) * share + 1, fill * share
+            values.mul_(keep).add_(fill)
 
         def ablate_last_state(keep: Tensor, fill: Tensor, rnn: nn.RNNBase, *call: Any) -> None:
             """A recurrent layer returns its last state again, and many heads read only that."""
@@ -150,15 +154,16 @@ class Runner:
             with tapped(self.module, visits, stop=False):
                 yield
 
-    def _score_words(self, outputs: Sequence[str], inputs: Arrays) -> dict[str, Tensor]:
+    def _score_words(self, graph: Graph, inputs: Arrays) -> dict[str, Tensor]:
         """From the model's own logits, a few texts at a time, as a vocabulary is large."""
-        count, length = next(iter(inputs.values())).shape[:2]
+        outputs, (count, length) = graph.outputs, inputs[INPUT].shape
         step = max(MOST_LOGITS // (max(length, 1) * self.model.tokenizer.size), 1)
         parts = []
         for first in range(0, count, step):
             some = {name: values[first : first + step] for name, values in inputs.items()}
             batch = self.batch(some)
-            logits = self.forward(batch).logits.float()
+            with self._ablating(batch, some) if graph.ablating else nullcontext():
+                logits = self.forward(batch).logits.float()
             logits = logits[:, : batch.width - len(self.model.tokenizer.suffix)]
             part = {NEXT_WORD: logits[:, -1].clone()}
             for name in set(WORD_SCORES) & set(outputs):

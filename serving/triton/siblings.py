@@ -31,8 +31,11 @@ def siblings(model: Model, name: str, groups: Collection[str] = GROUPS) -> dict[
     found: dict[str, Graph] = {}
     if "ablation" in groups and task and ablatable(model):
         found[f"{name}.ablating"] = Graph(task, ablating=True)
+    positions = tuple(positions_of(each.name) for each in model.layers)
+    if "ablation" in groups and model.is_causal_transformer:
+        found[f"{name}.ablating"] = Graph((*positions, *WORD_SCORES), ablating=True)
     if "positions" in groups:
-        found[f"{name}.positions"] = Graph(tuple(positions_of(each.name) for each in model.layers))
+        found[f"{name}.positions"] = Graph(positions)
     if "scores" in groups:
         found |= _stepping(model, name) if model.cell else _scoring(model, name)
     if "layers" in groups:

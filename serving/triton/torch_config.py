@@ -12,7 +12,7 @@ from pathlib import Path
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as schema
 
-from ..graphs import FILL, KEEP, LENGTHS, positions_of
+from ..graphs import FILL, KEEP, LENGTHS, STRENGTH, positions_of
 from ..graphs.next_words import WORD_SCORES, WORDS
 from ..graphs.positions import peak_of
 from ..model import GRAPH, INPUT, LOSS, NEXT_WORD, TARGET, Model
@@ -42,8 +42,9 @@ def write_torch_model(folder: Path, model: Model, device: str) -> int:
 def _config(model: Model, device: str) -> schema.ModelConfig:
     """Triton does not batch it, as a client's batches are padded and full already."""
     config = schema.ModelConfig(backend="python", max_batch_size=0)
-    for name, rank in {INPUT: 2, LENGTHS: 1, TARGET: 2, WORDS: 3, KEEP: 2, FILL: 2}.items():
-        kind = schema.TYPE_FP32 if name in (KEEP, FILL) else schema.TYPE_INT64
+    masks = dict.fromkeys((KEEP, FILL, STRENGTH), 2)
+    for name, rank in {INPUT: 2, LENGTHS: 1, TARGET: 2, WORDS: 3, **masks}.items():
+        kind = schema.TYPE_FP32 if name in masks else schema.TYPE_INT64
         config.input.add(name=name, data_type=kind, dims=[-1] * rank, optional=name != INPUT)
 
     outputs = {task: [-1] if task == LOSS else [-1, -1] for task in model.task_outputs}

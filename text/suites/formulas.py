@@ -31,16 +31,19 @@ class Operator(NamedTuple):
     takes: type
     gives: type
     apply: Callable[[Any, Any], Any]
+    margin: Callable[[Any, Any], Any]  # the same, with how far a comparison holds as its value
 
+
+_is_close = partial(np.isclose, rtol=1e-5, atol=1e-3)  # as SyntaxGym does
 
 OPERATORS = {
-    "|": Operator(1, bool, bool, np.logical_or),
-    "&": Operator(2, bool, bool, np.logical_and),
-    "<": Operator(3, float, bool, np.less),
-    ">": Operator(3, float, bool, np.greater),
-    "=": Operator(3, float, bool, partial(np.isclose, rtol=1e-5, atol=1e-3)),  # as SyntaxGym does
-    "+": Operator(4, float, float, np.add),
-    "-": Operator(4, float, float, np.subtract),
+    "|": Operator(1, bool, bool, np.logical_or, np.maximum),
+    "&": Operator(2, bool, bool, np.logical_and, np.minimum),
+    "<": Operator(3, float, bool, np.less, lambda left, right: right - left),
+    ">": Operator(3, float, bool, np.greater, np.subtract),
+    "=": Operator(3, float, bool, _is_close, lambda left, right: -abs(left - right)),
+    "+": Operator(4, float, float, np.add, np.add),
+    "-": Operator(4, float, float, np.subtract, np.subtract),
 }
 
 
@@ -57,15 +60,19 @@ class Formula:
         own = {term for term in terms if isinstance(term, Region)}
         return own.union(*(term.regions for term in terms if isinstance(term, Formula)))
 
-    def evaluate(self, surprisals: Mapping[Region, Any]) -> Any:
-        """The formula's value, from each region's surprisal: a number, or an array over items."""
+    def evaluate(self, surprisals: Mapping[Region, Any], margin: bool = False) -> Any:
+        """The formula's value, from each region's surprisal: a number, or an array over items.
+
+        Its `margin` is by how many bits it holds, and is negative if it does not.
+        """
 
         def value(term: Term) -> Any:
             if isinstance(term, Formula):
-                return term.evaluate(surprisals)
+                return term.evaluate(surprisals, margin)
             return surprisals[term] if isinstance(term, Region) else term
 
-        return self.operator.apply(value(self.left), value(self.right))
+        apply = self.operator.margin if margin else self.operator.apply
+        return apply(value(self.left), value(self.right))
 
 
 Term = Formula | Region | float
