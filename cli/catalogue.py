@@ -112,7 +112,7 @@ GROUPS: dict[str, list[Command]] = {
         Command(
             "intervene",
             "diagnostics:intervene",
-            "Edit the subject's number in the state, and rescore the verb.",
+            "Edit a feature in the state, such as number, and rescore.",
             "lm agreement --eta 0.5,2 --db lm.duckdb",
         ),
         Command(

@@ -109,6 +109,14 @@ class Model:
         """Whether it is a language model that is not recurrent."""
         return self.cell is None and NEXT_WORD in self.task_outputs
 
+    @property
+    def start_tokens(self) -> list[int]:
+        """What a causal model reads before a text, as its first position is an outlier.
+
+        A recurrent network has read its own already, and begins in the state that follows them.
+        """
+        return [] if self.cell else list(self.origin.get("start") or ())
+
     def min_length_for(self, outputs: Sequence[str]) -> int:
         needs_head = set(outputs) & set(self.task_outputs)
         return max(self.min_length, self.min_head_length if needs_head else 1)

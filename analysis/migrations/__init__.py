@@ -31,6 +31,7 @@ VERSIONS = {
             "pooling",
             "tokenizer",
             "diagnostics/schema/screening",
+            "diagnostics/schema/features",
             "glosses/schema",
         ),
         version2.convert,

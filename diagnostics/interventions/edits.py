@@ -1,4 +1,4 @@
-"""Editing a recurrent network's state once, and reading on."""
+"""Editing a model's state once, and reading on."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,62 +6,47 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ...common.arrays import Integers, as_lists
+from ...common.arrays import Floats, Integers, as_lists
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
-from ...serving.recurrent import Recurrent, Steps
-from ...text.suites import PLURAL
 from ...text.tokenizers import Tokens
 from ..behaviour.surprisal import bits
-from ..probes.regression import Array, sigmoid
+from ..probes.regression import Array
 from ..sequences.recorder import token_spans
 from ..sequences.verbs import choice_of
+from .editors import Editor, Edits, editor_for
+from .steering import Axis, Steering
 
-Probes = Mapping[str, tuple[Array, Array]]  # by state: weights [folds, units] and biases [folds]
-Edits = dict[str, Array]  # by state: [items, units]
+Logits = dict[str, Array]  # by layer: what its probe reads of each item
 
 
 @dataclass(frozen=True)
 class Sentences:
-    """A batch of sentences, padded on the right, where padding cannot affect earlier steps."""
+    """A batch of sentences, and the probes that read them."""
 
-    net: Recurrent
+    editor: Editor
     tokens: Integers  # [items, length]
     at: Integers  # the token after which each item's state is edited
-    probes: Probes  # with a row for each item
+    axes: Mapping[str, Axis]  # by layer
 
-    def run(self, edits: Edits, words: Integers | None = None) -> Steps:
-        """Run the network with `edits` added. Without `words` to score, stop at the edits."""
+    def run(self, edits: Edits, words: Integers | None = None) -> tuple[Logits, Floats]:
+        """The logits after the `edits`, and the words' scores. Without words, it stops there."""
         tokens = self.tokens[:, : self.at.max() + 1] if words is None else self.tokens
-        added = np.zeros((*tokens.shape, self.net.width), np.float32)
-        for name, edit in edits.items():
-            added[np.arange(len(tokens)), self.at, self.net.columns[name]] = edit
-        return self.net.run(
-            tokens, edits=added, components=tuple(self.probes), words=words, normalise=True
-        )
+        states, scores = self.editor.run(tokens, self.at, edits, words)
+        return {name: axis.read(states[name]) for name, axis in self.axes.items()}, scores
 
-    def logits(self, steps: Steps) -> Edits:
-        """What each state's probe reads at the edit: [items]."""
-        rows = np.arange(len(self.at))
-        return {
-            name: np.sum(weights * steps.components[name][rows, self.at], axis=1) + bias
-            for name, (weights, bias) in self.probes.items()
-        }
-
-    def towards(self, labels: Array, eta: float, intact: Edits) -> tuple[Edits, Edits]:
-        """The edits s <- s + eta (y - p) w, and each probe's logit just before its edit.
+    def towards(self, goal: str, eta: float, intact: Logits) -> tuple[Edits, Logits]:
+        """The edits, and each probe's logit just before its edit.
 
         Layers are edited from the lowest up, since an edit affects the layer above in the same
         step.
         """
-        edits, before, logits = Edits(), Edits(), intact
-        for layer in self.net.layers:
-            names = [name for name in self.probes if name.startswith(f"{layer}.")]
+        edits, before, logits = Edits(), Logits(), intact
+        for names in self.editor.depths:
             if names and edits:
-                logits = self.logits(self.run(edits))
+                logits, _ = self.run(edits)
             for name in names:
-                plural = sigmoid(logits[name])
-                edits[name] = eta * (labels - plural)[:, None] * self.probes[name][0]
+                edits[name] = self.axes[name].edit(goal, logits[name], eta)
                 before[name] = logits[name]
         return edits, before
 
@@ -70,7 +55,7 @@ def edit_and_score(
     inference: Inference,
     shard: pa.Table,
     *,
-    probes: Probes,
+    steering: Mapping[str, Steering],
     etas: Sequence[float],
     step: int,
     seed: int,
@@ -91,16 +76,16 @@ def edit_and_score(
     at = np.array([span[p, 1] for span, p in zip(spans, positions[usable], strict=True)])
     choosing = np.array([span[v, 0] - 1 for span, v in zip(spans, verbs[usable], strict=True)])
     tokens = _filled(inference.encode([" ".join(sentences[row]) for row in usable]))
-    words = np.full((*tokens.shape, 2), NO_WORD)
-    words[:, :-1, 0], words[rows, choosing, 1] = tokens[:, 1:], forms[usable, 1]
+    words = np.full((*tokens[:, 1:].shape, 2), NO_WORD)
+    words[:, :, 0], words[rows, choosing, 1] = tokens[:, 1:], forms[usable, 1]
 
-    folds = np.asarray(shard["fold"])
-    own = {name: (weights[folds], bias[folds]) for name, (weights, bias) in probes.items()}
-    batch = Sentences(Recurrent(inference), tokens.clip(0), at, own)
+    values = [shard[name].to_pylist() for name in ("true_value", "wrong_value")]
+    own = {name: each.axis(np.asarray(shard["fold"]), *values) for name, each in steering.items()}
+    batch = Sentences(editor_for(inference, list(own)), tokens[:, :-1].clip(0), at, own)
     parts = []
     for edit, eta, edits, before in _edits(batch, shard, etas, seed):
-        steps = batch.run(edits, words)
-        surprisals, after = bits(steps.scores), batch.logits(steps)
+        after, scores = batch.run(edits, words)
+        surprisals = bits(scores)
         columns = {
             "item_id": shard["item_id"],
             "edit": pa.repeat(edit, len(rows)),
@@ -118,20 +103,26 @@ def edit_and_score(
 
 def _edits(
     batch: Sentences, shard: pa.Table, etas: Sequence[float], seed: int
-) -> Iterator[tuple[str, float, Edits, Edits]]:
+) -> Iterator[tuple[str, float, Edits, Logits]]:
     """Each edit's name and eta, what it adds, and the logits before it."""
-    intact = batch.logits(batch.run({}))
-    labels = (np.asarray(shard["number"]) == PLURAL).astype(float)
+    intact, _ = batch.run({})
     seeds = ([seed, item] for item in shard["item_id"].to_pylist())
-    noise = np.stack([np.random.default_rng(each).normal(size=batch.net.width) for each in seeds])
+    noise = [batch.editor.noise(np.random.default_rng(each)) for each in seeds]
     yield "none", 0, {}, intact
     for eta in etas:
-        true, before = batch.towards(labels, eta, intact)
-        yield "true", eta, true, before
-        yield "wrong", eta, *batch.towards(1 - labels, eta, intact)
-        random = {name: noise[:, batch.net.columns[name]] for name in true}
-        as_long = {name: x * _length(true[name]) / _length(x) for name, x in random.items()}
-        yield "random", eta, as_long, intact
+        (true, before_true), (wrong, before_wrong) = (
+            batch.towards(goal, eta, intact) for goal in ("true", "wrong")
+        )
+        random = {}
+        for name, axis in batch.axes.items():
+            length = _length(true[name])
+            if not axis.squashed:  # its true edit is short where the state is typical
+                length = np.maximum(length, _length(wrong[name]))
+            vectors = np.stack([each[name] for each in noise])
+            random[name] = vectors * length / _length(vectors)
+        yield "true", eta, true, before_true
+        yield "wrong", eta, wrong, before_wrong
+        yield "random", eta, random, intact
 
 
 def _length(vectors: Array) -> Array:

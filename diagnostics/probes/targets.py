@@ -57,7 +57,7 @@ def read_target(
     each = "word" if per_word else "text"
     if kind == "numbers":
         note(f'"{name}": regressing a number for each {each}. To classify, give --kind classes.')
-        column = {"value": [_number(value, name, items[index]) for index, _, value in found]}
+        column = {"value": [number_of(value, name, items[index]) for index, _, value in found]}
     else:
         if len(distinct) > MOST_CLASSES:
             raise UserError(
@@ -82,7 +82,7 @@ def _is_per_word(name: str, items: Sequence[Annotated]) -> bool:
     return sum(fitting) > len(fitting) / 2
 
 
-def _number(value: str, name: str, item: Annotated) -> float:
+def number_of(value: str, name: str, item: Annotated) -> float:
     try:
         if math.isfinite(number := float(value)):
             return number

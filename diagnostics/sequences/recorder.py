@@ -33,13 +33,19 @@ def choose_pool(pool: str | None, model: Model) -> str:
 
 
 def record(
-    diagnosis: Diagnosis, layers: Sequence[Layer], pool: str, untrained: bool = False
+    diagnosis: Diagnosis,
+    layers: Sequence[Layer],
+    pool: str,
+    untrained: bool = False,
+    after_start: bool = False,
 ) -> None:
+    """With `after_start`, a causal transformer first reads its start token, as when it scores."""
     step = "untrained states" if untrained else "states"
     if diagnosis.has_done(step):
         return
     _check_disk(diagnosis, layers, untrained)
-    task = partial(word_states, layers=layers, pool=pool, untrained=untrained)
+    start = diagnosis.model.start_tokens if after_start else ()
+    task = partial(word_states, layers=layers, pool=pool, untrained=untrained, start=start)
     diagnosis.shards(
         step,
         work="diagnostics/states",
@@ -70,14 +76,21 @@ def stored_states(diagnosis: Diagnosis, layer: Layer, untrained: bool = False) -
 
 
 def word_states(
-    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], pool: str, untrained: bool
+    inference: Inference,
+    shard: pa.Table,
+    *,
+    layers: Sequence[Layer],
+    pool: str,
+    untrained: bool,
+    start: Sequence[int],
 ) -> pa.Table:
     """A row for each layer and wanted word: the state at its last position, or their mean."""
     model, sentences = inference.model, shard["words"].to_pylist()
-    tokens = inference.encode([" ".join(words) for words in sentences])
+    limit = model.max_length - len(start)
+    tokens = inference.encode([" ".join(words) for words in sentences], limit).after(start)
     parts = [np.empty((0, 4), np.int64)]
     for row, wanted in enumerate(shard["wanted"].to_pylist()):
-        spans = token_spans(model, sentences[row])[wanted]
+        spans = token_spans(model, sentences[row], limit)[wanted] + len(start)
         parts.append(np.column_stack([np.full(len(wanted), row), wanted, spans]))
     samples = np.concatenate(parts)
     text, position, first, last = samples[samples[:, 2] <= samples[:, 3]].T
@@ -88,13 +101,13 @@ def word_states(
         place = np.searchsorted(rows, text[here])
         for layer, found, along in zip(layers, states, outputs, strict=True):
             nearest = np.stack([first[here], last[here]]) - layer.offset + (layer.stride - 1) // 2
-            start, end = np.clip(nearest // layer.stride, 0, along.shape[1] - 1)
+            begin, end = np.clip(nearest // layer.stride, 0, along.shape[1] - 1)
             if pool == "last":
                 found[here] = along[place, end]
             else:
                 sums = np.cumsum(along, axis=1, dtype=float)
-                total = sums[place, end] - sums[place, start] + along[place, start]
-                found[here] = total / (end - start + 1)[:, None]
+                total = sums[place, end] - sums[place, begin] + along[place, begin]
+                found[here] = total / (end - begin + 1)[:, None]
 
     inference.visit_positions(tokens, layers, visit)
     keys = {"item_id": shard["item_id"].take(text), "position": position}
@@ -106,12 +119,12 @@ def word_states(
     )
 
 
-def token_spans(model: Model, words: Sequence[str]) -> Integers:
+def token_spans(model: Model, words: Sequence[str], limit: int | None = None) -> Integers:
     """[words + 1, 2]: the first and last token of each word, and at WHOLE those of the text.
 
     Where there is no token, the first comes after the last.
     """
-    tokens = model.tokenizer.spans(" ".join(words), model.max_length)
+    tokens = model.tokenizer.spans(" ".join(words), limit or model.max_length)
     sizes = np.array([len(word) for word in words], np.int64)
     ends = np.cumsum(sizes + 1) - 1
     spans = np.empty((len(words) + 1, 2), np.int64)

@@ -145,6 +145,20 @@ def test_one_prefix_with_several_verbs_falls_on_one_side(model, tmp_path, comman
     assert query(found, sides) == [(20, 20)]
 
 
+def test_a_feature_that_probe_learned_is_edited_in_a_recurrent_network(model, tmp_path):
+    db = tmp_path / "run.duckdb"
+    options = {"agreement": True, "layers": "lstm1.c", "steps": (0, 0), "untrained": False}
+    probe(model, write_items(tmp_path / "a.tsv", SOUND), db, **options)
+    items = write_items(tmp_path / "b.tsv", CORRUPTED)
+    result = intervene(model, items, db, probe="a", eta=1, layers="lstm1.c")
+    effects = query(result, "SELECT edit, accuracy FROM interventions WHERE subset IS NULL")
+    assert effects[:3] == [("none", 0.5), ("true", 1), ("wrong", 0)]
+    own = "SELECT class, weights FROM probe_weights WHERE step IS NULL ORDER BY class"
+    again = "SELECT class, weights FROM intervention_features ORDER BY class"
+    for (name, learned), (same, used) in zip(query(db, own), query(db, again), strict=True):
+        assert (same, used) == (name, pytest.approx(learned, abs=1e-4))
+
+
 def test_what_cannot_be_edited_is_refused(model, tiny, tmp_path):
     items, db = write_items(tmp_path / "items.tsv", SOUND), tmp_path / "run.duckdb"
     with pytest.raises(UserError, match="needs a recurrent language model"):

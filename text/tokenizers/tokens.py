@@ -27,6 +27,12 @@ class Tokens:
         chosen[texts] = True
         return Tokens(self.ids[chosen.repeat(self.lengths)], self.lengths[texts], self.seen[texts])
 
+    def after(self, start: Sequence[int]) -> "Tokens":
+        """With these tokens put before each text."""
+        added = np.tile(np.array(start, np.int64), len(self.lengths))
+        ids = np.insert(self.ids, self.starts.repeat(len(start)), added)
+        return Tokens(ids, self.lengths + len(start), self.seen)
+
 
 @runtime_checkable
 class Tokenizer(Protocol):

@@ -8,8 +8,8 @@ from ..section import Section
 SECTIONS = [
     Section(
         name="interventions",
-        title="Editing the subject's number",
-        reading="Accuracy on the verb after one edit: towards the true number, towards "
+        title="Editing a feature of the subject",
+        reading="Accuracy on the verb after one edit: towards the true value, towards "
         "the wrong one, or as far in a random direction. If the first helps, the second harms and "
         "the third does neither, the network uses what the probes read. The true edit is told the "
         "answer, so it does not make a better model.",
@@ -32,7 +32,7 @@ SECTIONS = [
         name="intervention_words",
         title="What an edit does to the other words",
         reading="How far each word's surprisal moves, either way, on average. An edit that touches "
-        "only number moves the verb, at 0, and little else. This is at the largest eta.",
+        "only the feature moves the verb, at 0, and little else. This is at the largest eta.",
         query="""
             SELECT
                 diagnosis, edit, position - verb AS "words after the verb",
