@@ -93,15 +93,17 @@ def load_transformer(
 ) -> nn.Module:
     """With `widen`, a large model that was saved in half precision stays so in memory, and each
     matrix is widened to float32 only while it is used. The results are the same."""
-    from .pretrained import load_pretrained, with_padding_id
+    from .pretrained import load_pretrained, stored_dtypes, with_padding_id
 
     config.use_cache = config.get_text_config().use_cache = False
     saved = config.dtype
     if widen and parameters > LARGE and saved in HALVES:
         _require_memory(config.name_or_path, parameters, saved)
         module = load_pretrained(config, saved, **options)
-        # A constant that the model has worked out in half precision cannot be made exact again.
-        if not any(buffer.dtype in HALVES for buffer in module.buffers()):
+        # What has been rounded cannot be made exact again: a weight that is stored in another type
+        # than config.json says, or a constant that the model has worked out in half precision.
+        as_stored = stored_dtypes(config.name_or_path, **options) == {saved}
+        if as_stored and not any(buffer.dtype in HALVES for buffer in module.buffers()):
             widen_on_use(module)
             return with_padding_id(module)
         del module

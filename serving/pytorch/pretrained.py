@@ -16,6 +16,7 @@ from typing import Any
 import torch
 import transformers
 from packaging.version import Version
+from safetensors import safe_open
 from transformers import (
     AutoConfig,
     AutoModel,
@@ -34,6 +35,9 @@ CLASSIFIER = "ForSequenceClassification"
 CAUSAL_MODELS = set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values())
 # Settings that transformers 4 obeyed and 5 does not, each with the value that changes nothing.
 RETIRED = {"position_embedding_type": "absolute", "pruned_heads": {}}
+# Old files keep these beside the weights. GPT-2's causal mask is called attn.bias.
+CONSTANTS = ("attn.bias", "attention.bias", "masked_bias", "inv_freq")
+FLOATS = {"F64": torch.float64, "F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
 
 
 def load_config(name: str, **options: Any) -> Any:
@@ -110,7 +114,18 @@ def load_tokenizer(name: str, **options: Any) -> Any:
 def revision_of(name: str) -> str:
     """The commit at which a model is on the hub now, or in the cache when offline."""
     with _loading(name):
-        return Path(str(transformers.utils.cached_file(name, "config.json"))).parent.name
+        return _folder_of(name).name
+
+
+def stored_dtypes(name: str, **options: Any) -> set[torch.dtype]:
+    """The floating-point types in the files of a model that has been loaded."""
+    kinds = set()
+    with _loading(name):
+        for path in _folder_of(name, **options).glob("*.safetensors"):
+            with safe_open(path, "pt") as file:
+                keys = file.keys()
+                kinds |= {file.get_slice(x).get_dtype() for x in keys if not x.endswith(CONSTANTS)}
+    return {FLOATS[kind] for kind in kinds & FLOATS.keys()}
 
 
 def save_pretrained(model: Any, folder: Path) -> None:
@@ -130,6 +145,10 @@ def with_padding_id(model: Any) -> Any:
     model.config = deepcopy(model.config)
     model.config.get_text_config().pad_token_id = -1
     return model
+
+
+def _folder_of(name: str, **options: Any) -> Path:
+    return Path(str(transformers.utils.cached_file(name, "config.json", **options))).parent
 
 
 def _auto_class(config: Any) -> Any:
@@ -156,9 +175,8 @@ def _is_in_a_block(key: str, model: Any) -> bool:
         if isinstance(module, torch.nn.ModuleList)
         for index in range(len(module))
     )
-    # Old files also keep constants there, such as GPT-2's causal mask, which is called attn.bias.
-    constant = key.endswith(("attn.bias", "attention.bias", "masked_bias", "inv_freq"))
-    return key.removeprefix(f"{model.base_model_prefix}.").startswith(blocks) and not constant
+    inside = key.removeprefix(f"{model.base_model_prefix}.").startswith(blocks)
+    return inside and not key.endswith(CONSTANTS)
 
 
 @contextmanager

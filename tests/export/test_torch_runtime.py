@@ -182,3 +182,12 @@ def test_the_command_replaces_an_onnx_export_whole(tmp_path, tiny, cli):
     assert "output of first.2" in output
     files = {path.name for path in folder.rglob("*") if path.is_file()}
     assert files == {"unitgloss.json", "weights.safetensors"}
+
+
+def test_weights_are_not_rounded_to_the_type_that_the_configuration_claims(tmp_path, monkeypatch):
+    monkeypatch.setattr(loader, "LARGE", 0)
+    source = save_model("llama", module := tiny_model("llama"), tmp_path / "hf")
+    config = tmp_path / "hf" / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"dtype": "bfloat16"}))
+    folder = export_model(source, tmp_path / "m", runtime="torch")
+    np.testing.assert_allclose(traced(folder), expected_trace("llama", module), atol=1e-5)
