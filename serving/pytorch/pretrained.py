@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 from packaging.version import Version
 from safetensors import safe_open
 from transformers import (
@@ -48,6 +49,8 @@ def load_config(name: str, **options: Any) -> Any:
             f"Version 5 is needed. {install_command('transformers')}"
         )
     with _loading(name) as warnings:
+        if options.get("revision") and Path(name).is_dir():  # transformers would read that folder
+            name = str(Path(hf_hub_download(name, "config.json", **options)).parent)
         config = AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
         undeclared = _undeclared(config)
     messages = (warning.getMessage() for warning in warnings)

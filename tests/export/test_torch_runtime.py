@@ -80,6 +80,10 @@ def test_a_hub_model_stays_at_its_revision(tmp_path, monkeypatch):
     assert weight_files(folder) == []
     np.testing.assert_allclose(traced(folder), expected_trace("gpt2", module), atol=1e-4)
 
+    monkeypatch.chdir(tmp_path)  # as after `export hf:NAME --out NAME`
+    shutil.copytree(folder, "someone/tiny")
+    np.testing.assert_allclose(traced("someone/tiny"), expected_trace("gpt2", module), atol=1e-4)
+
 
 def test_a_loaded_transformer_is_saved_in_the_directory_unless_it_was_altered(tmp_path):
     module, options = tiny_model("qwen"), {"tokenizer": byte_pairs(False), "runtime": "torch"}
