@@ -6,6 +6,8 @@ Weights come from safetensors only, and a repository's own code is never run. `o
 
 import dataclasses
 import logging
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
@@ -38,6 +40,7 @@ CAUSAL_MODELS = set(MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values())
 RETIRED = {"position_embedding_type": "absolute", "pruned_heads": {}}
 # Old files keep these beside the weights. GPT-2's causal mask is called attn.bias.
 CONSTANTS = ("attn.bias", "attention.bias", "masked_bias", "inv_freq")
+SAFE_FILE = re.compile(r"[^/\\]+\.safetensors(\.index\.json)?")
 FLOATS = {"F64": torch.float64, "F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
 
 
@@ -71,7 +74,11 @@ def load_config(name: str, **options: Any) -> Any:
             f"Warning: {name} has code of its own, which is not run. transformers' version of the "
             f"model is, and may ignore: {', '.join(undeclared)}."
         )
-    config._attn_implementation = None  # config.json can name a kernel to download and run
+    if (file := getattr(config, "transformers_weights", None)) and not SAFE_FILE.fullmatch(file):
+        raise UserError(f"{name} takes its weights from {file}, and not from its own safetensors.")
+    # config.json can name kernels to download and run, and some architectures fetch their own.
+    config._attn_implementation = config._experts_implementation = None
+    os.environ.setdefault("USE_HUB_KERNELS", "0")
     return config
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers as hf
 from packaging.version import Version
+from transformers.integrations import hub_kernels
 
 from architectures import ARCHITECTURES, byte_pairs, hooked_layers, save_model, tiny_model
 from foreign_models import assert_explained, assert_matches, silenced
@@ -154,8 +155,9 @@ def edited(name, folder, **entries):
         ("bert", {"position_embedding_type": "relative_key"}, "ignore .* position_embedding_type"),
         ("opt", {"enable_bias": False}, r"no place for the weight .*layers\.0\.fc1\.bias"),
         ("llama", {"num_hidden_layers": 3}, r"no weights for model\.layers\.2"),
+        ("llama", {"transformers_weights": "adapter_model.bin"}, "not from its own safetensors"),
     ],
-    ids=["newer", "rotary", "retired", "unused weight", "missing weight"],
+    ids=["newer", "rotary", "retired", "unused weight", "missing weight", "pickle"],
 )
 def test_a_model_is_not_loaded_as_another(name, entries, message, tmp_path):
     with pytest.raises(UserError, match=message):
@@ -206,3 +208,11 @@ def test_neither_a_pickle_nor_a_repositorys_code_is_run(tmp_path, cli):
     assert status == 2
     assert "custom code" in error
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_configuration_cannot_name_kernels_to_download(tmp_path, monkeypatch):
+    monkeypatch.delenv("USE_HUB_KERNELS", raising=False)
+    edited("qwen_moe", tmp_path, attn_implementation="a/b", experts_implementation="sonicmoe")
+    config = pretrained.load_config(str(tmp_path))
+    assert (config._attn_implementation, config._experts_implementation) == (None, None)
+    assert not hub_kernels._kernels_enabled()
