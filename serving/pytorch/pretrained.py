@@ -58,6 +58,8 @@ def load_config(name: str, **options: Any) -> Any:
         undeclared = _undeclared(config)
     messages = (warning.getMessage() for warning in warnings)
     ignored = [text.rpartition(": ")[2] for text in messages if "Unrecognized keys" in text][:1]
+    if getattr(config, "rope_parameters", None):  # mmBERT has this entry, which was never read
+        undeclared.pop("position_embedding_type", None)
     ignored += [key for key, usual in RETIRED.items() if undeclared.get(key, usual) != usual]
     # Older files are full of leftovers that no version reads, but a newer one may mean them.
     if newer := Version(config.transformers_version or "0").release[:2] > INSTALLED.release[:2]:

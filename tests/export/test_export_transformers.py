@@ -216,3 +216,8 @@ def test_a_configuration_cannot_name_kernels_to_download(tmp_path, monkeypatch):
     config = pretrained.load_config(str(tmp_path))
     assert (config._attn_implementation, config._experts_implementation) == (None, None)
     assert not hub_kernels._kernels_enabled()
+
+
+def test_a_rotary_model_may_say_that_it_has_no_table_of_positions(tmp_path):
+    edited("modernbert", tmp_path, position_embedding_type="sans_pos")
+    assert pretrained.load_config(str(tmp_path)).model_type == "modernbert"
