@@ -13,7 +13,7 @@ from ...serving.graphs import FILL, KEEP, LENGTHS, Graph, positions_of
 from ...serving.graphs.ablation import first_columns
 from ...serving.graphs.parity import TOLERANCE, scale_of
 from ...serving.model import INPUT, LOGITS, NEXT_WORD, Model
-from ...serving.pytorch.recipe import TRANSFORMERS, Padding
+from ...serving.pytorch.recipe import FACTORY, TRANSFORMERS, Padding
 from ...serving.pytorch.runner import Runner
 from ...serving.pytorch.sample import Sample
 from ...serving.session import Arrays
@@ -35,7 +35,9 @@ def with_behaviour(model: Model, draft: Draft) -> Model:
             "texts of a batch, or take [length, batch]? Nothing was written."
         )
     causal = draft.builder == TRANSFORMERS and _is_causal(model, draft.module, inputs)
-    padding = _padding(model, draft.module, inputs, causal)
+    # A user's code may branch on the length, which only the widest batch is sure to show.
+    trial = draft.feed.sample(BATCH, model.max_length) if draft.builder == FACTORY else inputs
+    padding = _padding(model, draft.module, trial, causal)
     model = _with_recipe(model, sample=Sample.of(inputs[INPUT], together), padding=padding)
     if draft.task != NEXT_WORD:
         return _with_head(model, draft, draft.task) if draft.task else model
@@ -63,7 +65,7 @@ def _is_causal(model: Model, module: nn.Module, inputs: Arrays) -> bool:
 
 
 def _padding(model: Model, module: nn.Module, inputs: Arrays, causal: bool) -> Padding:
-    """The kind under which each position of a shorter text is what it is without padding."""
+    """The kind under which each position of a shorter text of `inputs` is as without padding."""
     assert model.recipe is not None
     length = inputs[INPUT].shape[1]
     config = str(getattr(getattr(module, "config", None), "rope_parameters", None))

@@ -195,3 +195,9 @@ def test_weights_are_not_rounded_to_the_type_that_the_configuration_claims(tmp_p
     config.write_text(json.dumps(json.loads(config.read_text()) | {"dtype": "bfloat16"}))
     folder = export_model(source, tmp_path / "m", runtime="torch")
     np.testing.assert_allclose(traced(folder), expected_trace("llama", module), atol=1e-5)
+
+
+@pytest.mark.parametrize("name, padding", [("Branching", "plain"), ("ByLength", "none")])
+def test_a_module_that_branches_on_the_length_is_not_padded(name, padding, tmp_path):
+    folder = export_model(f"factories:{name}", tmp_path / "m", runtime="torch", **LETTERS)
+    assert load_model(folder).recipe.padding == padding

@@ -56,6 +56,25 @@ class Branching(nn.Module):
         return self.conv(self.embedding(ids).mT).relu()
 
 
+class ByLength(Branching):
+    """It treats texts of over 30 tokens in another way."""
+
+    def forward(self, ids):
+        return self.conv(self.embedding(ids).mT * (2 if ids.size(1) > 30 else 1)).relu()
+
+
+class Gated(Branching):
+    """Activation functions that are not modules, one of them after pooling."""
+
+    def __init__(self):
+        super().__init__()
+        self.pooled, self.plain = nn.Conv1d(5, 5, 1), nn.Conv1d(5, 5, 1)
+
+    def forward(self, ids):
+        x = F.max_pool1d(self.pooled(F.gelu(self.conv(self.embedding(ids).mT))), 2).relu()
+        return self.plain(x).relu()
+
+
 class Forgetful(Branching):
     """Part of it is random, and is not in its state_dict."""
 
