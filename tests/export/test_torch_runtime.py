@@ -201,3 +201,12 @@ def test_weights_are_not_rounded_to_the_type_that_the_configuration_claims(tmp_p
 def test_a_module_that_branches_on_the_length_is_not_padded(name, padding, tmp_path):
     folder = export_model(f"factories:{name}", tmp_path / "m", runtime="torch", **LETTERS)
     assert load_model(folder).recipe.padding == padding
+
+
+def test_an_activation_function_that_a_layer_leaves_out_is_named(capsys):
+    model = list_layers("factories:Gated", runtime="torch", **LETTERS)
+    notes = " ".join(capsys.readouterr().err.split())
+    assert "conv is read before its gelu" in notes
+    assert "pooled is read before its relu after pooling" in notes
+    assert "plain is read" not in notes
+    assert model.recipe.readings["plain"].relu
