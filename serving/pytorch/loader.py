@@ -1,5 +1,6 @@
 """From a recipe to a module on a device."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +78,10 @@ def _load_own(name: str, recipe: Recipe) -> nn.Module:
     """A factory's module or one of ours, with the weights that are in the model directory."""
     try:
         if recipe.builder == FACTORY:
-            module = unwrapped(build(str(recipe.factory))).to(CPU, torch.float32)
+            with torch.no_grad():  # or a weight norm's result could not be copied
+                module = unwrapped(build(str(recipe.factory))).to(CPU, torch.float32)
+            if recipe.twin is not None:  # a factory may give the same module each time
+                module = deepcopy(module)
         else:
             module = build_module(recipe.network or {})
         module.load_state_dict(load_file(Path(recipe.weights.place, STATE)))

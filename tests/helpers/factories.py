@@ -1,5 +1,7 @@
 """Models for the PyTorch runtime: users' factories, and random checkpoints of our own."""
 
+from functools import cache
+
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -84,6 +86,11 @@ class Forgetful(Branching):
 
     def forward(self, ids):
         return self.conv(self.embedding(ids).mT + self.shift)
+
+
+@cache
+def always_the_same():
+    return Convolutions()
 
 
 def checkpoint(name):

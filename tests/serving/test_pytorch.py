@@ -353,3 +353,12 @@ def test_weights_that_the_gpu_cannot_hold_are_refused(exported, monkeypatch, tmp
         sweep(folder, TEXTS, tmp_path / "run.duckdb", device="cuda")
     db = sweep(folder, TEXTS, tmp_path / "run.duckdb", device="cuda", fp16=True)
     assert query(db, "SELECT count(activation) FROM activations") == [(960 * len(TEXTS),)]
+
+
+def test_a_twin_leaves_alone_a_module_that_its_factory_shares(tmp_path):
+    options = {"alphabet": ALPHABET, "max_length": 90, "runtime": "torch"}
+    with opened(export_model("factories:always_the_same", tmp_path / "m", **options)) as trained:
+        model = trained.model
+        before = trained.activations(TEXTS, model.layers)
+        with opened(untrained_twin(model, TEXTS, 0)):
+            assert_close(trained.activations(TEXTS, model.layers), before)
