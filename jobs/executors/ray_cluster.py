@@ -53,6 +53,9 @@ def one_machine_settings(home: Path) -> dict[str, str]:
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {
         "HOME": str(home),
+        # The list of trusted factories and the hub's cache stay those of the real home.
+        "XDG_CONFIG_HOME": os.environ.get("XDG_CONFIG_HOME") or str(Path.home() / ".config"),
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or it finds its address by way of public DNS
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,

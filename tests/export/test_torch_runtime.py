@@ -15,6 +15,7 @@ from support import ALPHABET
 from unitgloss.common import UserError
 from unitgloss.export import export_model, list_layers
 from unitgloss.export.sources import source as sources
+from unitgloss.jobs.executors.ray_cluster import one_machine_settings
 from unitgloss.serving import trace
 from unitgloss.serving.model import load_model
 from unitgloss.serving.pytorch import loader, pretrained, trust
@@ -210,3 +211,14 @@ def test_an_activation_function_that_a_layer_leaves_out_is_named(capsys):
     assert "pooled is read before its relu after pooling" in notes
     assert "plain is read" not in notes
     assert model.recipe.readings["plain"].relu
+
+
+def test_a_factory_is_still_trusted_in_the_private_home_of_a_local_cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "real"))
+    for name in ("XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    trust.trust("net.py:build")
+    for name, value in one_machine_settings(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    assert trust.is_trusted("net.py:build")
+    assert os.environ["XDG_CACHE_HOME"] == str(tmp_path / "real" / ".cache")
