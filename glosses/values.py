@@ -141,7 +141,7 @@ def probe(inference: Inference, layers: Sequence[Layer]) -> tuple[list[bool], li
     signed, causal = [], []
     for depth, layer in enumerate(layers):
         values = np.nan_to_num(np.stack([texts[row][depth] for row in range(2 * PROBES)]))
-        neurons = model.origin.get("architecture") == "transformers" and _FFN.fullmatch(layer.name)
+        neurons = model.is_transformer and _FFN.fullmatch(layer.name)
         signed.append(not neurons and values.min() < max(LOWEST_RECTIFIED, -abs(values.max()) / 2))
         last = np.clip((length // 2 - 1 - layer.offset) // layer.stride, 0, values.shape[1] - 1)
         one, other = values[0::2, last], values[1::2, last]

@@ -117,6 +117,11 @@ class Model:
         """
         return [] if self.cell else list(self.origin.get("start") or ())
 
+    @property
+    def is_transformer(self) -> bool:
+        """Whether it is a Hugging Face model, or the untrained twin of one."""
+        return bool(self.origin.get("like", self.origin.get("architecture")) == "transformers")
+
     def min_length_for(self, outputs: Sequence[str]) -> int:
         needs_head = set(outputs) & set(self.task_outputs)
         return max(self.min_length, self.min_head_length if needs_head else 1)

@@ -191,7 +191,8 @@ def _twin_of(job: Job, folder: Path, seed: int) -> Model:
             earlier = load_model(folder)
         if earlier is None or "twin_for" not in earlier.origin:
             raise UserError(f"The twin would go in {folder}, which holds something else. Move it.")
-        if earlier.origin["twin_for"] == made_for:
+        alike = earlier.is_transformer == job.model.is_transformer  # version 1 did not record it
+        if earlier.origin["twin_for"] == made_for and alike:
             return earlier
     sample = "SELECT text FROM texts ORDER BY md5(? || ':' || text_id) LIMIT ?"  # as draws.sql does
     texts = job.database.query(sample, str(seed), FITTING_TEXTS)["text"].to_pylist()

@@ -29,6 +29,8 @@ FITTING_TOKENS = 2048  # in a batch
 def untrained_twin(model: Model, texts: Sequence[str], seed: int) -> Model:
     """The statistics of batch normalisation are fitted to `texts`, as training would begin to."""
     origin = {"architecture": "untrained twin", "of": model.hash, "seed": seed}
+    # A twin is a fair control only if texts and layers are read as the model's are.
+    origin |= {"start": model.start_tokens, "like": model.origin.get("architecture")}
     twin = replace(model, name=f"{model.name}.twin", origin=origin)
     if model.recipe is not None:  # its weights are drawn each time that it is loaded
         return replace(twin, recipe=replace(model.recipe, twin=Twin(seed, [*texts]), sample=None))

@@ -362,3 +362,9 @@ def test_a_twin_leaves_alone_a_module_that_its_factory_shares(tmp_path):
         before = trained.activations(TEXTS, model.layers)
         with opened(untrained_twin(model, TEXTS, 0)):
             assert_close(trained.activations(TEXTS, model.layers), before)
+
+
+def test_a_twin_reads_texts_and_layers_as_its_model_does(exported):
+    twin = untrained_twin(load_model(exported("gpt2")), TEXTS, 0)
+    assert (twin.start_tokens, twin.is_transformer) == ([0], True)
+    assert not untrained_twin(load_model(exported("bytenet")), TEXTS, 0).is_transformer
