@@ -63,6 +63,7 @@ Share = Annotated[float, Range(above=0, below=1), Spelling("SHARE")]
 Switch = Annotated[bool, Default(False)]  # in `Flags`
 File = Annotated[PathLike, Spelling("FILE")]
 Folder = Annotated[PathLike, Spelling("DIR")]
+DictionaryPath = Annotated[PathLike, Spelling("[NAME=]PATH")]
 Names = Annotated[str | Sequence[str], Spelling("NAME,...")]
 Units = Annotated[UnitList, Spelling("LAYER:UNIT,...")]
 Texts = Annotated[str | Sequence[str], Spelling("TEXT", "repeated")]

@@ -56,6 +56,11 @@ class Layer:
     def analysed(self) -> Sequence[int]:
         return range(self.units) if self.chosen is None else self.chosen
 
+    @property
+    def computed_from(self) -> tuple["Layer", ...]:
+        """The layers that a backend must give for this one. A dictionary's are others."""
+        return (self,)
+
     def to_json(self) -> dict[str, Any]:
         return {key: x for key, x in asdict(self).items() if key not in ("chosen", "pool")}
 

@@ -8,11 +8,14 @@ import pyarrow as pa
 from ..common.arrays import Integers
 from ..common.errors import require_unit
 from ..common.files import PathLike
+from ..common.option_types import DictionaryPath
 from ..common.options import checked
 from ..common.progress import note
 from ..common.user_code import Preprocess
 from ..text.corpus import clean_text
 from .backend import BackendOptions
+from .dictionaries.files import name_and_source
+from .dictionaries.layer import FeatureLayer, feature_layer
 from .flags import BackendFlags
 from .inference import open_inference
 from .model import Layer, load_model
@@ -25,6 +28,7 @@ def trace(
     *,
     layer: str,
     unit: int,
+    dictionary: DictionaryPath | None = None,
     preprocess: Preprocess | None = None,
     **backend: Unpack[BackendFlags],
 ) -> pa.Table:
@@ -38,15 +42,24 @@ def trace(
         text: The text to run the model on.
         layer: The unit's layer.
         unit: The unit's number, from 0.
+        dictionary: The unit is a feature of this, and `layer` its name or the layer that it reads.
         preprocess: Your own cleaning, from text to text.
     """
     loaded, text = load_model(model), clean_text(text, preprocess)
-    [chosen] = loaded.select_layers([layer])
-    require_unit(layer, unit, chosen.units)
+    if dictionary is None:
+        [chosen] = loaded.select_layers([layer])
+    else:
+        reads = None if layer == name_and_source(dictionary)[0] else layer
+        chosen = feature_layer(loaded, dictionary, reads, "--layer")
+    require_unit(chosen.name, unit, chosen.units)
     if loaded.seen(text) != text:
         note(f"The text is cut at the model's limit of {loaded.max_length:,} tokens.")
-    with open_inference(loaded, (chosen,), BackendOptions.from_flags(**backend)) as inference:
-        activations = inference.positions(text, chosen)[:, unit]
+    options = BackendOptions.from_flags(**backend)
+    with open_inference(loaded, chosen.computed_from, options) as inference:
+        if isinstance(chosen, FeatureLayer):
+            activations = chosen.along(inference, text, unit)
+        else:
+            activations = inference.positions(text, chosen)[:, unit]
     tokens = loaded.tokenizer.spans(text, loaded.max_length)
     starts, ends = character_spans(chosen, tokens, len(activations)).T
     return pa.table(

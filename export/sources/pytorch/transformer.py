@@ -22,6 +22,7 @@ from .hooked_module import hooked_source
 from .hooks import Hooks
 from .module import chosen_modules
 from .read_out import FINAL, predicts_words, with_next_word
+from .wiring import wiring_of
 
 MOST_POSITIONS = 1024
 
@@ -78,7 +79,8 @@ def class_names(model: Any) -> tuple[str, ...]:
 
 def origin_of(model: Any) -> dict[str, Any]:
     name = _public(model.name_or_path)
-    return {"architecture": "transformers", "class": type(model).__name__, "name": name}
+    origin = {"architecture": "transformers", "class": type(model).__name__, "name": name}
+    return origin | ({"wiring": wiring} if (wiring := wiring_of(model)) else {})
 
 
 def _positions(model: Any) -> int:

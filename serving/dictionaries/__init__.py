@@ -1,0 +1,1 @@
+"""Dictionaries: sparse autoencoders, transcoders and directions, each read as one more layer."""
