@@ -56,9 +56,8 @@ class TopSample:
     """Each unit's highest values among an even sample of a half that has `total` sites."""
 
     def __init__(self, sites: Sites, text_ids: Integers, total: int, units: int) -> None:
-        step = -(-total // SAMPLED_SITES)
-        self._sampled = (text_ids[sites.text] + sites.place) % step == 0
-        self._top = np.full((units, int(np.ceil(total / step * TOP_SHARE))), -np.inf, np.float32)
+        self._sampled, count = top_sample(sites, text_ids, total)
+        self._top = np.full((units, count), -np.inf, np.float32)
         self._waiting: list[Floats] = []
 
     def add(self, chunk: Chunk) -> None:
@@ -69,6 +68,12 @@ class TopSample:
     def finish(self) -> list[Statistic]:
         self._top, self._waiting = merge_tops(self._top, *self._waiting), []
         return [Statistic("top", self._top)]
+
+
+def top_sample(sites: Sites, text_ids: Integers, total: int) -> tuple[NDArray[np.bool_], int]:
+    """Which sites are in the sample, and how many values of the whole sample are its top."""
+    step = -(-total // SAMPLED_SITES)
+    return (text_ids[sites.text] + sites.place) % step == 0, int(np.ceil(total / step * TOP_SHARE))
 
 
 def merge_tops(top: Floats, *others: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The statistics that a shard of each half gives, and how those of two shards are merged."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ _MERGES: dict[str, Merge] = {
 
 def merge(name: str, first: Array, second: Array) -> Array:
     """A statistic of two shards. Most are sums."""
-    return _MERGES.get(name.partition(".")[0], np.add)(first, second)
+    return _MERGES.get(name.partition(".")[0], operator.add)(first, second)
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,7 @@ class Shard:
     ) -> Iterator[Statistic]:
         """For a shard of the held-out half. `rules` and `tables` have an entry for each block."""
         matrix, blocks = terms.matrix(self.sites), blocks_of(len(self.signed))
-        numbers = {spelling: row for row, spelling in enumerate(terms.table)}
-        rows = np.array([numbers.get(x.spelling, len(numbers)) for x in self.sites.tokens])
-        rows, span = rows[self.sites.token], scales.highest - scales.lowest
+        rows, span = self._table_rows(terms), scales.highest - scales.lowest
         reducers = [
             self._examples("peaks", top_k),
             *(self._examples(f"lower.{x}", 1, scales.lowest + x * span) for x in LEVELS),
@@ -85,6 +84,12 @@ class Shard:
         """For rules whose terms are the columns of `matrix`. Rule i is for unit `columns[i]`."""
         blocks = [columns[block] for block in blocks_of(len(columns))]
         return self._reduce(matrix, self._judges(matrix, rules, blocks, scales))
+
+    def _table_rows(self, terms: Terms) -> Integers:
+        """For each site, the row of its token in a table of tokens' means."""
+        numbers = {spelling: row for row, spelling in enumerate(terms.table)}
+        rows = np.array([numbers.get(x.spelling, len(numbers)) for x in self.sites.tokens])
+        return rows[self.sites.token]
 
     def _judges(
         self,

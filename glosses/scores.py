@@ -9,7 +9,7 @@ from .judging import RULE_SHIFT
 from .selection import Rules
 
 RESAMPLES = 400
-LEAST_VARIANCE = 1e-6  # of a mean square: less is rounding, in sums of single precision
+LEAST_VARIANCE = 1e-4  # of a mean square: less is rounding, in sums of single precision
 
 
 class Scores(NamedTuple):

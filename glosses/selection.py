@@ -49,26 +49,49 @@ class Selector:
         relations = np.array([term.relation for term in listed])
         self._listable = [common & tokens & (relations == each) for each in LISTED if listed]
 
-    def select(self, sums: Floats, means: Doubles, variances: Doubles, ranks: int) -> Rules:
+    def select(
+        self,
+        sums: Floats,
+        means: Doubles,
+        variances: Doubles,
+        ranks: int,
+        least: Doubles | float = 0,
+    ) -> Rules:
         """Up to `ranks` terms for each unit. `sums` is XᵀA, as [terms, units].
 
-        Each step adds the term, or the list, that would lower the remaining error most.
+        Each step adds the term, or the list, that would lower the remaining error most, if it
+        lowers the sum of squares by more than `least`.
         """
         count, units = len(means), np.arange(len(means))[:, None]
-        members = np.full((count, ranks, LONGEST_LIST), NO_TERM)
         if not len(self._usable):
+            members = np.full((count, ranks, LONGEST_LIST), NO_TERM)
             return Rules(members, np.zeros((count, ranks, ranks)))
         covariances = sums[self._usable].T - np.outer(means, self._counts)
         pool = _largest(covariances**2 * (self._ease / (self._spreads + RIDGE)), SEARCHED)
+        return self._forward(
+            pool, covariances[units, pool], self._spreads[pool], variances, ranks, least
+        )
+
+    def _forward(
+        self,
+        pool: Integers,
+        covariances: Doubles,
+        spreads: Doubles,
+        variances: Doubles,
+        ranks: int,
+        least: Doubles | float,
+    ) -> Rules:
+        """The first three are [units, candidates]. The second and third are changed, so that they
+        describe the part of each candidate that the chosen terms do not yet account for."""
+        count, units = len(pool), np.arange(len(pool))[:, None]
+        members = np.full((count, ranks, LONGEST_LIST), NO_TERM)
         ease, listable = self._ease[pool], [each[pool] for each in self._listable]
         deviations = np.sqrt(variances)[:, None]
 
-        # Of each candidate, these describe the part that the chosen terms do not yet account for.
-        covariances, spreads = covariances[units, pool], self._spreads[pool]
         # Each step adds a direction at right angles to the earlier ones, as in a QR decomposition.
         along = np.zeros((count, ranks, pool.shape[1]))  # the candidates, along each direction
         chosen_along, unit_along = np.zeros((count, ranks, ranks)), np.zeros((count, ranks))
-        least = np.where(variances > 0, LEAST_GAIN * variances * self._sites, np.inf)
+        least = np.where(variances > 0, LEAST_GAIN * variances * self._sites, np.inf).clip(least)
         for rank in range(ranks):
             gains = covariances**2 / (spreads + RIDGE) * (spreads > LEAST_SPREAD)
             chosen = np.full((count, LONGEST_LIST), NO_TERM)

@@ -56,6 +56,12 @@ def blocks_of(units: int) -> list[slice]:
     return [slice(first, min(first + BLOCK, units)) for first in range(0, units, BLOCK)]
 
 
+def runs_of(sites: Sites, size: int) -> Iterator[slice]:
+    """Runs of consecutive texts, each with about `size` sites."""
+    firsts = np.unique(sites.edges[:-1] // size, return_index=True)[1].tolist()
+    return map(slice, firsts, [*firsts[1:], len(sites.counts)])
+
+
 def reduce_shard(
     values_of: Callable[[slice], Floats],
     units: int,
@@ -68,9 +74,7 @@ def reduce_shard(
 
     Each reducer gets the chunks in order, so that not even rounding depends on the threads.
     """
-    size = min(max(VALUES_IN_A_CHUNK // units, 1), SITES_IN_A_CHUNK)
-    firsts = np.unique(sites.edges[:-1] // size, return_index=True)[1].tolist()
-    runs = map(slice, firsts, [*firsts[1:], len(sites.counts)])
+    runs = runs_of(sites, min(max(VALUES_IN_A_CHUNK // units, 1), SITES_IN_A_CHUNK))
     with ThreadPoolExecutor(threads) as pool:
         for chunk in map_ahead(partial(_chunk, values_of, sites, matrix), runs, threads):
             for adding in [pool.submit(reducer.add, chunk) for reducer in reducers]:

@@ -25,6 +25,7 @@ class Units:
 
     layers: tuple[Layer, ...]
     signed_layers: frozenset[str]  # whose negative activations mean as much as their positive ones
+    sparse: bool = False  # they are a dictionary's features, and few fire at a site
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -52,16 +53,8 @@ class Units:
         return replace(self, layers=tuple(layer for layer in layers if layer.chosen))
 
 
-def start_tokens(model: Model) -> list[int]:
-    """What a causal model reads before a text, so that no site is at its outlying first position.
-
-    A recurrent network has read its own already, and begins in the state that follows them.
-    """
-    return [] if model.cell else list(model.origin.get("start") or ())
-
-
 def site_reader(model: Model) -> SiteReader:
-    return SiteReader(model.tokenizer, model.max_length - len(start_tokens(model)))
+    return SiteReader(model.tokenizer, model.max_length - len(model.start_tokens))
 
 
 def site_values(
@@ -72,14 +65,7 @@ def site_values(
     A site's value is the highest activation among the positions that are centred in it or in the
     space after it, or else the nearest one's. Unless a layer is signed, negatives are set to 0.
     """
-    start = start_tokens(inference.model)
-    own = inference.encode(texts, inference.model.max_length - len(start))
-    ids = np.insert(own.ids, own.starts.repeat(len(start)), np.tile(start, len(texts)).astype(int))
-    edges = sites.edges[first : first + len(texts) + 1]
-    begins = sites.first_input[edges[0] : edges[-1]] + len(start)
-    edges = edges - edges[0]
-    ends = np.roll(begins, -1)
-    ends[edges[1:] - 1] = own.lengths + len(start)
+    tokens, edges, begins, ends = model_inputs(inference, texts, sites, first)
     values = np.empty((len(begins), len(units)), np.float32)
 
     def visit(rows: Integers, layers: list[Floats]) -> None:
@@ -88,18 +74,33 @@ def site_values(
         for layer, activations in zip(units.layers, layers, strict=True):
             if len(wanted := layer.analysed) < layer.units:
                 activations = activations[:, :, wanted]
-            low, count = _positions(layer, begins[here], ends[here], activations.shape[1])
+            low, count = positions_of_runs(layer, begins[here], ends[here], activations.shape[1])
             order = np.argsort(-count, kind="stable")
             highest = _highest(activations, text[order], low[order], count[order])
             if layer.name not in units.signed_layers:
                 np.maximum(highest, 0, out=highest)
             values[here[order], column : (column := column + len(wanted))] = highest
 
-    inference.visit_positions(Tokens(ids, own.lengths + len(start), own.seen), units.layers, visit)
+    inference.visit_positions(tokens, units.layers, visit)
     return values
 
 
-def _positions(
+def model_inputs(
+    inference: Inference, texts: Sequence[str], sites: Sites, first: int
+) -> tuple[Tokens, Integers, Integers, Integers]:
+    """What the model reads, where each text's sites begin, and each site's run of its tokens."""
+    start = inference.model.start_tokens
+    own = inference.encode(texts, inference.model.max_length - len(start))
+    ids = np.insert(own.ids, own.starts.repeat(len(start)), np.tile(start, len(texts)).astype(int))
+    edges = sites.edges[first : first + len(texts) + 1]
+    begins = sites.first_input[edges[0] : edges[-1]] + len(start)
+    edges = edges - edges[0]
+    ends = np.roll(begins, -1)
+    ends[edges[1:] - 1] = own.lengths + len(start)
+    return Tokens(ids, own.lengths + len(start), own.seen), edges, begins, ends
+
+
+def positions_of_runs(
     layer: Layer, begins: Integers, ends: Integers, positions: int
 ) -> tuple[Integers, Integers]:
     """For each run of the model's tokens, its first position in the layer, and how many it has."""

@@ -47,6 +47,7 @@ def open_executor(
     model: Model, layers: tuple[Layer, ...], options: BackendOptions, ray: str | None
 ) -> Iterator[Executor]:
     """An executor whose backend has been checked: here, or on the Ray cluster `ray`."""
+    layers = tuple(each for layer in layers for each in layer.computed_from)
     if ray is None:
         with open_inference(model, layers, options) as inference:
             yield LocalExecutor(inference)

@@ -5,11 +5,12 @@ from typing import Annotated, Unpack
 
 from ...common import UserError
 from ...common.files import PathLike
-from ...common.option_types import Count, File, Integer, Names, Range, Units
+from ...common.option_types import Count, DictionaryPath, File, Integer, Names, Range, Units
 from ...common.options import checked
 from ...common.user_code import Preprocess
 from ...glosses.selection import MOST_TERMS
 from ...serving.backend import BackendOptions
+from ...serving.dictionaries.layer import feature_layer
 from ...serving.model import load_model
 from ...text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
 from ...text.files.columns import Columns
@@ -19,6 +20,7 @@ from ..flags import CorpusJobFlags
 from ..runs.files import Subject, open_job
 from ..runs.preprocessing import preprocess_entries
 from ..runs.texts import CorpusStream
+from .dictionaries import dictionary_entries
 from .labels import read_labels
 from .stages import update_concept_scores, update_glosses, update_label_scores
 
@@ -35,6 +37,7 @@ def gloss(
     sites: Count | None = None,
     top_k: Annotated[int, Range(1, 1000)] = 10,
     labels: File | None = None,
+    dictionary: DictionaryPath | None = None,
     id_column: OneColumn | None = None,
     split_column: OneColumn | None = None,
     splits: Names | None = None,
@@ -58,6 +61,8 @@ def gloss(
         sites: Use random texts that have at most this many tokens, or words for a character model.
         top_k: How many peaks and top tokens to keep for each unit.
         labels: A table of layer, unit and label, to be scored as the glosses are.
+        dictionary: Gloss the features of this sparse autoencoder, transcoder or set of directions:
+            a folder, a file or hf:OWNER/NAME/PATH. If it names no layer to read, `layers` does.
         id_column: The column to store as texts.key.
         split_column: The column to store as texts.split.
         splits: Or else the split of each path of `corpus`, such as train,test.
@@ -68,8 +73,11 @@ def gloss(
     """
     require_lasting(Path(db), "--db")
     backend, loaded = BackendOptions.from_flags(**options), load_model(model)
-    chosen, _ = loaded.select_units(layers, units)
-    own_labels = None if labels is None else read_labels(labels, loaded)
+    named = loaded
+    if dictionary is not None:
+        named, layers = feature_layer(loaded, dictionary, layers).alone_in(loaded), None
+    chosen, _ = named.select_units(layers, units)
+    own_labels = None if labels is None else read_labels(labels, named)
     limit = options["limit"]
     columns = Columns.from_options(
         options["text_column"], options["label_column"], id_column, split_column
@@ -80,7 +88,8 @@ def gloss(
         raise UserError("With --targets, the corpus is one file. Leave out --splits.")
     else:
         rows = first_rows(rows_with_targets(corpus, targets), limit, preprocess)
-    subject = Subject(loaded, chosen, CorpusStream(rows), model, preprocess_entries(preprocess))
+    entries = preprocess_entries(preprocess) | dictionary_entries(chosen)
+    subject = Subject(loaded, chosen, CorpusStream(rows), model, entries)
     with open_job(subject, Path(db), backend, options["ray"], overwrite=overwrite) as job:
         update_glosses(job.given(terms=terms, sites=sites, top_k=top_k, seed=seed))
         if own_labels is not None:

@@ -17,7 +17,8 @@ from ...glosses.catalogue import choose_terms, commonest_tokens
 from ...glosses.classes import find_classes, usage_vectors
 from ...glosses.fitting import Scales, token_table
 from ...glosses.gram import Gram
-from ...glosses.selection import Rules, Selector
+from ...glosses.selection import Rules
+from ...glosses.sparse import selection as sparse_selection
 from ...glosses.statistics import blocks_of
 from ...glosses.terms import Terms
 from ...glosses.values import Units, site_reader
@@ -25,12 +26,14 @@ from ...serving.embeddings import token_embeddings
 from ..engine.job import Job
 from ..runs.texts import layers_table
 from . import tasks
+from .dictionaries import check_dictionary, dictionary_of
 from .passes import Half
 from .rows import Results
 from .totals import Totals
 
 SAMPLED_SITES = 2**18  # of the fitting half, which decide the terms and the classes
 UNITS_IN_A_PASS = 20_480  # their sums take about 1.5 GB. More units take more passes.
+SPARSE_UNITS_IN_A_PASS = 2**17
 SPANS_SHARD = 2048  # texts
 
 Rows = dict[str, pa.Table]  # by table
@@ -45,6 +48,7 @@ class Glossing:
     held_out: Half
     units: Units
     terms: Terms
+    dictionary: pa.Table | None  # its row of `dictionaries`
 
     @classmethod
     def prepare(cls, job: Job) -> Self:
@@ -52,26 +56,34 @@ class Glossing:
         [facts] = job.executor.map(
             partial(tasks.describe_layers, layers=job.layers), [pa.table({})]
         )
-        units = Units(job.layers, frozenset(facts["layer"].filter(facts["signed"]).to_pylist()))
+        features = dictionary_of(job.layers)
+        dictionary = features and check_dictionary(job, features, fitting)
+        signed = frozenset(facts["layer"].filter(facts["signed"]).to_pylist())
+        units = Units(
+            job.layers, signed, dictionary is not None and dictionary["sparse"][0].as_py()
+        )
         terms = _choose_terms(job, fitting, causal=all(facts["causal"].to_pylist()))
-        return cls(job, fitting, held_out, units, terms)
+        return cls(job, fitting, held_out, units, terms, dictionary)
 
     def steps(self, done: int) -> Iterator[Rows]:
         """The rows of each pass after the first `done`, and then those that all passes share."""
-        passes = np.array_split(np.arange(len(self.units)), -(-len(self.units) // UNITS_IN_A_PASS))
+        most = SPARSE_UNITS_IN_A_PASS if self.units.sparse else UNITS_IN_A_PASS
+        passes = np.array_split(np.arange(len(self.units)), -(-len(self.units) // most))
         for number in range(done, len(passes)):
             if len(passes) > 1:
                 note(f"Pass {number + 1} of {len(passes)}, over {len(passes[number]):,} units.")
             yield self._gloss(self.units.take(passes[number]), number)
         if done <= len(passes):
-            yield {"_site_spans": self._spans(), "_gloss_layers": layers_table(self.job.layers)}
+            rows = {"_site_spans": self._spans(), "_gloss_layers": layers_table(self.job.layers)}
+            yield rows if self.dictionary is None else rows | {"dictionaries": self.dictionary}
 
     def _gloss(self, units: Units, number: int) -> Rows:
         terms, top_k = self.terms, self.job.parameters["top_k"]
         database = self.job.database
         subject = len(units), database.stages["glosses"].fingerprint, number, terms.hash
         sums = f"The sums of {len(terms):,} terms for {len(units):,} units"
-        require_room(database.path.resolve().parent, 8 * len(terms) * len(units), sums)
+        if not units.sparse:
+            require_room(database.path.resolve().parent, 8 * len(terms) * len(units), sums)
 
         task = partial(tasks.fit, units=units, terms=terms, sites=self.fitting.sites, top_k=top_k)
         fitted = self.fitting.add_up("fit", task, *subject)
@@ -95,11 +107,15 @@ class Glossing:
         gram = Gram(len(terms.usable))
         for rows in self.fitting.map("terms", partial(tasks.pairs_of_terms, terms=terms), 2):
             gram.add(rows["cell"].to_numpy(), rows["count"].to_numpy())
-        selector, blocks = Selector(terms, gram, sites), blocks_of(len(scales.mean))
+        selector = sparse_selection.SparseSelector(terms, gram, sites)
+        blocks, ranks = blocks_of(len(scales.mean)), self.job.parameters["terms"]
 
         def select(number: int) -> tuple[Rules, Floats]:
             sums, own = fitted[f"sums.{number}"], scales.take(blocks[number])
-            rules = selector.select(sums, own.mean, own.variance, self.job.parameters["terms"])
+            if self.units.sparse:
+                rules = selector.select_sparse(sums, own, ranks)
+                return rules, sparse_selection.token_table(sums, counts, terms, sites, own.mean)
+            rules = selector.select(sums, own.mean, own.variance, ranks)
             return rules, token_table(sums, counts, terms, sites, own.mean)
 
         found = []

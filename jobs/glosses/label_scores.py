@@ -14,6 +14,7 @@ from ...glosses.statistics import blocks_of
 from ...glosses.values import Units
 from ..engine.job import Job
 from . import tasks
+from .dictionaries import dictionary_of
 from .glossing import UNITS_IN_A_PASS, Rows
 from .labels import Label, UnitLabel
 from .passes import Half
@@ -42,13 +43,18 @@ def score_labels(job: Job, done: int, *, source: str, labels_of: Labels) -> Iter
     known = sorted((x for x in labels if x[:2] in rows), key=lambda x: rows[x[:2]])
     if left_out := len(labels) - len(known):
         note(f"Labels of units that have no gloss in this run, and are not scored: {left_out:,}.")
+    if not known:
+        return
 
     columns = {name: np.array(values) for name, values in glossed.items()}
     settings = database.stages["glosses"].parameters
     signed = frozenset(columns["layer"][columns["signed"]].tolist())
-    units = Units(job.model.select_layers(settings["layers"]), signed).only(
-        columns["layer"], columns["unit"]
+    # Only the command that glossed a dictionary has labels for it, and so has it at hand.
+    layers = (
+        job.layers if dictionary_of(job.layers) else job.model.select_layers(settings["layers"])
     )
+    sparse = database.value("SELECT count(*) > 0 FROM dictionaries WHERE sparse")
+    units = Units(layers, signed, sparse).only(columns["layer"], columns["unit"])
     scales = Scales(*(columns[name] for name in Scales._fields))
     database.run_script("glosses/halves", settings)
     for first in range(done * UNITS_IN_A_PASS, len(known), UNITS_IN_A_PASS):

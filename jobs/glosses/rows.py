@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...glosses.examples import BEFORE, LEVELS, NO_TEXT, merge_examples
 from ...glosses.fitting import Scales, top_tokens
 from ...glosses.scores import Scores, score_rules, table_r
 from ...glosses.selection import Rules
+from ...glosses.sparse import selection as sparse_selection
 from ...glosses.statistics import Array, blocks_of
 from ...glosses.terms import NO_TERM, Terms
 from ...glosses.values import Units
@@ -60,9 +62,13 @@ class Results:
             "_gloss_examples": self._examples(),
         }
 
+    @cached_property
+    def _layer_names(self) -> pa.Array:
+        return pa.array(self.units.names.tolist())
+
     def _table(self, columns: Integers, **values: Any) -> pa.Table:
         """With the layer and unit of each of the `columns` in front."""
-        layer = pa.array(self.units.names.tolist()).take(columns)
+        layer = self._layer_names.take(columns)
         return pa.table({"layer": layer, "unit": self.units.numbers[columns], **values})
 
     def _glosses(self, rules: Rules, scores: Scores) -> pa.Table:
@@ -102,15 +108,19 @@ class Results:
         spellings = pa.array(list(self.terms.table), pa.string())
         counts = self.fitted["counts"][list(self.terms.table.values())]
         for block, table in zip(blocks_of(len(self.units)), self.tables, strict=True):
-            best = top_tokens(table, counts, top_k)
-            means = np.take_along_axis(table.T, best, axis=1)
-            varies = self.scales.variance[block, None] > 0
-            unit, rank = kept = np.nonzero(varies & (self.units.signed[block, None] | (means > 0)))
+            if self.units.sparse:
+                unit, rank, token, means = sparse_selection.top_tokens(table, counts, top_k)
+            else:
+                best = top_tokens(table, counts, top_k)
+                unit, rank = np.indices(best.shape).reshape(2, -1)
+                token, means = best.ravel(), table[best.ravel(), unit]
+            unit = unit + block.start
+            kept = (self.scales.variance[unit] > 0) & (self.units.signed[unit] | (means > 0))
             yield self._table(
-                block.start + unit,
-                rank=rank + 1,
-                token=spellings.take(best[kept]),
-                sites=counts[best[kept]].astype(np.int64),
+                unit[kept],
+                rank=rank[kept] + 1,
+                token=spellings.take(token[kept]),
+                sites=counts[token[kept]].astype(np.int64),
                 mean_activation=means[kept],
             )
 

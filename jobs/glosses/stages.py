@@ -13,6 +13,7 @@ from ..engine.job import Job
 from ..engine.runner import update
 from ..engine.stage import Begin, ShardedStage, Stage
 from . import tasks
+from .dictionaries import dictionary_of, note_rare_features
 from .glossing import Glossing, Rows
 from .label_scores import Labels, concept_labels, score_labels
 from .labels import UnitLabel
@@ -63,10 +64,10 @@ SPLIT = ShardedStage(
 GLOSSES = SummingStage(
     "glosses",
     reads=("gloss_split",),
-    parameters=("layers", "units", "terms", "sites", "top_k", "seed"),
+    parameters=("layers", "units", "dictionary_hash", "terms", "sites", "top_k", "seed"),
     writes=(
         *("_gloss_layers", "_glosses", "gloss_terms", "top_tokens"),
-        *("_gloss_examples", "_site_spans"),
+        *("_gloss_examples", "_site_spans", "dictionaries"),
     ),
     steps=lambda job, done: Glossing.prepare(job).steps(done),
 )
@@ -81,7 +82,10 @@ def update_glosses(job: Job) -> None:
             "Glosses are fitted on one half of the texts and judged on the other, and one half is "
             "empty. Give more texts that differ from each other, or more --sites."
         )
-    update(job, [GLOSSES])
+    features = dictionary_of(job.layers)
+    update(job.given(dictionary_hash=features and features.hash), [GLOSSES])
+    if features and not features.dictionary.encoder.linear:
+        note_rare_features(job.database)
 
 
 def update_label_scores(job: Job, labels: Sequence[UnitLabel]) -> None:

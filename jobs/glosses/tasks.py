@@ -5,14 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from ...common.arrays import Floats, Integers
+from ...common.arrays import Floats, Integers, finite_or_null
+from ...glosses.features import feature_firings, feature_values, fit_of
 from ...glosses.fitting import Scales
 from ...glosses.gram import count_pairs
 from ...glosses.halves import Shard
 from ...glosses.selection import Rules
+from ...glosses.sparse.shard import SparseShard
 from ...glosses.split import group_of, split_keys
 from ...glosses.terms import Terms
 from ...glosses.values import Units, probe, site_reader, site_values
+from ...serving.dictionaries.layer import FeatureLayer
 from ...serving.inference import Inference
 from ...serving.model import Layer
 from ..tasks import cpu_only
@@ -30,8 +33,18 @@ def split(inference: Inference, shard: pa.Table, *, seed: int) -> pa.Table:
 
 
 def describe_layers(inference: Inference, _: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
-    signed, causal = probe(inference, layers)
+    if isinstance(features := layers[0], FeatureLayer):
+        signed = [features.dictionary.encoder.linear]
+        causal = [all(probe(inference, features.reads.layers)[1])]
+    else:
+        signed, causal = probe(inference, layers)
     return pa.table({"layer": [x.name for x in layers], "signed": signed, "causal": causal})
+
+
+def dictionary_fit(inference: Inference, shard: pa.Table, *, layer: FeatureLayer) -> pa.Table:
+    texts = shard["text"].to_pylist()
+    found = fit_of(inference, texts, site_reader(inference.model).read(texts), layer)
+    return pa.table({name: finite_or_null(np.array([x])) for name, x in found._asdict().items()})
 
 
 @cpu_only
@@ -87,11 +100,18 @@ def site_spans(inference: Inference, shard: pa.Table) -> pa.Table:
 def _open(inference: Inference, shard: pa.Table, units: Units) -> Shard:
     texts = shard["text"].to_pylist()
     sites = site_reader(inference.model).read(texts)
-    return Shard(
+
+    def values_of(run: slice) -> Floats:
+        if not isinstance(layer := units.layers[0], FeatureLayer):
+            return site_values(inference, texts[run], sites, run.start, units)
+        encode = feature_firings if units.sparse else feature_values
+        return encode(inference, texts[run], sites, run.start, layer)
+
+    return (SparseShard if units.sparse else Shard)(
         text_ids=shard["text_id"].to_numpy(),
         groups=group_of(shard["key"].to_numpy()),
         sites=sites,
         signed=units.signed,
-        values_of=lambda run: site_values(inference, texts[run], sites, run.start, units),
+        values_of=values_of,
         threads=inference.backend.concurrency,
     )

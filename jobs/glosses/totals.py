@@ -10,9 +10,12 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from ...common.files import atomic
 from ...common.hashes import fingerprint
@@ -30,14 +33,28 @@ def to_rows(statistics: Iterable[Statistic]) -> pa.Table:
     """A row for each array, with its bytes in NumPy's format. One is copied at a time."""
     batches = []
     for name, array in statistics:
-        np.save(file := io.BytesIO(), array)
+        _save(file := io.BytesIO(), array)
         batches.append(pa.record_batch([[name], [file.getvalue()]], _SCHEMA))
     return pa.Table.from_batches(batches, _SCHEMA)
 
 
 def from_rows(rows: pa.Table) -> Iterator[Statistic]:
     for name, npy in zip(rows["name"], rows["npy"], strict=True):
-        yield Statistic(name.as_py(), np.load(pa.BufferReader(npy.as_buffer())))
+        yield Statistic(name.as_py(), _load(pa.BufferReader(npy.as_buffer())))
+
+
+def _save(file: IO[bytes], array: Array) -> None:
+    if sparse.issparse(array):
+        sparse.save_npz(file, array, compressed=False)
+    else:
+        np.save(file, array)
+
+
+def _load(file: IO[bytes]) -> Array:
+    is_zip = file.read(2) == b"PK"
+    file.seek(0)
+    array: Array = sparse.load_npz(file) if is_zip else np.load(file)
+    return array
 
 
 def checkpoints_of(run: Path) -> Path:
@@ -74,7 +91,8 @@ class Totals(Mapping[str, Array]):
             names = []
             for name, array in from_rows(rows):
                 total = merge(name, self[name], array) if self.shards else array
-                np.save(draft / f"{name}.npy", total)
+                with (draft / f"{name}.npy").open("wb") as file:
+                    _save(file, total)
                 names.append(name)
             (draft / "names").write_text("\n".join(names), "utf-8")
         self.shards += 1
@@ -83,7 +101,8 @@ class Totals(Mapping[str, Array]):
                 shutil.rmtree(folder)
 
     def __getitem__(self, name: str) -> Array:
-        return np.load(self._folder(self.shards) / f"{name}.npy")
+        with (self._folder(self.shards) / f"{name}.npy").open("rb") as file:
+            return _load(file)
 
     def __iter__(self) -> Iterator[str]:
         return iter((self._folder(self.shards) / "names").read_text("utf-8").splitlines())
@@ -103,5 +122,5 @@ class Totals(Mapping[str, Array]):
             for name in self:
                 np.load(self._folder(self.shards) / f"{name}.npy", mmap_mode="r")
             return len(self) > 0
-        except (OSError, ValueError, EOFError):
+        except (OSError, ValueError, EOFError, BadZipFile):
             return False

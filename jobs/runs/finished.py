@@ -12,6 +12,7 @@ from ...analysis.stage_states import DONE, state_of
 from ...common import UserError
 from ...common.files import PathLike
 from ...serving.backend import BackendOptions
+from ...serving.dictionaries.layer import feature_layer
 from ...serving.model import Layer, Model, load_model
 from ..alignment.stages import EXPLAIN, Settings
 from ..alignment.status import left_to_do
@@ -65,9 +66,20 @@ def _opened(
     if backend.fp16 != (stored["precision"] == "float16"):
         raise UserError(f"{file} is in {stored['precision']}. Give --fp16 only if its job did.")
     loaded = model_of(file, stored, model)
-    layers = layers_of(loaded, selection)
+    layers = layers_of(_with_dictionary(loaded, stored, selection), selection)
     with open_executor(loaded, layers, backend, ray) as executor, Database.open(file) as database:
         yield Job(database, {}, (loaded, layers, executor))
+
+
+def _with_dictionary(model: Model, stored: dict[str, str], selection: dict[str, str]) -> Model:
+    """The model, with the dictionary that was glossed, if any, in place of its own layers."""
+    if not selection.get("dictionary_hash"):
+        return model
+    source = stored["dictionary"]
+    layer = feature_layer(model, f"{selection['layers']}={source}", stored["dictionary_reads"])
+    if layer.hash != selection["dictionary_hash"]:
+        raise UserError(f"{source} has changed since it was glossed. Run `unitgloss gloss` again.")
+    return layer.alone_in(model)
 
 
 def settings_of_finished(file: Path) -> dict[str, str]:

@@ -54,6 +54,9 @@ class OtherRuns:
 
     def check_twin_glosses(self, job: Job) -> None:
         """Gloss the model's untrained twin as the model was, and copy its scores."""
+        if job.database.stages["glosses"].parameters.get("dictionary_hash"):
+            note("A dictionary was made for the trained model, so its features have no twin.")
+            return
         stage = sql_stage(
             "twin_glosses",
             "glosses/twin",

@@ -6,6 +6,12 @@ CREATE TABLE _gloss_texts (text_id INTEGER, key BIGINT, sites INTEGER);
 -- The layers that have glosses. They need not be those of `layers`.
 CREATE TABLE _gloss_layers (layer VARCHAR, depth SMALLINT, units INTEGER);
 
+-- The dictionary whose features those are, if any. The last three are of a sample of the corpus.
+CREATE TABLE dictionaries (
+    layer VARCHAR, format VARCHAR, features INTEGER, reads VARCHAR, writes VARCHAR, sparse BOOLEAN,
+    positions INTEGER, firings DOUBLE, variance_explained DOUBLE
+);
+
 -- `mean` to `threshold` are of the fitting half, and `texts` counts held-out ones where it fires.
 CREATE TABLE _glosses (
     layer VARCHAR, unit INTEGER, gloss VARCHAR,
