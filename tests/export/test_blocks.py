@@ -48,3 +48,8 @@ def test_missing_layers_are_named(capsys):
 def test_an_encoder_with_a_decoder_is_refused():
     with pytest.raises(UserError, match="not one stack of blocks"):
         find_layers(build("T5Model", d_ff=12, d_kv=4))
+
+
+def test_a_model_that_pads_each_text_itself_is_refused():
+    with pytest.raises(UserError, match="their positions are not the text's tokens"):
+        find_layers(build("LongformerModel", **MLP, attention_window=4))

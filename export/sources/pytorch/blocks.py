@@ -18,9 +18,11 @@ from ....common import UserError
 from ....common.errors import first_line
 from ....common.progress import note
 from ....serving.pytorch.recipe import Tap
+from ....serving.pytorch.taps import reals
 from .hooks import evaluating
 
 KINDS = ("attention", "ffn", "residual")
+TEXT = (3, 4, 5)  # token ids
 ATTENTION = re.compile("Attention|Attn")  # in a class's name
 ROUTED = re.compile(r"\.experts(\.|$)")  # in a module's path
 
@@ -60,7 +62,7 @@ def _blocks(model: Any) -> list[list[Tap]]:
     block, but several such lists side by side: one of attentions, one of MLPs and two of norms.
     """
     depth = getattr(model.config.get_text_config(), "num_hidden_layers", None)
-    calls = [] if model.config.is_encoder_decoder else _calls(model)
+    calls = {} if model.config.is_encoder_decoder else _calls(model)
     counts = Counter(_parent(call.path) for call in calls)
     stacks = [
         path
@@ -73,29 +75,34 @@ def _blocks(model: Any) -> list[list[Tap]]:
             "Wrap the part to analyse in a module of your own, and export that with --layers."
         )
     inside = tuple(f"{path}." for path in stacks if _parent(path) == _parent(stacks[0]))
-    calls = [call for call in calls if call.path.startswith(inside)]
+    own = [call for call in calls if call.path.startswith(inside)]
+    if len(TEXT) not in calls[own[-1]][:-1]:
+        raise UserError(
+            f"{type(model).__name__} pads or pools a text before its blocks, so their positions "
+            "are not the text's tokens. Wrap it in a module of your own that cuts them to those."
+        )
     blocks: list[list[Tap]] = [[]]
-    for call in calls:
+    for call in own:
         blocks[-1].append(call)
-        if _parent(call.path) == _parent(calls[-1].path):
+        if _parent(call.path) == _parent(own[-1].path):
             blocks.append([])
     return blocks[:-1]
 
 
-def _calls(model: Any) -> list[Tap]:
-    """Every call of a submodule on a short text, in the order in which they return."""
-    calls: list[Tap] = []
+def _calls(model: Any) -> dict[Tap, tuple[int, ...]]:
+    """The shape that each call of a submodule gives for TEXT, in the order in which they return."""
+    calls: dict[Tap, tuple[int, ...]] = {}
     counts = Counter[str]()
 
-    def record(path: str, *_: object) -> None:
-        calls.append(Tap(path, call=counts[path]))
+    def record(path: str, *call: object) -> None:
+        calls[Tap(path, call=counts[path])] = next((x.shape for x in reals(call[-1])), ())
         counts[path] += 1
 
     with ExitStack() as hooks, torch.no_grad(), evaluating(model):
         for path, module in model.named_modules():
             hooks.enter_context(module.register_forward_hook(partial(record, path)))
         try:
-            model.base_model(torch.tensor([[3, 4, 5]], device=model.device))
+            model.base_model(torch.tensor([TEXT], device=model.device))
         except Exception as error:  # each architecture has its own
             raise UserError(
                 f"{type(model).__name__} does not run on token ids alone: {first_line(error)}"
