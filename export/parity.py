@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..common import UserError
 from ..common.progress import Progress, note
-from ..serving.graphs.parity import TOLERANCE, scale_of
+from ..serving.graphs.parity import TOLERANCE, agree
 from ..serving.model import INPUT, Model
 from ..serving.session import Arrays
 from .passes.tensor_samples import BATCH, Inspector, Part, least
@@ -62,7 +62,7 @@ def _compare(source: Source, tensors: dict[str, str], shortest: int) -> Iterator
         wrong = (
             _difference(name, inputs, found[tensor], expected.get(tensor), source)
             for name, tensor in tensors.items()
-            if tensor not in expected or not _agree(found[tensor], expected[tensor])
+            if tensor not in expected or not agree(found[tensor], expected[tensor])
         )
         yield next(wrong, None)
 
@@ -77,7 +77,7 @@ def _compare_alone(
         wrong = (
             UserError(_mismatch(name, inputs, "mix the texts of a batch, or take [length, batch]"))
             for name, together in part(inputs).items()
-            if not _agree(together[-1:], alone[name])
+            if not agree(together[-1:], alone[name])
         )
         yield next(wrong, None)
 
@@ -95,7 +95,7 @@ def _difference(
         return UserError(f"The model gives NaN in {name}. Does it divide by zero, or overflow?")
     traced = source.origin.get("architecture") != "onnx"  # then PyTorch may still run it
     kind = OnnxLimitError if traced else UserError
-    if expected is not None and _agree(found, expected, ROUNDING):
+    if expected is not None and agree(found, expected, ROUNDING):
         return kind(
             f"The export does not match its source: {name} is close, but not within "
             f"{TOLERANCE:.2%} of its largest value. Does the model amplify rounding errors?"
@@ -108,11 +108,4 @@ def _mismatch(name: str, inputs: Arrays, suspicion: str) -> str:
     return (
         f"The export does not match its source: {name} differs for {batch} texts of {length} "
         f"tokens. Does the model {suspicion}?"
-    )
-
-
-def _agree(found: NDArray[Any], expected: NDArray[Any], tolerance: float = TOLERANCE) -> bool:
-    expected = expected.astype(np.float64)
-    return found.shape == expected.shape and np.allclose(
-        found, expected, rtol=0, atol=tolerance * scale_of(expected), equal_nan=True
     )

@@ -18,7 +18,7 @@ from .graphs import CYCLE, FILL, KEEP, LENGTHS, UNITS, Graph, positions_of
 from .graphs.ablation import first_columns
 from .graphs.packed import Packed
 from .graphs.positions import peak_of
-from .halving import Halver
+from .halver import Halver
 from .model import INPUT, LOGITS, LOSS, TARGET, Layer, Model
 from .packer import Packer
 from .session import Arrays

@@ -12,7 +12,7 @@ from ..text.tokenizers import Tokens
 from .backend import Backend
 from .graphs.packed import Packed
 from .graphs.tuner import Inexact
-from .halving import Halver
+from .halver import Halver
 from .model import Model
 from .packing import NO_SPACING, Pack, Spacing, originals, packed_batches, worth_packing
 

@@ -11,7 +11,7 @@ from ...common.errors import first_line
 from ...common.progress import note
 from ...serving.graphs import FILL, KEEP, LENGTHS, Graph, positions_of
 from ...serving.graphs.ablation import first_columns
-from ...serving.graphs.parity import TOLERANCE, scale_of
+from ...serving.graphs.parity import TOLERANCE, agree, scale_of
 from ...serving.model import INPUT, LOGITS, NEXT_WORD, Model
 from ...serving.pytorch.recipe import FACTORY, TRANSFORMERS, Padding
 from ...serving.pytorch.runner import Runner
@@ -21,6 +21,7 @@ from ..passes.tensor_samples import BATCH, least
 from .draft import Draft
 
 EXTRA = 11  # tokens of a trial text, beyond the fewest
+CLOSE = TOLERANCE / 2  # for one text in two batches
 ABLATED_AT_ONCE = 16  # layers
 
 
@@ -29,7 +30,7 @@ def with_behaviour(model: Model, draft: Draft) -> Model:
     pooled = Graph(tuple(layer.name for layer in model.layers))
     together = run(model, draft.module, pooled, inputs)
     alone = run(model, draft.module, pooled, {key: value[-1:] for key, value in inputs.items()})
-    if mixed := [name for name in alone if not _agree(together[name][-1:], alone[name])]:
+    if mixed := [name for name in alone if not agree(together[name][-1:], alone[name], CLOSE)]:
         raise UserError(
             f"{mixed[0]} differs for a text that is alone. Does the model use dropout, mix the "
             "texts of a batch, or take [length, batch]? Nothing was written."
@@ -84,7 +85,7 @@ def _padding(model: Model, module: nn.Module, inputs: Arrays, causal: bool) -> P
     for row, own in enumerate(lengths):
         for name, alone in run(model, module, graph, {INPUT: ids[[row], :own]}).items():
             finite = found[name].shape[1] == length and np.isfinite(found[name]).all()
-            if not (finite and _agree(found[name][[row], :own], alone)):
+            if not (finite and agree(found[name][[row], :own], alone, CLOSE)):
                 return "none"
     return kind
 
@@ -146,8 +147,3 @@ def _readings(model: Model) -> dict[str, Any]:
 def _with_recipe(model: Model, **changes: Any) -> Model:
     assert model.recipe is not None
     return replace(model, recipe=replace(model.recipe, **changes))
-
-
-def _agree(found: Any, expected: Any) -> bool:
-    tolerance = TOLERANCE / 2 * scale_of(expected)
-    return found.shape == expected.shape and np.allclose(found, expected, 0, tolerance, True)

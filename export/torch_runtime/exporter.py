@@ -15,8 +15,8 @@ from ...serving.pytorch.trust import trust
 from ...text.tokenizers import Tokenizer
 from ..weights import broken_parameter
 from .behaviour import with_behaviour
-from .drafts import load_draft
 from .layers import with_layers
+from .loader import load_draft
 
 
 @contextmanager

@@ -24,6 +24,14 @@ def scale_of(values: NDArray[Any]) -> float:
     return float(np.abs(values[np.isfinite(values)]).max(initial=1e-2))
 
 
+def agree(found: NDArray[Any], expected: NDArray[Any], tolerance: float = TOLERANCE) -> bool:
+    """Whether they differ by at most this share of the largest value. NaN agrees with NaN."""
+    expected = expected.astype(np.float64)
+    return found.shape == expected.shape and np.allclose(
+        found, expected, rtol=0, atol=tolerance * scale_of(expected), equal_nan=True
+    )
+
+
 def error_of(
     run: Callable[[Arrays], Arrays], model: Model, graph: Graph, shortest: int | None = None
 ) -> float:

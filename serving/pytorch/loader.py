@@ -16,11 +16,11 @@ from ...models.checkpoint import build_module
 from ..memory import machine_bytes
 from ..model import Model
 from .factories import build, unwrapped
+from .half_weights import widen_on_use
 from .recipe import FACTORY, TRANSFORMERS, Recipe
 from .trust import refusal
 from .twin import draw_weights
 from .weights import STATE
-from .widening import widen_on_use
 
 HALVES = (torch.bfloat16, torch.float16)
 LARGE = 2**28  # parameters, which take a gigabyte in float32

@@ -243,7 +243,7 @@ def test_a_pass_stops_at_the_last_layer_needed(exported):
 @pytest.mark.parametrize("name", ["llama", "gpt2", "gemma", "qwen_moe", "bert"])
 def test_half_weights_that_are_widened_on_use_give_float32s_results(name, tmp_path, monkeypatch):
     monkeypatch.setattr(loader, "LARGE", 0)
-    monkeypatch.setattr("unitgloss.serving.pytorch.widening.PIECE", 40)
+    monkeypatch.setattr("unitgloss.serving.pytorch.half_weights.PIECE", 40)
     source = save_model(name, tiny_model(name).bfloat16(), tmp_path / "hf")
     module = tiny_model(name)
     for weight in module.parameters():
