@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from .common import UserError  # which also switches off the dependencies' calls home
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "UserError",

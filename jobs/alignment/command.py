@@ -1,26 +1,21 @@
-"""The whole job: a model and a corpus in, a run database out."""
+"""`explain` and `sweep`: a model and a corpus in, a run database out."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
 
-from ...common import UserError
 from ...common.files import PathLike
 from ...common.option_types import Count, File, Folder, Integer, Names, Range, Spelling, Units
 from ...common.options import checked, with_options_of
-from ...common.user_code import Preprocess
 from ...concepts.matcher import splitting_words
 from ...concepts.parsers import load_parser
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
-from ...text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
-from ...text.files.columns import Columns
-from ...text.flags import OneColumn
+from ...text.corpus import Corpus
 from ..executors.ray_cluster import require_lasting
-from ..flags import CorpusJobFlags
+from ..runs.corpus_options import NewRunFlags, stream_corpus
 from ..runs.files import Subject
 from ..runs.preprocessing import preprocess_entries
-from ..runs.texts import CorpusStream
 from .job import run_job
 from .stages import Settings
 
@@ -38,11 +33,6 @@ def explain(
     pool: Literal["mean", "max"] = "mean",
     top_k: Rank = 10,
     top_m: Rank = 3,
-    id_column: OneColumn | None = None,
-    split_column: OneColumn | None = None,
-    splits: Names | None = None,
-    preprocess: Preprocess | None = None,
-    targets: File | None = None,
     score: Literal["doa", "grounded"] = "doa",
     repeats: Count | None = None,
     parser: str = "builtin",
@@ -51,7 +41,7 @@ def explain(
     overwrite: bool = False,
     shards: Folder | None = None,
     sweep_only: Annotated[bool, Spelling(python_only=True)] = False,
-    **options: Unpack[CorpusJobFlags],
+    **options: Unpack[NewRunFlags],
 ) -> Path:
     """Find the concepts of each unit of a model, and return the path of the run.
 
@@ -64,11 +54,6 @@ def explain(
         pool: Whether a unit's activation on a text is its mean over the positions, or its peak.
         top_k: How many top texts to keep for each unit.
         top_m: How many concepts to find for each unit.
-        id_column: The column to store as texts.key.
-        split_column: The column to store as texts.split.
-        splits: Or else the split of each path of `corpus`, such as train,test.
-        preprocess: Your own cleaning, from text to text.
-        targets: For a translator: a file with the translation of each line.
         score: Choose concepts by their degree of alignment, or also by how they predict real text.
         repeats: How many copies of a candidate concept make its synthetic text. By default, as many
             as fill the corpus's mean length.
@@ -79,7 +64,6 @@ def explain(
         shards: Workers write the activations to this folder, as Parquet files.
         sweep_only: Stop after the top texts, as `sweep` does.
     """
-    limit, ray = options["limit"], options["ray"]
     for flag, path in (("--db", db), ("--shards", shards or db)):
         require_lasting(Path(path), flag)
     backend = BackendOptions.from_flags(**options)
@@ -91,23 +75,15 @@ def explain(
         pool=None if pool == "mean" else pool,
         matching="tokens" if splitting_words(loaded.tokenizer) else None,
     )
-    columns = Columns.from_options(
-        options["text_column"], options["label_column"], id_column, split_column
-    )
-    if targets is None:
-        rows = read_corpus(corpus, columns, options["format"], limit, preprocess, splits)
-    elif splits is not None:
-        raise UserError("With --targets, the corpus is one file. Leave out --splits.")
-    else:
-        rows = first_rows(rows_with_targets(corpus, targets), limit, preprocess)
+    texts = stream_corpus(corpus, options)
     if not sweep_only:
         load_parser(parser)  # a wrong name should fail now, and not after the sweep
     run_job(
-        Subject(loaded, chosen, CorpusStream(rows), model, preprocess_entries(preprocess)),
+        Subject(loaded, chosen, texts, model, preprocess_entries(options["preprocess"])),
         Path(db),
         settings,
         backend,
-        ray,
+        options["ray"],
         shards=Path(shards) if shards else None,
         overwrite=overwrite,
         sweep_only=sweep_only,
