@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -132,7 +133,7 @@ class TorchBackend:
 def _without_tf32() -> Iterator[None]:
     """TF32 keeps 10 bits of the mantissa, too few for results that agree to 1e-4. Tensor Cores
     still serve half precision."""
-    backends = torch.backends
+    backends: Any = torch.backends
     parts = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)
     before = [part.fp32_precision for part in parts]
     for part in parts:

@@ -19,10 +19,10 @@ def fused(module: nn.Module, tapped: Collection[str]) -> Iterator[None]:
     """Inside the block, these parts run compiled. Hooks on a part itself still run."""
     parts = [part for part in _parts(module, "", tapped) if "forward" not in vars(part)]
     for part in parts:
-        part.forward = partial(_compiled(type(part)), part)
+        part.forward = partial(_compiled(type(part).forward), part)
     try:
         # Or two sizes that happen to be equal in the first batch would have to stay so.
-        with shapes.patch(use_duck_shape=False):
+        with shapes.patch(use_duck_shape=False):  # type: ignore[attr-defined]
             yield
     finally:
         for part in parts:
@@ -47,5 +47,5 @@ def _parts(
 
 
 @cache
-def _compiled(kind: type[nn.Module]) -> Callable[..., Any]:
-    return torch.compile(kind.forward, dynamic=True)
+def _compiled(forward: Callable[..., Any]) -> Callable[..., Any]:
+    return torch.compile(forward, dynamic=True)

@@ -93,7 +93,7 @@ class Recipe:
             name: Reading(**each | {"tap": Tap(**each["tap"]), "axes": tuple(each["axes"])})
             for name, each in entry["readings"].items()
         }
-        parts = {
+        parts: dict[str, Any] = {
             "weights": Weights.from_json(entry["weights"], directory),
             "arguments": tuple(Argument(**each) for each in entry["arguments"]),
             "readings": readings,

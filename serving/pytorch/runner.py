@@ -144,7 +144,7 @@ class Runner:
                 own = slice(columns[layer.name], columns[layer.name] + layer.units)
                 if (inputs[KEEP][:, own] == 1).all() and not inputs[FILL][:, own].any():
                     continue
-                masks = [batch.send(inputs[name][:, own]) for name in (KEEP, FILL)]
+                masks = batch.send(inputs[KEEP][:, own]), batch.send(inputs[FILL][:, own])
                 reading = self._recipe.readings[layer.name]
                 visits.append((reading.tap, partial(ablate, reading, *masks)))
                 if isinstance(part := self.module.get_submodule(reading.tap.path), nn.RNNBase):
