@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..common.arrays import Doubles, Floats, Integers
+from ..common.arrays import Doubles, Floats, Integers, mapped_zeros
 from .sites import Sites
 from .statistics import Array, Chunk, Statistic
 from .terms import FEWEST_SITES, Terms
@@ -22,7 +22,7 @@ class TermSums:
 
     def __init__(self, number: int, block: slice, expansion: sparse.csr_array) -> None:
         self._number, self._block, self._expansion = number, block, expansion
-        self._sums = np.zeros((expansion.shape[0], block.stop - block.start), np.float32)
+        self._sums = mapped_zeros((expansion.shape[0], block.stop - block.start), np.float32)
 
     def add(self, chunk: Chunk) -> None:
         self._sums[chunk.terms] += chunk.matrix @ chunk.values[:, self._block]

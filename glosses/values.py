@@ -114,11 +114,11 @@ def positions_of_runs(
 
 def _highest(activations: Floats, text: Integers, low: Integers, count: Integers) -> Floats:
     """The maximum over each run of positions. The longest runs come first."""
-    highest = activations[text, low]
-    for step in range(1, count[0]):
-        longer = slice(np.count_nonzero(count > step))
-        following = activations[text[longer], low[longer] + step]
-        np.maximum(highest[longer], following, out=highest[longer])
+    rows, first = activations.reshape(-1, activations.shape[2]), text * activations.shape[1] + low
+    highest = rows.take(first, axis=0)
+    for step, longer in enumerate(np.searchsorted(-count, -np.arange(1, count[0])).tolist(), 1):
+        some = highest[:longer]
+        np.maximum(some, rows.take(first[:longer] + step, axis=0), out=some)
     return highest
 
 

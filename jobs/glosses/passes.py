@@ -12,7 +12,7 @@ from ..tasks import Task
 from .totals import Totals
 
 # A shard's sums are as large for few sites as for many, so shards are large.
-SHARD_SITES = 32_768
+SHARD_SITES = 65_536
 UNITS_IN_MEMORY = 4096  # a process runs several shards at once only if together they have no more
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from ...common.arrays import mapped_zeros
 from ...common.files import atomic
 from ...common.hashes import fingerprint
 from ...common.progress import note
@@ -34,7 +35,7 @@ def to_rows(statistics: Iterable[Statistic]) -> pa.Table:
     batches = []
     for name, array in statistics:
         _save(file := io.BytesIO(), array)
-        batches.append(pa.record_batch([[name], [file.getvalue()]], _SCHEMA))
+        batches.append(pa.record_batch([[name], _cell(file.getbuffer())], _SCHEMA))
     return pa.Table.from_batches(batches, _SCHEMA)
 
 
@@ -55,6 +56,14 @@ def _load(file: IO[bytes]) -> Array:
     file.seek(0)
     array: Array = sparse.load_npz(file) if is_zip else np.load(file)
     return array
+
+
+def _cell(content: memoryview) -> pa.Array:
+    """A column of one value, whose memory is given back as soon as the table has been read."""
+    data = mapped_zeros((len(content),), np.uint8)
+    data[:] = content
+    buffers = [None, *map(pa.py_buffer, (np.array([0, len(data)], np.int64), data))]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
 def checkpoints_of(run: Path) -> Path:
