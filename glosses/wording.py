@@ -8,7 +8,7 @@ from .terms import FIRST, HERE, LAST, NO_TERM, Term, Terms
 from .traits import CLASS, CONTAINS, ENDS, EXACT, FORM, PARTS, SHAPE, STARTS, Trait, form_of
 
 HEADLINE = 3  # terms
-SHOWN_MEMBERS = 4  # of a class
+SHOWN_MEMBERS = 4  # of a class, and of a list in a headline
 LIST = "list"
 
 _KINDS = {
@@ -72,7 +72,7 @@ def name_of(trait: Trait, members: dict[str, int]) -> str:
     return "{" + ", ".join(shown[:SHOWN_MEMBERS] + ["…"] * (len(shown) > SHOWN_MEMBERS)) + "}"
 
 
-def describe(members: Sequence[int], terms: Terms) -> tuple[str, str]:
+def describe(members: Sequence[int], terms: Terms, short: bool = False) -> tuple[str, str]:
     """The kind and the wording of one term, or of a list of tokens that counts as one."""
     relation, value, second = terms.listed[members[0]]
     if relation in (FIRST, LAST):
@@ -80,6 +80,8 @@ def describe(members: Sequence[int], terms: Terms) -> tuple[str, str]:
         return _KINDS[relation], f"the {relation} token" if value == 1 else few
     kind, _ = terms.traits[value]
     *others, last = (terms.names[terms.listed[member].value] for member in members)
+    if short and len(others) > SHOWN_MEMBERS:
+        others, last = others[:SHOWN_MEMBERS], f"{len(members) - SHOWN_MEMBERS} more"
     name = f"{', '.join(others)} or {last}" if others else last
     if relation == HERE:
         return LIST if others else _KINDS[kind], name
@@ -102,7 +104,7 @@ def headline(members: Integers, weights: Doubles, terms: Terms) -> str | None:
     listed = {terms.traits[term.value][1] for term in in_lists if term.relation == HERE}
     words = []
     for each, weight in zip(shown, weights.diagonal(), strict=False):
-        kind, string = describe(each, terms)
+        kind, string = describe(each, terms, short=True)
         if kind != "token" or form_of(terms.traits[each[0]][1]) not in listed:
             words.append(f"not {string}" if weight < 0 else string)
     return "; ".join(words) or None

@@ -9,15 +9,25 @@ import pytest
 import torch
 
 from architectures import hooked_layers, save_model, tiny_model
-from support import assert_same_tables, query, small_corpus
+from support import WORDS, assert_same_tables, query, small_corpus
 from unitgloss import export_model, gloss
 from unitgloss.glosses.values import Units, probe, site_reader, site_values
+from unitgloss.jobs.glosses import passes
+from unitgloss.models import train_bytenet
 from unitgloss.serving.backend import BackendOptions
 from unitgloss.serving.embeddings import token_embeddings
 from unitgloss.serving.inference import open_inference
 from unitgloss.serving.model import load_model
 
 TEXTS = small_corpus(150)
+SHARD_SITES = 1000
+WITH_SMALL_SHARDS = f"""
+from unitgloss.cli.main import main
+from unitgloss.jobs.glosses import passes
+
+passes.SHARD_SITES = {SHARD_SITES}
+raise SystemExit(main())
+"""
 
 
 def values_of(model, layers, texts):
@@ -93,17 +103,33 @@ def test_a_recurrent_network_has_signed_states(planted_lstm, tmp_path):
     assert query(db, "FROM gloss_terms WHERE kind = 'before'") == []
 
 
+@pytest.mark.slow
+def test_a_translator(tmp_path):
+    source, target = tmp_path / "source.txt", tmp_path / "target.txt"
+    source.write_text("\n".join(TEXTS))
+    target.write_text("\n".join(text.upper() for text in TEXTS))
+    train_bytenet(source, target, tmp_path / "checkpoint", preset="tiny", epochs=1)
+    model = export_model(tmp_path / "checkpoint", tmp_path / "model")
+    db = gloss(model, source, tmp_path / "run.duckdb", targets=target)
+    peaks = "SELECT DISTINCT text[start + 1 : stop] FROM peaks JOIN texts USING (text_id)"
+    assert {word.lower() for (word,) in query(db, peaks)} <= {*map(str.lower, WORDS), ".", "!"}
+    assert query(db, "SELECT median(r) > 0.5 FROM glosses") == [(True,)]
+
+
 @pytest.fixture(scope="module")
 def embedded(wide, tmp_path_factory):
-    """A command, but for its --db, and its result in process. It has two shards a half."""
+    """A command, but for its --db, and its result in process."""
     folder = tmp_path_factory.mktemp("embedded")
-    (folder / "corpus.txt").write_text("\n".join(small_corpus(8500)))
+    (folder / "corpus.txt").write_text("\n".join(small_corpus(600)))
     (folder / "labels.csv").write_text("layer,unit,label\nconv1,5,river")
-    db = gloss(wide, folder / "corpus.txt", folder / "run.duckdb", labels=folder / "labels.csv")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(passes, "SHARD_SITES", SHARD_SITES)
+        db = gloss(wide, folder / "corpus.txt", folder / "run.duckdb", labels=folder / "labels.csv")
     return ["gloss", wide, folder / "corpus.txt", "--labels", folder / "labels.csv"], db
 
 
-def test_triton_gives_the_same_tables(triton, embedded, tmp_path, cli):
+def test_triton_gives_the_same_tables(triton, embedded, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(passes, "SHARD_SITES", SHARD_SITES)
     command, expected = embedded
     assert cli(*command, "--triton", triton.address, "--db", tmp_path / "run.duckdb")[0] == 0
     assert_same_tables(tmp_path / "run.duckdb", expected)
@@ -113,6 +139,8 @@ def test_triton_gives_the_same_tables(triton, embedded, tmp_path, cli):
 def test_ray_gives_the_same_tables(loopback_only, embedded, tmp_path):
     command, expected = embedded
     arguments = [*command, "--ray", "local", "--db", tmp_path / "run.duckdb"]
-    done = subprocess.run([sys.executable, "-m", "unitgloss.cli", *arguments], capture_output=True)
+    done = subprocess.run(
+        [sys.executable, "-c", WITH_SMALL_SHARDS, *arguments], capture_output=True
+    )
     assert done.returncode == 0, done.stderr
     assert_same_tables(tmp_path / "run.duckdb", expected)
