@@ -231,6 +231,24 @@ def test_compiled_blocks_give_the_same_layers(exported, device, monkeypatch):
     assert len(graphs) == 4  # a whole block, and the other's attention, norm and SiLU
 
 
+def test_pytorchs_lack_of_memory_halves_a_batch_and_other_errors_are_one_line(exported):
+    def embed(_, arguments):
+        if len(arguments[0]) > 3:
+            raise failure
+
+    with opened(exported("llama")) as inference:
+        layers = inference.model.layers
+        expected = inference.activations(TEXTS, layers)
+        inference.backend._runner.module.model.embed_tokens.register_forward_pre_hook(embed)
+        failure = RuntimeError("CUDA error: an illegal memory access\nFor debugging, consider")
+        with pytest.raises(
+            UserError, match=r"^llama failed: CUDA error: an illegal memory access$"
+        ):
+            inference.activations(TEXTS, layers)
+        failure = torch.OutOfMemoryError("CUDA out of memory.")
+        assert_close(inference.activations(TEXTS, layers), expected)
+
+
 def test_a_pass_stops_at_the_last_layer_needed(exported):
     with opened(exported("llama")) as inference:
         called = []
