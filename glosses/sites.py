@@ -21,6 +21,7 @@ from ..text.tokenizers.tokens import lengths_of
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"\s*(?:[^\W{_UNSPACED}]+|\S\p{{M}}*)")
 _ASCII_WORD = re.compile(r"\s*(?:\w+|\S)", re.ASCII)  # the same, several times as fast
+_IN_NO_WORD = regex.compile(f"[{_UNSPACED}]")  # nothing shows where a word of these begins
 
 
 class Token(NamedTuple):
@@ -87,10 +88,10 @@ class SiteReader:
         assert isinstance(self.tokenizer, SubwordTokenizer)
         ids, spans = zip(*(self.tokenizer.ids_and_spans(x, self.limit) for x in texts), strict=True)
         counts, (starts, stops) = lengths_of(ids), np.concatenate(spans).T
-        # Some tokenizers count the space before a token as part of it.
-        joined = np.array([" " + " ".join(texts) + " "]).view("U1")
+        joined = np.array([_IN_NO_WORD.sub(".", f" {' '.join(texts)} ")]).view("U1")
         at = starts + (np.cumsum(lengths_of(texts) + 1) - lengths_of(texts)).repeat(counts)
         continues = np.char.isalnum(joined[at - 1]) & np.char.isalnum(joined[at])
+        # Some tokenizers count the space before a token as part of it.
         starts = starts + ((joined[at] == " ") & (stops - starts > 1))
         codes, token = np.unique(np.concatenate(ids) * 2 + continues, return_inverse=True)
         tokens = [Token(spellings[code // 2], bool(code % 2)) for code in codes.tolist()]

@@ -1,5 +1,6 @@
 """What can be said of a token by itself: its spelling, parts, classes and shape."""
 
+import re
 from functools import cache
 from itertools import repeat
 
@@ -19,15 +20,19 @@ LONGEST_INSIDE = 4
 LONGEST_SEARCHED = 40  # of a token, for the parts inside it
 SHORT, LONG = 3, 9  # letters of a word
 
+_BYTE = re.compile(r"<0x[0-9A-F]{2}>")  # as a tokenizer spells a part of a character
+_SPECIAL = re.compile(r" ?[<\[]\w+[>\]]")  # such as [UNK]
+
 
 def form_of(spelling: str) -> str:
     return spelling.strip().lower() or spelling
 
 
 def traits_of(token: Token, classes: Classes) -> list[Trait]:
-    """Each of them once."""
+    """Each of them once. A spelling that is not the text's own letters has no parts."""
     form = form_of(token.spelling)
-    ends, insides = _slices(min(len(form), LONGEST_SEARCHED))
+    is_text = not (_BYTE.search(token.spelling) or _SPECIAL.fullmatch(token.spelling))
+    ends, insides = _slices(min(len(form), LONGEST_SEARCHED) if is_text else 0)
     return [
         (EXACT, token.spelling),
         (FORM, form),
@@ -48,7 +53,10 @@ def _slices(length: int) -> tuple[range, list[slice]]:
 
 
 def _shapes_of(token: Token) -> list[str]:
-    word = token.spelling.strip()
+    if _BYTE.search(word := token.spelling.strip()):
+        return ["part of a character", "a token beyond ASCII"]
+    if _SPECIAL.fullmatch(word):
+        return []
     letters = len(word) if word.isalpha() and not token.continues else 0
     holds = {
         "a number": word.isdecimal(),

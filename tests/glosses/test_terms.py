@@ -11,6 +11,7 @@ from unitgloss.glosses import catalogue, gram
 from unitgloss.glosses.classes import find_classes, usage_vectors
 from unitgloss.glosses.sites import SiteReader
 from unitgloss.glosses.split import group_of, is_held_out, split_keys
+from unitgloss.glosses.traits import traits_of
 from unitgloss.glosses.wording import describe
 from unitgloss.text.normalisation import normalise
 from unitgloss.text.tokenizers import ByteTokenizer, CharacterTokenizer
@@ -50,6 +51,19 @@ def test_a_subword_models_sites_are_its_tokens():
     assert [*map(str.strip, pieces)] == [token.strip() for token in spelled(sites)]
     continues = [sites.tokens[token].continues for token in sites.token]
     assert continues[sites.counts[0] - 2 : sites.counts[0] + 1] == [False, True, False]  # z q a
+
+
+def test_a_byte_or_a_special_token_is_not_described_by_the_letters_of_its_entry():
+    sites = SiteReader(read_tokenizer(byte_pairs(framed=False)), 100).read(["ж北<pad>"])
+    assert spelled(sites) == [f"<0x{byte:X}>" for byte in "ж北".encode()] + ["<pad>"]
+    *pieces, special = (traits_of(sites.tokens[token], {})[2:] for token in sites.token)
+    assert pieces == [[("shape", "part of a character"), ("shape", "a token beyond ASCII")]] * 5
+    assert special == []
+
+
+def test_no_token_continues_a_word_in_a_script_without_spaces():
+    sites = SiteReader(read_tokenizer(byte_pairs(framed=False)), 100).read(["北京大学"])
+    assert not any(token.continues for token in sites.tokens)
 
 
 @settings(max_examples=40)

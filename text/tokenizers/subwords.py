@@ -10,12 +10,18 @@ from typing import Any
 import numpy as np
 import tokenizers
 from numpy.typing import NDArray
+from tokenizers.pre_tokenizers import ByteLevel
 
 from ...common.arrays import Integers
 from .characters import PADDING
 from .tokens import Tokenizer, Tokens, lengths_of
 
 MARKER = re.compile(r"<.+>|\[.+\]")  # such as <s> or [CLS]
+
+# A byte-level vocabulary writes a visible byte as itself, and the others as letters from U+0100 on.
+_VISIBLE_FIRST = sorted(range(256), key=lambda byte: byte == 32 or not chr(byte).isprintable())
+_BYTES = dict(zip(sorted(ByteLevel.alphabet()), _VISIBLE_FIRST, strict=True))
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class SubwordTokenizer(Tokenizer):
@@ -97,7 +103,7 @@ class SubwordTokenizer(Tokenizer):
     def spellings(self) -> list[str]:
         """Each id's text in the middle of a sentence: " the" begins a word, and "ing" does not.
 
-        An id that is no text by itself, such as half of a character, has its vocabulary entry.
+        A byte that is only part of a character is written as in <0xE2>.
         """
         entries = [self._tokenizer.id_to_token(token) or "" for token in range(self.size)]
         if self._tokenizer.decoder is None:
@@ -107,10 +113,18 @@ class SubwordTokenizer(Tokenizer):
         pairs = [[*lead, token] for token in range(self.size)]
         texts = self._tokenizer.decode_batch(pairs, skip_special_tokens=False)
         spelled = (text.removeprefix(before) for text in texts)
+        of_bytes = isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel)
         return [
-            text if text and "\ufffd" not in text else entry
+            text if text and "\ufffd" not in text else _spell_bytes(entry) if of_bytes else entry
             for text, entry in zip(spelled, entries, strict=True)
         ]
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "tokenizer.json", "definition": self._definition}
+
+
+def _spell_bytes(entry: str) -> str:
+    if not _BYTES.keys() >= set(entry):  # an added token
+        return entry
+    text = bytes(_BYTES[letter] for letter in entry).decode(errors="surrogateescape")
+    return _STRAY_BYTE.sub(lambda byte: f"<0x{ord(byte[0]) - 0xDC00:X}>", text)
