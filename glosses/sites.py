@@ -72,7 +72,9 @@ class SiteReader:
     def __init__(self, tokenizer: Tokenizer, limit: int) -> None:
         self.tokenizer, self.limit = tokenizer, limit
         self.spellings = tokenizer.spellings if isinstance(tokenizer, SubwordTokenizer) else None
-        if self.spellings and _are_characters(self.spellings):
+        if self.spellings and _are_characters(
+            self.spellings, (tokenizer.padding, tokenizer.unknown)
+        ):
             self.spellings = None
 
     def read(self, texts: Sequence[str]) -> Sites:
@@ -130,7 +132,8 @@ def _numbered(strings: list[str]) -> tuple[list[str], Integers]:
     return list(numbers), np.fromiter(map(numbers.__getitem__, strings), np.int64, len(strings))
 
 
-def _are_characters(spellings: Sequence[str]) -> bool:
+def _are_characters(spellings: Sequence[str], special: Sequence[int | None]) -> bool:
     """Whether a vocabulary is an alphabet, with at most some special tokens such as <unk>."""
-    longer = (each for each in map(str.strip, spellings) if len(each) > 1)
+    ordinary = (each.strip() for token, each in enumerate(spellings) if token not in special)
+    longer = (each for each in ordinary if len(each) > 1)
     return all(each[0] + each[-1] in ("<>", "[]") for each in longer)

@@ -38,8 +38,9 @@ def test_a_byte_models_sites_start_at_their_first_byte_and_end_at_its_limit():
     assert sites.first_input.tolist() == [0, 4, 7]
 
 
-def test_a_list_of_characters_is_a_character_model():
-    sites = SiteReader(read_tokenizer(["<unk>", *ALPHABET]), 100).read(["an old river"])
+@pytest.mark.parametrize("special", [["<unk>", "<s>"], ["PAD", "UNK"], ["_pad_", "_oov_"]])
+def test_a_list_of_characters_is_a_character_model(special):
+    sites = SiteReader(read_tokenizer([*special, *ALPHABET]), 100).read(["an old river"])
     assert spelled(sites) == ["an", "old", "river"]
 
 
