@@ -1,7 +1,7 @@
 """Choosing the terms that a corpus supports.
 
 Each kind has a quota, filled with its commonest terms. So the memory of a job does not grow with
-the corpus, and a unit's gloss does not depend on which other units are glossed.
+the corpus, and no unit's activations decide which terms another may use.
 """
 
 import heapq
@@ -41,8 +41,11 @@ def commonest_tokens(sites: Sites) -> Counter[str]:
     return Counter(dict(counts.most_common(MOST_TOKENS)))
 
 
-def choose_terms(sites: Sites, classes: Classes, causal: bool) -> Terms:
-    """The terms for a corpus of which these are fitting sites. If `causal`, none looks ahead."""
+def choose_terms(sites: Sites, classes: Classes, causal: bool, sampled: bool = False) -> Terms:
+    """The terms for a corpus with these fitting sites, which may be `sampled` from more.
+
+    If `causal`, no term looks ahead.
+    """
     members = _members(sites, classes)
     counts = {trait: sum(spellings.values()) for trait, spellings in members.items()}
 
@@ -55,7 +58,10 @@ def choose_terms(sites: Sites, classes: Classes, causal: bool) -> Terms:
     wanted = {*table.values(), *forms.values(), *parts[:MOST_PARTS]}
     wanted |= {x for x in varied if x[0] == CLASS} | {x for x in ranked if x[0] == SHAPE}
     usable = [trait for trait in ranked if trait in wanted]
-    traits = usable + [trait for trait in table.values() if counts[trait] < FEWEST_SITES]
+    if sampled and any(spelling != form for spelling, (_, form) in forms.items()):
+        table = {x: (EXACT, x) for x in table}  # the other sites may have other spellings
+    unused = set(table.values()).difference(usable)
+    traits = usable + [trait for trait in table.values() if trait in unused]
 
     context = _context(sites, traits, len(usable), causal)
     numbers = {trait: number for number, trait in enumerate(traits)}

@@ -57,7 +57,7 @@ class Terms:
     classes: Classes
     names: list[str]  # how each trait is shown
     table: dict[str, int]  # for a token's spelling, the term that holds just where it stands
-    usable: Integers  # the others are too rare, and are there only for the table
+    usable: Integers  # the others are there only for the table
 
     def __len__(self) -> int:
         return len(self.traits) + sum(map(len, self.context.values()))

@@ -147,4 +147,4 @@ def _choose_terms(job: Job, fitting: Half, causal: bool) -> Terms:
                 "No table of embeddings was found. Classes of tokens go by their use in the corpus."
             )
         classes = find_classes(common, usage_vectors(sites, common), common, seed)
-    return choose_terms(sites, classes, causal)
+    return choose_terms(sites, classes, causal, sampled=len(sites) < fitting.sites)

@@ -172,3 +172,13 @@ def test_a_part_that_is_little_more_than_one_word_is_no_term():
     names = catalogue.choose_terms(sites, {}, causal=True).names
     assert 'ending in "at"' in names
     assert [name for name in names if "eir" in name] == ['"their"', '"heir"']
+
+
+def test_a_tokens_row_counts_no_spelling_that_the_sample_lacked():
+    reader = SiteReader(CharacterTokenizer(ALPHABET), 100)
+    terms = catalogue.choose_terms(reader.read(["A bill"] * 4), {}, causal=True, sampled=True)
+    counts = terms.matrix(reader.read(["A bill for Bill"])).sum(axis=0)
+    assert {token: counts[term] for token, term in terms.table.items()} == {"A": 1, "bill": 1}
+    assert {'"bill"', 'exactly "bill"'} & {describe([x], terms)[1] for x in terms.usable} == {
+        '"bill"'
+    }
