@@ -91,13 +91,12 @@ def model_inputs(
     """What the model reads, where each text's sites begin, and each site's run of its tokens."""
     start = inference.model.start_tokens
     own = inference.encode(texts, inference.model.max_length - len(start))
-    ids = np.insert(own.ids, own.starts.repeat(len(start)), np.tile(start, len(texts)).astype(int))
     edges = sites.edges[first : first + len(texts) + 1]
     begins = sites.first_input[edges[0] : edges[-1]] + len(start)
     edges = edges - edges[0]
     ends = np.roll(begins, -1)
     ends[edges[1:] - 1] = own.lengths + len(start)
-    return Tokens(ids, own.lengths + len(start), own.seen), edges, begins, ends
+    return own.after(start), edges, begins, ends
 
 
 def positions_of_runs(
@@ -126,7 +125,9 @@ def probe(inference: Inference, layers: Sequence[Layer]) -> tuple[list[bool], li
     """Whether each layer is signed, and whether it is causal, going by random tokens.
 
     Texts come in pairs that share their first half. A layer is causal if that half's last position
-    is the same within pairs, though for most units it differs between them.
+    is the same within pairs, though it differs between them. Outside a transformer it must differ
+    for most units, as those that look ahead may only have been silent. A layer with a stride is
+    never causal: a site that has no position of its own may take a later one.
     """
     model = inference.model
     length = min(PROBE_LENGTH, model.max_length)
@@ -144,10 +145,11 @@ def probe(inference: Inference, layers: Sequence[Layer]) -> tuple[list[bool], li
         values = np.nan_to_num(np.stack([texts[row][depth] for row in range(2 * PROBES)]))
         neurons = model.is_transformer and _FFN.fullmatch(layer.name)
         signed.append(not neurons and values.min() < max(LOWEST_RECTIFIED, -abs(values.max()) / 2))
-        last = np.clip((length // 2 - 1 - layer.offset) // layer.stride, 0, values.shape[1] - 1)
+        last = np.clip(length // 2 - 1 - layer.offset, 0, values.shape[1] - 1)
         one, other = values[0::2, last], values[1::2, last]
-        noise = 1e-4 * np.abs(values).max()
-        blind = np.abs(one - other).max() <= noise and (np.ptp(one, axis=0) > noise).mean() > 0.5
+        noise = 1e-4 * np.abs(one).max()
+        telling = (np.ptp(one, axis=0) > noise).mean() > (0 if model.is_transformer else 0.5)
+        blind = layer.stride == 1 and telling and np.abs(one - other).max() <= noise
         causal.append(NEXT_WORD in model.task_outputs or bool(blind))
     return list(map(bool, signed)), causal
 

@@ -3,13 +3,14 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 from architectures import hooked_layers, save_model, tiny_model
-from support import WORDS, assert_same_tables, query, small_corpus
+from support import ALPHABET, WORDS, assert_same_tables, query, small_corpus
 from unitgloss import export_model, gloss
 from unitgloss.glosses.values import Units, probe, site_reader, site_values
 from unitgloss.jobs.glosses import passes
@@ -86,6 +87,39 @@ def test_a_transformer(name, runtime, tmp_path):
     ahead = "SELECT count(*) > 0 FROM gloss_terms WHERE regexp_matches(string, 'before|near |last')"
     assert query(db, ahead) == [(name == "bert",)]
     assert query(db, "SELECT count(DISTINCT layer), avg(r) > 0.3 FROM glosses") == [(2, True)]
+
+
+class Convolution(torch.nn.Module):
+    def __init__(self, padding, stride):
+        super().__init__()
+        self.embedding, self.padding = torch.nn.Embedding(len(ALPHABET) + 2, 4), padding
+        self.conv = torch.nn.Conv1d(4, 8, 3, stride)
+
+    def forward(self, ids):
+        return self.conv(torch.nn.functional.pad(self.embedding(ids).mT, self.padding)).relu()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("padding", "stride", "causal"), [((2, 0), 1, True), ((1, 1), 1, False), ((1, 1), 2, False)]
+)
+def test_a_convolution_is_causal_if_no_site_sees_a_later_one(padding, stride, causal, tmp_path):
+    torch.manual_seed(0)
+    module = Convolution(padding, stride).eval()
+    model = load_model(export_model(module, tmp_path / "model", alphabet=ALPHABET))
+    assert values_of(model, model.layers, TEXTS[:1])[2] == [causal]
+
+
+def test_a_transformer_with_few_active_neurons_is_causal_without_a_head():
+    def visit_positions(tokens, layers, visit):
+        values = np.zeros((len(tokens.lengths), tokens.lengths[0], 100))
+        values[:, :, 0] = tokens.ids.reshape(len(values), -1).cumsum(axis=1)
+        values[:, 0, 1] = 1e8  # as at the first position of many
+        visit(np.arange(len(values)), [values])
+
+    model = replace(load_model("vdcnn_dbpedia"), origin={"architecture": "transformers"})
+    inference = SimpleNamespace(model=model, visit_positions=visit_positions)
+    assert probe(inference, model.layers[:1])[1] == [True]
 
 
 @pytest.mark.slow
