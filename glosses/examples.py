@@ -6,6 +6,7 @@ from ..common.arrays import Floats, Integers
 from .statistics import Array, Chunk, Statistic
 
 LEVELS = (0.75, 0.5, 0.25)  # of the way from a unit's lowest value to its highest
+NEAR_A_LEVEL = 0.125  # of that way: a text that peaks further from a level is no example of it
 BEFORE, AFTER = 16, 8  # sites that are kept around a peak
 NO_TEXT = -1
 

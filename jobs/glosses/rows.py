@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...common.arrays import Floats, Integers, finite_or_null
 from ...common.threads import cores, map_ahead
-from ...glosses.examples import BEFORE, LEVELS, NO_TEXT, merge_examples
+from ...glosses.examples import BEFORE, LEVELS, NEAR_A_LEVEL, NO_TEXT, merge_examples
 from ...glosses.fitting import Scales, top_tokens
 from ...glosses.scores import Scores, score_rules, table_r
 from ...glosses.selection import Rules
@@ -125,13 +125,14 @@ class Results:
             )
 
     def _examples(self) -> pa.Table:
-        """A text is an example of a unit once at most, at the highest level that chose it."""
+        """A text is an example of a unit once at most, and of a level only if it peaks near it."""
         peaks = merge_examples(self.fitted["peaks"], self.judged["peaks"])
         examples = np.hstack([peaks, *(self.judged[f"lower.{level}"] for level in LEVELS)])
         ids, count = examples["text_id"], peaks.shape[1]
-        wanted = ids != NO_TEXT
+        wanted, span = ids != NO_TEXT, self.scales.highest - self.scales.lowest
+        wanted[:, count:] &= -examples["score"][:, count:] <= NEAR_A_LEVEL * span[:, None]
         for index in range(count, ids.shape[1]):
-            wanted[:, index] &= (ids[:, :index] != ids[:, index, None]).all(axis=1)
+            wanted[:, index] &= ~((ids == ids[:, index, None]) & wanted)[:, :index].any(axis=1)
         column, index = np.nonzero(wanted)
         examples = examples[column, index]
         inside = ~np.isnan(examples["around"])

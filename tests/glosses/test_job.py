@@ -110,7 +110,15 @@ def test_examples_have_the_characters_and_values_of_their_sites(run):
     repeats = "SELECT count(*) - count(DISTINCT (unit, text_id)) FROM gloss_examples"
     assert query(run, repeats) == [(0,)]
     assert query(run, "SELECT count(*), max(rank) FROM peaks WHERE unit = 8") == [(10, 10)]
-    assert len(query(run, "FROM gloss_examples WHERE unit = 8 AND level < 1")) == 3
+
+
+def test_a_lower_example_peaks_near_its_level(run):
+    highest = np.vstack([planted_values(x) for x in TEXTS if x not in HELD_OUT]).max(axis=0)
+    rows = query(run, "SELECT unit, level, activation FROM gloss_examples WHERE level < 1")
+    assert {unit for unit, *_ in rows} == set(planted.NOISY)  # the others are either on or off
+    assert {level for _, level, _ in rows} == {0.25, 0.5, 0.75}
+    for unit, level, activation in rows:
+        assert activation / highest[unit] == pytest.approx(level, abs=0.125)
 
 
 def test_shuffled_activations_get_no_good_gloss(model, db, monkeypatch):
