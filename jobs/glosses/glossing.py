@@ -11,6 +11,7 @@ import pyarrow as pa
 from ...common.arrays import Floats
 from ...common.errors import UserError
 from ...common.files import require_room
+from ...common.hashes import fingerprint
 from ...common.progress import Progress, note
 from ...common.threads import cores, map_ahead
 from ...glosses.catalogue import choose_terms, commonest_tokens
@@ -91,7 +92,9 @@ class Glossing:
         rules, tables = self._select(fitted, scales)
         task = partial(tasks.judge, units=units, terms=terms, top_k=top_k)
         task = partial(task, rules=rules, tables=tables, scales=scales)
-        judged = self.held_out.add_up("judge", task, *subject)
+        # A job that resumes on another machine may break a tie between two terms the other way.
+        chosen = fingerprint(*(each.members.tobytes() for each in rules))
+        judged = self.held_out.add_up("judge", task, *subject, chosen)
 
         if broken := int(fitted["broken"] + judged["broken"]):
             if broken == len(units) * (self.fitting.sites + self.held_out.sites):

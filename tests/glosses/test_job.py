@@ -14,7 +14,7 @@ from forks import run_forked
 from planted_words import planted_model, planted_values, word_corpus
 from support import assert_same_tables, query
 from unitgloss import UserError, explain, gloss, validate
-from unitgloss.glosses import statistics
+from unitgloss.glosses import selection, statistics
 from unitgloss.glosses.split import is_held_out, split_keys
 from unitgloss.jobs.glosses import glossing, label_scores, passes, tasks
 from unitgloss.jobs.glosses.totals import Totals, checkpoints_of
@@ -220,6 +220,17 @@ def test_a_job_that_is_killed_again_and_again_resumes(model, run, db, tmp_path):
     assert status == 0, log
     assert_same_tables(db, run)
     assert not checkpoints_of(db).exists()
+
+
+def test_a_resumed_job_does_not_keep_the_scores_of_other_terms(model, run, db, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(selection, "LIST_EASE", 0)
+        patch.setattr(glossing, "Results", interrupt)
+        gloss(model, TEXTS, db)
+    assert_same_tables(gloss(model, TEXTS, db), run)
 
 
 LABELS = """layer,unit,label,string,regex
