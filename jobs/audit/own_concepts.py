@@ -21,7 +21,8 @@ MOST_CONCEPTS = 1000
 def read_concepts(file: PathLike) -> pa.Table:
     """Rows of `_cues`. A concept is all the rows of one name, and occurs where any of them does."""
     concepts: dict[str, dict[str, list[str]]] = {}
-    for where, name, string, regex in named_rows(Path(file), COLUMNS, _require_header):
+    format = "text" if format_by_name(Path(file)) == "text" else None
+    for where, name, string, regex in named_rows(Path(file), COLUMNS, _require_header, format):
         if not (string or regex):
             raise UserError(f'{where}: "{name}" has neither a string nor a regex.')
         concept = concepts.setdefault(name or string or regex, {"strings": [], "regexes": []})
@@ -46,10 +47,12 @@ def _require_header(path: Path, names: set[str]) -> None:
 
 
 def named_rows(
-    path: Path, columns: tuple[str, ...], require_header: Callable[[Path, set[str]], None]
+    path: Path,
+    columns: tuple[str, ...],
+    require_header: Callable[[Path, set[str]], None],
+    format: str | None = None,
 ) -> Iterator[tuple[str, ...]]:
     """Where each row is, and its cells in the order of `columns`. Plain text has a "string"."""
-    format = "text" if format_by_name(path) == "text" else None
     with open_table(path, Columns(columns), format) as table:
         names = ["string"] if table.kind == PLAIN_TEXT else table.names or []
         names = [name.strip().casefold() for name in names]

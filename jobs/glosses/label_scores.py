@@ -71,6 +71,13 @@ def score_labels(job: Job, done: int, *, source: str, labels_of: Labels) -> Iter
         subject = len(some), database.stages[f"{source}_scores"].fingerprint, first
         judged = Half.of(job, held_out=True).add_up("labels", task, *subject)
         scores = scores_of(rules, judged, settings["seed"])
+        if source == "file" and (absent := np.flatnonzero(scores.sites == 0)).size:
+            name = some[absent[0]].name
+            note(
+                f'Warning: labels that hold at no held-out site, such as "{name:.40}": '
+                f"{len(absent):,}. A label is looked for as it is written. "
+                'Give a description the columns "string" or "regex", to say where it holds.'
+            )
         layer_names, unit_numbers, names, _ = zip(*some, strict=True)
         named = {"layer": layer_names, "unit": unit_numbers, "label": names}
         table = {**named, "source": [source] * len(some), "sites": scores.sites}

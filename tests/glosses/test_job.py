@@ -17,8 +17,10 @@ from unitgloss import UserError, explain, gloss, validate
 from unitgloss.glosses import selection, statistics
 from unitgloss.glosses.split import is_held_out, split_keys
 from unitgloss.jobs.glosses import glossing, label_scores, passes, tasks
+from unitgloss.jobs.glosses.labels import read_labels
 from unitgloss.jobs.glosses.totals import Totals, checkpoints_of
 from unitgloss.serving.inference import Inference
+from unitgloss.serving.model import load_model
 
 TEXTS = word_corpus(700)
 HELD_OUT = [
@@ -248,7 +250,7 @@ HOLDS = {
 }
 
 
-def test_labels_are_scored_on_the_held_out_sites(model, copy, tmp_path, monkeypatch):
+def test_labels_are_scored_on_the_held_out_sites(model, copy, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(label_scores, "UNITS_IN_A_PASS", 3)
     (tmp_path / "labels.csv").write_text(LABELS)
     gloss(model, TEXTS, copy, labels=tmp_path / "labels.csv")
@@ -264,6 +266,14 @@ def test_labels_are_scored_on_the_held_out_sites(model, copy, tmp_path, monkeypa
     assert found["participles"][-1] == "strong"
     assert found["absent"][1:3] + found["absent"][-1:] == [0, 0, "poor"]
     assert found["the"][-1] == "dead"
+    assert 'no held-out site, such as "absent"' in capsys.readouterr().err
+
+
+def test_labels_may_be_saved_as_text_with_tabs(model, tmp_path):
+    (tmp_path / "labels.csv").write_text(LABELS)
+    (tmp_path / "labels.txt").write_text(LABELS.replace(",", "\t"), "utf-16")
+    csv, text = (read_labels(tmp_path / f"labels.{x}", load_model(model)) for x in ("csv", "txt"))
+    assert text == csv
 
 
 @pytest.mark.parametrize(
