@@ -48,7 +48,7 @@ def gloss(
         layers: The layers to gloss, or "all". By default, those that the model names.
         units: Or else only these units, such as block3:17,block2:4.
         terms: The most terms that a gloss may have.
-        sites: Use random texts that have at most this many tokens, or words for a character model.
+        sites: Use only this many tokens in all, from random texts. For a character model, words.
         top_k: How many peaks and top tokens to keep for each unit.
         labels: A table of layer, unit and label, to be scored as the glosses are.
         dictionary: Gloss the features of this sparse autoencoder, transcoder or set of directions:

@@ -9,6 +9,7 @@ from functools import partial
 from ...analysis.stage_states import DONE, RUNNING, seconds_of, state_of
 from ...common import UserError
 from ...common.hashes import fingerprint
+from ...common.progress import note
 from ..engine.job import Job
 from ..engine.runner import update
 from ..engine.stage import Begin, ShardedStage, Stage
@@ -77,15 +78,25 @@ def update_glosses(job: Job) -> None:
     """The job has the parameters of GLOSSES."""
     update(job, [SPLIT])
     job.database.run_script("glosses/halves", job.parameters)
-    if job.database.value("SELECT count(DISTINCT held_out) FROM halves") < 2:
-        raise UserError(
-            "Glosses are fitted on one half of the texts and judged on the other, and one half is "
-            "empty. Give more texts that differ from each other, or more --sites."
-        )
+    _check_halves(job)
     features = dictionary_of(job.layers)
     update(job.given(dictionary_hash=features and features.hash), [GLOSSES])
     if features and not features.dictionary.encoder.linear:
         note_rare_features(job.database)
+
+
+def _check_halves(job: Job) -> None:
+    share = job.database.value("SELECT avg(held_out::INTEGER) FROM halves")
+    if share in (None, 0, 1):
+        raise UserError(
+            "Glosses are fitted on one half of the texts and judged on the other, and one half is "
+            "empty. Give more texts that differ from each other, or more --sites."
+        )
+    if not 1 / 4 <= share <= 3 / 4:
+        note(
+            f"Warning: the held-out half has {share:.0%} of the texts. Texts with much wording in "
+            "common stay together. If they share a template, remove it with --preprocess."
+        )
 
 
 def update_label_scores(job: Job, labels: Sequence[UnitLabel]) -> None:

@@ -180,6 +180,12 @@ def test_sites_caps_the_work_and_other_options_redo_it(model, copy, stages_run):
     assert query(copy, "SELECT count(*) FROM glosses") == [(12,)]
 
 
+def test_a_template_that_puts_most_texts_in_one_half_is_warned_of(model, db, capsys):
+    template = " ".join(TEXTS[:20])
+    gloss(model, [f"{template} {x}" for x in TEXTS[20:60]] + TEXTS[60:70], db, units="conv0:0")
+    assert "If they share a template" in capsys.readouterr().err
+
+
 def test_a_corpus_too_small_for_any_term(model, db):
     texts = [next(x for x in TEXTS if x not in HELD_OUT)[:9].strip(), *HELD_OUT[:2], "owl", "cat"]
     verdicts = query(gloss(model, texts, db), "SELECT DISTINCT verdict FROM glosses ORDER BY 1")
