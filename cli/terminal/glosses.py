@@ -1,6 +1,7 @@
 """Glosses on a terminal: a run's, a layer's, and one unit's with its peaks in context."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -15,7 +16,7 @@ from .tables import cell, plain, table
 TESTED = ("strong", "partial", "poor")  # on a few firings, any other gloss's r would only mislead
 SHADES = ("", "black on #fbe8bf", "black on #f2c766", "black on #e69f00")  # by activation
 EXAMPLES = """
-    SELECT level, rank, text_id, text, start, activation, starts, stops, activations
+    SELECT level, rank, text_id, text, start, stop, activation, starts, stops, activations
     FROM gloss_examples JOIN texts USING (text_id)
     WHERE layer = ? AND unit = ? ORDER BY level DESC, rank
 """
@@ -113,17 +114,18 @@ def _examples(examples: list[Row]) -> RenderableType:
 
 def _in_context(row: Row, highest: float) -> Text:
     """The sites around a peak, shaded by activation. Brackets mark the peak in plain output."""
-    text, end = row["text"], row["starts"][0]
-    result = plain("…" if text[:end].strip() else "")
-    for start, stop, value in zip(row["starts"], row["stops"], row["activations"], strict=True):
-        if not (word := text[max(start, end) : stop].lstrip()):
-            continue  # the tokens of one character share its span
-        share = min(max(value or 0, 0) / highest, 1) if highest > 0 else 0
-        shown = f"[{word}]" if start == row["start"] else word
-        result += plain(text[end : stop - len(word)])
-        result.append_text(plain(shown, SHADES[round(3 * share)]))
-        end = stop
-    return result + plain("…" if text[end:].strip() else "")
+    text, first, last = row["text"], row["starts"][0], row["stops"][-1]
+    shaded = plain(text[:last])
+    # The highest go on last, as the tokens of one character share its span.
+    for value, start, stop in sorted(
+        zip(row["activations"], row["starts"], row["stops"], strict=True)
+    ):
+        if value > 0:
+            shaded.stylize(SHADES[round(3 * value / highest)], start, stop)
+    before, peak, after = (
+        shaded[a:b] for a, b in pairwise((first, row["start"], row["stop"], last))
+    )
+    return Text.assemble("…" * (first > 0), before, "[", peak, "]", after, "…" * (last < len(text)))
 
 
 def _terms(terms: list[Row], tested: bool) -> RenderableType:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support import query, small_corpus
+from unitgloss.cli.terminal.glosses import SHADES, _in_context
 from unitgloss.jobs import explain, gloss
 from unitgloss.report import report
 
@@ -47,6 +48,13 @@ def test_a_card_leads_with_the_gloss_and_marks_each_peak(glossed, cli):
     for rank, text_id, word in query(glossed, peaks):
         shown = re.escape(word.strip().replace("\x1b", "\ufffd"))
         assert re.search(rf"^{rank} .* {text_id} .*\[{shown}\]", card, re.M)
+
+
+def test_a_peak_at_a_later_byte_of_a_character_is_marked_and_shaded():
+    sites = {"starts": [0, 0, 1, 2], "stops": [1, 2, 2, 3], "activations": [-1, 0, 3, 0]}
+    shown = _in_context({"text": "北京人好", "start": 1, "stop": 2, **sites}, highest=3)
+    assert shown.plain == "北[京]人…"
+    assert shown.spans == [(2, 3, SHADES[-1])]
 
 
 def test_glosses_and_concepts_of_different_units_share_a_run(both, cli):
