@@ -6,7 +6,7 @@ the corpus, and no unit's activations decide which terms another may use.
 
 import heapq
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -138,7 +138,7 @@ def _context(sites: Sites, traits: list[Trait], usable: int, causal: bool) -> di
     adjacent = [*tokens(MOST_ADJACENT), *classes(16, 64, 256), *shapes]
     second = [*tokens(MOST_SECOND), *classes(64)]
     near = [*tokens(MOST_NEAR), *classes(256)]
-    context = {
+    context: dict[str, Sequence[int] | Integers] = {
         relations.FIRST: [few for few in FIRST_FEW if few < sites.counts.max()],
         relations.AFTER: adjacent,
         relations.SECOND_AFTER: second,

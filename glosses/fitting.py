@@ -103,7 +103,7 @@ class Scales(NamedTuple):
         return cls(first / count, variance, lowest, highest, threshold)
 
     def take(self, units: slice | Integers) -> Self:
-        return type(self)(*(column[units] for column in self))
+        return self._make(column[units] for column in self)
 
 
 def token_table(sums: Floats, counts: Doubles, terms: Terms, sites: int, mean: Doubles) -> Floats:

@@ -48,7 +48,7 @@ class Shard:
         matrix, expansion = terms.factors(self.sites)
         units = len(self.signed)
         yield Statistic("counts", matrix.sum(axis=0, dtype=np.float64) @ expansion)
-        reducers = [
+        reducers: list[Reducer] = [
             self._examples("peaks", top_k),
             TopSample(self.sites, self.text_ids, total_sites, units),
             Moments(units),

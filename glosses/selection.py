@@ -47,7 +47,9 @@ class Selector:
         self._ease = np.array([ease_of(term, terms) for term in listed]) * common
         tokens = [x.relation in LISTED and terms.traits[x.value][0] == FORM for x in listed]
         relations = np.array([term.relation for term in listed])
-        self._listable = [common & tokens & (relations == each) for each in LISTED if listed]
+        # With no list to look ahead with, a causal model has a second one for the site itself.
+        kinds = LISTED if BEFORE in terms.context else (HERE, AFTER, HERE)
+        self._listable = [common & tokens & (relations == each) for each in kinds if listed]
 
     def select(
         self,
@@ -104,8 +106,10 @@ class Selector:
             chosen[gain <= least] = NO_TERM
             if not (inside := chosen != NO_TERM).any():
                 break
-            for allowed in listable:  # a gloss has one list of each kind at most
-                allowed[inside[:, 1] & allowed[units[:, 0], chosen[:, 0]]] = False
+            is_list = inside[:, 1].copy()
+            for allowed in listable:  # a list uses up the first of its kind that is left
+                spent = is_list & allowed[units[:, 0], chosen[:, 0]]
+                allowed[spent], is_list[spent] = False, False
             members[:, rank] = np.where(inside, self._usable[pool[units, chosen]], NO_TERM)
 
             # No two tokens of a list hold at one site, so the list is the sum of its members.

@@ -91,12 +91,12 @@ def _chunk(
     values, broken = values_of(texts), 0
     tops, bottom = _extremes(values, edges)
     if not (np.isfinite(tops).all() and np.isfinite(bottom).all()):
-        broken = np.count_nonzero(wrong := ~np.isfinite(values))
+        broken = int(np.count_nonzero(wrong := ~np.isfinite(values)))
         values[wrong] = 0
         tops, bottom = _extremes(values, edges)
     by_term = matrix[rows].T.tocsr()
     terms = np.flatnonzero(np.diff(by_term.indptr))
-    return Chunk(texts, rows, edges, values, tops, bottom, int(broken), terms, by_term[terms])
+    return Chunk(texts, rows, edges, values, tops, bottom, broken, terms, by_term[terms])
 
 
 def _extremes(values: Floats, edges: Integers) -> tuple[Floats, Floats]:

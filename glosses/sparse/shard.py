@@ -108,7 +108,7 @@ class SparseShard(Shard):
         broken = np.isnan(values.data)
         values.data[broken] = 0
         values.eliminate_zeros()
-        return _narrow(values.T.tocsr()), np.count_nonzero(broken)
+        return _narrow(values.T.tocsr()), int(broken.sum())
 
 
 def _by_term(matrix: sparse.csr_array) -> sparse.csr_array:

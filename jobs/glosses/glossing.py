@@ -58,7 +58,7 @@ class Glossing:
             partial(tasks.describe_layers, layers=job.layers), [pa.table({})]
         )
         features = dictionary_of(job.layers)
-        dictionary = features and check_dictionary(job, features, fitting)
+        dictionary = None if features is None else check_dictionary(job, features, fitting)
         signed = frozenset(facts["layer"].filter(facts["signed"]).to_pylist())
         units = Units(
             job.layers, signed, dictionary is not None and dictionary["sparse"][0].as_py()

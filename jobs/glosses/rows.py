@@ -25,8 +25,10 @@ def scores_of(rules: Sequence[Rules], judged: Mapping[str, Array], seed: int) ->
     """Those of all the blocks, end to end."""
 
     def score(number: int) -> Scores:
-        sums = (judged[f"{name}.{number}"] for name in ("products", "groups", "patterns"))
-        return score_rules(rules[number], *sums, seed=seed)
+        products, groups, patterns = (
+            judged[f"{name}.{number}"] for name in ("products", "groups", "patterns")
+        )
+        return score_rules(rules[number], products, groups, patterns, seed)
 
     blocks = map_ahead(score, range(len(rules)), cores())
     return Scores(*map(np.concatenate, zip(*blocks, strict=True)))
@@ -131,8 +133,8 @@ class Results:
         ids, count = examples["text_id"], peaks.shape[1]
         wanted, span = ids != NO_TEXT, self.scales.highest - self.scales.lowest
         wanted[:, count:] &= -examples["score"][:, count:] <= NEAR_A_LEVEL * span[:, None]
-        for index in range(count, ids.shape[1]):
-            wanted[:, index] &= ~((ids == ids[:, index, None]) & wanted)[:, :index].any(axis=1)
+        for lower in range(count, ids.shape[1]):
+            wanted[:, lower] &= ~((ids == ids[:, lower, None]) & wanted)[:, :lower].any(axis=1)
         column, index = np.nonzero(wanted)
         examples = examples[column, index]
         inside = ~np.isnan(examples["around"])
