@@ -1,14 +1,14 @@
 """Running a causal transformer, with units silenced and vectors added to its layers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..common.arrays import Floats, Integers
 from .graphs import FILL, KEEP, STRENGTH, Graph, positions_of
 from .graphs.ablation import first_columns
-from .graphs.next_words import WORD_LOG_PROBABILITIES, WORD_LOGITS, WORDS
+from .graphs.next_words import NO_WORD, WORD_LOG_PROBABILITIES, WORD_LOGITS, WORDS
 from .inference import Inference
 from .model import INPUT
 from .session import Arrays
@@ -80,6 +80,21 @@ class Causal:
             return np.pad(values, ((0, 0), (before, 0), (0, 0)))[:, :length]
 
         return joined(score), {name: joined(positions_of(name), framed) for name in layers}
+
+    def run_texts(
+        self, ids: Integers, words: Integers, change: Change, layers: Sequence[str] = ()
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """As `run`, but every array has only the texts' own tokens. Those before stay intact."""
+        start = [*self._model.tokenizer.prefix, *self._model.start_tokens]
+        before = (0, 0), (len(start), 0)
+        strength = np.ones(ids.shape, np.float32) if change.strength is None else change.strength
+        scores, found = self.run(
+            np.insert(ids, [0] * len(start), start, axis=1),
+            np.pad(words, (*before, (0, 0)), constant_values=NO_WORD),
+            replace(change, strength=np.pad(strength, before)),
+            layers=layers,
+        )
+        return scores[:, len(start) :], {name: x[:, len(start) :] for name, x in found.items()}
 
     def _masks(self, change: Change, rows: slice, shape: Sequence[int]) -> Arrays:
         batch, length = shape

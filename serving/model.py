@@ -1,6 +1,7 @@
 """A model directory: a manifest, with a stored graph or PyTorch weights, in Triton's layout."""
 
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -30,6 +31,7 @@ LOGITS = "logits"  # a classifier gives these: [batch, classes]
 TARGET, LOSS = "target", "loss"  # a translator takes [batch, target length], and gives [batch]
 NEXT_WORD = "next_word"  # a language model's logits after the last token: [batch, vocabulary]
 VALUE = "value"  # what a recurrent network computes of a text: [batch, 1]
+BLOCK_LAYER = re.compile(r"(attention|ffn|residual)(\d+)")  # the names of a transformer's layers
 IR_VERSION = 10  # newer ones do not load in Triton's containers
 OPSET = 18
 

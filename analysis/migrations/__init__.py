@@ -33,6 +33,7 @@ VERSIONS = {
             "diagnostics/schema/screening",
             "diagnostics/schema/features",
             "glosses/schema",
+            "effects/schema",
         ),
         version2.convert,
     ),

@@ -11,6 +11,7 @@ from ...analysis.glosses import glossed_layers, glosses_by_layer
 from ...analysis.run import Row
 from ...analysis.scripts import script
 from .card import concept_list, verdict
+from .effects import effects_card, effects_summary
 from .tables import cell, plain, table
 
 TESTED = ("strong", "partial", "poor")  # on a few firings, any other gloss's r would only mislead
@@ -25,6 +26,7 @@ EXAMPLES = """
 def gloss_summary(run: Run) -> Iterator[RenderableType]:
     yield plain("\nUnits by how well their glosses predict them, on held-out texts", "bold")
     yield table(glosses_by_layer(run).to_pylist())
+    yield from effects_summary(run)
 
 
 def gloss_table(run: Run, layer: str) -> RenderableType:
@@ -79,6 +81,7 @@ def gloss_card(run: Run, gloss: Row, texts: int | None = None) -> Iterator[Rende
     if tokens := own("top_tokens"):
         listed = (f'"{row["token"]}" {row["mean_activation"]:.2f}' for row in tokens)
         yield plain(f"\ntop tokens, by mean activation: {', '.join(listed)}")
+    yield from effects_card(run, gloss["layer"], gloss["unit"])
     if labels := own("label_scores", "r DESC, label"):
         yield from (plain(""), _labels(labels))
 

@@ -11,7 +11,6 @@ from ...serving.causal import Causal, Change
 from ...serving.graphs.next_words import NO_WORD
 from ...serving.inference import Inference
 from ...serving.recurrent import Recurrent
-from ..behaviour.surprisal import start_of
 from ..probes.regression import Array
 
 Edits = dict[str, Array]  # by layer: [items, units]
@@ -78,16 +77,13 @@ class _Transformer:
         return [[name] for name in self.layers]
 
     def run(self, tokens: Integers, at: Integers, edits: Edits, words: Integers | None) -> Reading:
-        start = start_of(self.inference.model)
         words = np.full((*tokens.shape, 1), NO_WORD) if words is None else words
-        words = np.pad(words, ((0, 0), (len(start), 0), (0, 0)), constant_values=NO_WORD)
-        tokens, at = np.insert(tokens, [0] * len(start), start, axis=1), at + len(start)
         there = (np.arange(tokens.shape[1]) == at[:, None]).astype(np.float32)
-        scores, layers = Causal(self.inference).run(
+        scores, layers = Causal(self.inference).run_texts(
             tokens, words, Change(added=edits, strength=there), layers=self.layers
         )
         states = {name: values[np.arange(len(at)), at] for name, values in layers.items()}
-        return Reading(states, scores[:, len(start) :])
+        return Reading(states, scores)
 
     def noise(self, rng: np.random.Generator) -> Edits:
         layers = self.inference.model.select_layers(self.layers)

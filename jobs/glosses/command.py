@@ -11,6 +11,7 @@ from ...serving.backend import BackendOptions
 from ...serving.dictionaries.layer import feature_layer
 from ...serving.model import load_model
 from ...text.corpus import Corpus
+from ..effects.stages import update_promoted_tokens
 from ..executors.ray_cluster import require_lasting
 from ..runs.corpus_options import NewRunFlags, stream_corpus
 from ..runs.files import Subject, open_job
@@ -31,6 +32,7 @@ def gloss(
     terms: Annotated[int, Range(1, MOST_TERMS)] = 16,
     sites: Count | None = None,
     top_k: Annotated[int, Range(1, 1000)] = 10,
+    promoted: Annotated[int, Range(0, 1000)] = 10,
     labels: File | None = None,
     dictionary: DictionaryPath | None = None,
     seed: Integer = 0,
@@ -50,6 +52,8 @@ def gloss(
         terms: The most terms that a gloss may have.
         sites: Use only this many tokens in all, from random texts. For a character model, words.
         top_k: How many peaks and top tokens to keep for each unit.
+        promoted: How many promoted and suppressed tokens to keep for each unit of a language
+            model. With 0, they are not worked out.
         labels: A table of layer, unit and label, to be scored as the glosses are.
         dictionary: Gloss the features of this sparse autoencoder, transcoder or set of directions:
             a folder, a file or hf:OWNER/NAME/PATH. If it names no layer to read, `layers` does.
@@ -71,4 +75,5 @@ def gloss(
         if own_labels is not None:
             update_label_scores(job, own_labels)
         update_concept_scores(job)
+        update_promoted_tokens(job, promoted)
     return Path(db)

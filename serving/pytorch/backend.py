@@ -1,10 +1,10 @@
 """The backend in this process for a model of the PyTorch runtime."""
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -26,6 +26,8 @@ TOLERANCE, HALF_TOLERANCE = 1e-3, 1e-1  # of a layer's largest value
 CPU_TOKENS = 2048  # enough to pay for reading the weights
 MOST_TOKENS = 65_536  # a larger batch makes no GPU faster
 GPU_CALLS = 4  # one is launched, one runs, and the results of others are copied and put away
+
+Result = TypeVar("Result")
 
 
 class TorchBackend:
@@ -75,6 +77,11 @@ class TorchBackend:
             if copied is not None:
                 copied.synchronize()
         return graph.select({name: tensor.numpy() for name, tensor in results.items()}, inputs)
+
+    def with_runner(self, work: Callable[[Runner], Result]) -> Result:
+        """Do other work with the module, between batches."""
+        with self._errors():
+            return self._launcher.submit(_without_tf32()(work), self._runner).result()
 
     def packing_gain(self, graph: Graph) -> float:
         return 0

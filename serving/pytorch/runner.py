@@ -29,7 +29,7 @@ class Runner:
 
     def __init__(self, model: Model, module: nn.Module, dtype: torch.dtype = torch.float32) -> None:
         assert model.recipe is not None
-        self.model, self.module, self._recipe, self._dtype = model, module, model.recipe, dtype
+        self.model, self.module, self._recipe, self.dtype = model, module, model.recipe, dtype
         self.device = next(module.parameters(), torch.empty(0)).device
 
     @torch.inference_mode()
@@ -48,7 +48,7 @@ class Runner:
         return {name: results[name] for name in graph.outputs}
 
     def batch(self, inputs: Arrays) -> Batch:
-        return Batch(self.model, inputs, self.device, self._dtype)
+        return Batch(self.model, inputs, self.device, self.dtype)
 
     @torch.inference_mode()
     def visit(self, batch: Batch, visits: Sequence[tuple[Tap, Visit]]) -> None:
