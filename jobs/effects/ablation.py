@@ -49,9 +49,9 @@ def _measure(
     draws = (random_for(x["unit"], x["text_id"]).integers(1, max(layer.units, 2)) for x in trials)
     others = (units + list(draws)) % layer.units
     words = _words(trials, ids, lengths)
-    intact, activations = silencer.read(ids, words, np.stack([units, others], axis=1))
+    intact, activations, amounts = silencer.read(ids, words, np.stack([units, others], axis=1))
     changes = {
-        who: silencer.without(ids, words, lost, activations[:, :, side]) - intact
+        who: silencer.without(ids, words, lost, amounts[:, :, side]) - intact
         for side, (who, lost) in enumerate((("", units), ("random_", others)))
     }
     k = words.shape[2] // 2

@@ -1,18 +1,23 @@
-"""What a unit writes into the model."""
-
-from typing import NamedTuple
+"""What a neuron or a dictionary's feature writes into the model."""
 
 import numpy as np
 
 from ...common.arrays import Floats, Integers
+from ...serving.dictionaries.layer import FeatureLayer
+from ...serving.dictionaries.wiring import Vector
 from ...serving.model import Layer
 
 
-class Outputs(NamedTuple):
-    layer: str  # one of the model's own
-    directions: Floats  # [units, that layer's units]: what each adds to it, at an activation of 1
+def written_layer(layer: Layer) -> str | None:
+    """The model's own layer to which these units add, or None if there is no such layer."""
+    place = layer.writes if isinstance(layer, FeatureLayer) else layer
+    while isinstance(place, Vector):  # adding to a sum is adding to its last term
+        place = None if place.norm else place.added[-1]
+    return place and place.name
 
 
-def outputs_of(layer: Layer, units: Integers) -> Outputs | None:
-    """A neuron writes to its own place in its layer."""
-    return Outputs(layer.name, (units[:, None] == np.arange(layer.units)).astype(np.float32))
+def directions_of(layer: Layer, units: Integers) -> Floats:
+    """[units, width]: the direction in which each moves that layer."""
+    if not isinstance(layer, FeatureLayer):
+        return (units[:, None] == np.arange(layer.units)).astype(np.float32)
+    return layer.dictionary.directions[units]

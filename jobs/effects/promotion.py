@@ -9,7 +9,7 @@ from ...serving.direct_path import direct_path
 from ...serving.inference import Inference
 from ...serving.model import Layer
 from ...text.tokenizers.spellings import spellings_of
-from .outputs import outputs_of
+from .outputs import directions_of, written_layer
 
 ROWS = pa.schema(
     [
@@ -25,10 +25,9 @@ def promote(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], k
     spellings = pa.array(spellings_of(inference.model.tokenizer))
     for layer in layers:
         units = shard["unit"].to_numpy()[np.asarray(shard["layer"]) == layer.name]
-        outputs = outputs_of(layer, units)
-        if not len(units) or outputs is None or not path.reaches(outputs.layer):
+        if not (len(units) and (written := written_layer(layer)) and path.reaches(written)):
             continue
-        ids, logits = path.top_tokens(outputs.layer, outputs.directions, k)
+        ids, logits = path.top_tokens(written, directions_of(layer, units), k)
         row, _, rank = kept = np.nonzero(logits * [[1], [-1]] > 0)
         names = pa.repeat(layer.name, len(row))
         columns = names, units[row], rank + 1, spellings.take(ids[kept]), logits[kept], ids[kept]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from servers import Triton
-from support import WORDS, assert_same_rows, query
+from support import WORDS, assert_same_rows, query, small_corpus
+from unitgloss import gloss, validate
 from unitgloss.common import UserError
 from unitgloss.diagnostics import ablate, intervene, probe
 
@@ -189,15 +190,25 @@ def test_mistakes_are_named_and_training_texts_are_not_edited(planted_gpt, tmp_p
     assert query(db, edited) == [("residual0",), ("residual1",)]
 
 
+@pytest.mark.parametrize(
+    "causal",
+    [("gpt2", "onnx", False), ("gemma", "torch", True)],
+    indirect=True,
+    ids=["onnx", "torch"],
+)
 def test_triton_gives_the_same_ablations_and_edits(causal, loopback_only, tmp_path):
     items = agreement(tmp_path / "items.csv", NOUNS)
     with Triton(causal.path.parent) as server:
         for db, backend in (("here", {}), ("there", {"triton": server.address})):
             ablate(causal.path, items, tmp_path / db, screen=2, controls=3, **backend)
             intervene(causal.path, items, tmp_path / db, **backend)
+            gloss(causal.path, small_corpus(30), tmp_path / db, units="ffn1:2", terms=1, **backend)
+            validate(tmp_path / db, checks="ablation", **backend)
     for sql in (
         "SELECT condition, ablated, margin FROM ablation_margins",
         "SELECT item_id, edit, margin FROM intervention_items",
+        "SELECT rank, token, logit FROM promoted_tokens",
+        "SELECT fires, tokens, loss_change, promoted_change FROM token_ablation",
     ):
         here, there = (query(tmp_path / db, f"{sql} ORDER BY ALL") for db in ("here", "there"))
         assert_same_rows(there, here)

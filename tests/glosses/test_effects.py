@@ -1,6 +1,7 @@
 """Promoted tokens and the ablation of glossed units, held to transformers and to PyTorch."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from architectures import NEURONS, tiny_model
+from architectures import ARCHITECTURES, NEURONS, tiny_model
 from causal_models import Exported
+from dictionaries import gemma_scope
 from recurrent_models import WORDS, naive_components, random_lm
 from support import query, small_corpus
 from unitgloss import UserError, export_model, gloss, open_run, validate
@@ -37,6 +39,11 @@ def glossed(causal, tmp_path_factory):
     return gloss(causal.path, TEXTS, db, layers="ffn0,attention1,residual0", terms=1, promoted=4)
 
 
+def spelling(causal, token):
+    text = causal.tokenizer.decode([token])
+    return causal.tokenizer.convert_ids_to_tokens(int(token)) if "\ufffd" in text else text
+
+
 def assert_tokens(db, layer, logits, spellings):
     logits = logits - logits.mean(axis=1, keepdims=True)
     own = "FROM promoted_tokens WHERE layer = ? AND unit = ? AND sign(logit) = ? ORDER BY rank"
@@ -53,11 +60,6 @@ def assert_tokens(db, layer, logits, spellings):
 @torch.no_grad()
 def test_promoted_tokens_are_output_weights_through_the_final_norm_and_read_out(causal, glossed):
     down, norms, final = PARTS[causal.name](causal.module)
-
-    def spelling(token):
-        text = causal.tokenizer.decode([token])
-        return causal.tokenizer.convert_ids_to_tokens(int(token)) if "\ufffd" in text else text
-
     for layer, weights in (
         ("ffn0", down),
         ("attention1", torch.eye(8)),
@@ -65,7 +67,7 @@ def test_promoted_tokens_are_output_weights_through_the_final_norm_and_read_out(
     ):
         written = norms.get(layer, torch.clone)(weights)
         logits = causal.module.lm_head(final(written) - final(torch.zeros(8)))
-        assert_tokens(glossed, layer, logits.numpy(), spelling)
+        assert_tokens(glossed, layer, logits.numpy(), partial(spelling, causal))
 
 
 def expected_changes(row, ids, activations, intact, without):
@@ -104,7 +106,7 @@ def test_an_ablation_equals_zeroing_the_unit_in_transformers(causal, glossed):
     assert len({(row["layer"], row["unit"], row["text_id"]) for row in rows if row["fires"]}) > 3
     for row in rows:
         assert row["random_unit"] != row["unit"]
-        ids = causal.ids(row["text"])[: 40 + causal.framed]
+        ids = causal.ids(row["text"])[: causal.most_ids]
 
         def without(unit, ids=ids, layer=row["layer"]):
             return causal.run(ids, **{layer: lambda x: x[1:, unit].zero_()})[1:].numpy()
@@ -112,6 +114,55 @@ def test_an_ablation_equals_zeroing_the_unit_in_transformers(causal, glossed):
         along = causal.states(ids, row["layer"])[1:, row["unit"]]
         expected = expected_changes(row, ids[1:], along, causal.run(ids)[1:].numpy(), without)
         assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("place", ["residual0", "mlp_out1"])
+def test_a_feature_is_its_direction_and_is_subtracted_where_it_fires(causal, place, tmp_path):
+    weights = np.random.default_rng(0).normal(size=(5, 8)).astype(np.float32)
+    if place == "residual0":
+        np.save(file := tmp_path / "directions.npy", weights)
+    else:
+        file = gemma_scope(tmp_path / "params.npz", weights, threshold=0.2)
+    db = gloss(
+        causal.path,
+        TEXTS,
+        tmp_path / "run.duckdb",
+        dictionary=file,
+        layers=place,
+        terms=1,
+        promoted=4,
+    )
+    *_, final = PARTS[causal.name](causal.module)
+    logits = causal.module.lm_head(final(torch.tensor(weights)) - final(torch.zeros(8)))
+    assert_tokens(db, "dictionary", logits.numpy(), partial(spelling, causal))
+
+    rows = trials(validate(db, checks="ablation", texts=1))
+    assert max(abs(row["loss_change"] or 0) for row in rows) > 0.01
+    for row in rows:
+        ids = causal.ids(row["text"])[: causal.most_ids]
+        if place == "residual0":
+            layer, values = place, causal.states(ids, place) @ weights.T
+            written = weights / np.square(weights).sum(axis=1, keepdims=True)
+        else:
+            layer, values, written = "residual1", mlp_output(causal, ids) @ weights.T, weights
+            values *= values > 0.2
+
+        def without(unit, ids=ids, layer=layer, values=values, written=written):
+            part = torch.tensor(np.outer(values[1:, unit], written[unit]))
+            return causal.run(ids, **{layer: lambda x: x[1:].sub_(part)})[1:].numpy()
+
+        along, intact = values[1:, row["unit"]], causal.run(ids)[1:].numpy()
+        expected = expected_changes(row, ids[1:], along, intact, without)
+        assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+def mlp_output(causal, ids):
+    architecture = ARCHITECTURES[causal.name]
+    block = architecture.block.format(1)
+    down = causal.module.get_submodule(architecture.down.format(block=block))
+    norm = getattr(causal.module.get_submodule(block), "post_feedforward_layernorm", torch.clone)
+    return norm(down(torch.tensor(causal.states(ids, "ffn1")).float())).numpy()
 
 
 def test_a_planted_neurons_token_is_promoted_and_falls_without_it(planted_gpt, tmp_path, cli):
@@ -128,7 +179,7 @@ def test_a_planted_neurons_token_is_promoted_and_falls_without_it(planted_gpt, t
     assert "without this unit" in card
     effects = "fires, texts, loss_change, random_loss_change, promoted_change, suppressed_change"
     fires, silent = query(db, f"SELECT {effects} FROM token_ablation {own}")
-    assert fires[:2] == (True, 10)
+    assert (fires[0], silent[:2]) == (True, (False, 10))
     assert fires[2] > 3 and abs(fires[3]) < 0.1 and fires[4] < -3 < 3 < fires[5]
     assert silent[2:] == pytest.approx([0] * 4, abs=0.1)
 

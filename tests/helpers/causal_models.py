@@ -14,7 +14,8 @@ class Exported:
 
     def __init__(self, folder, name, runtime, framed=False, module=None):
         self.name, self.module = name, module or tiny_model(name)
-        self.framed, self.tokenizer = framed, byte_pairs(framed)
+        self.tokenizer = byte_pairs(framed)
+        self.most_ids = 40 - framed  # an end token takes a place
         for part in (self.module, self.tokenizer):
             part.save_pretrained(folder / "saved")
         source, out = f"hf:{folder / 'saved'}", folder / "models" / name

@@ -26,7 +26,7 @@ from servers import (
     ray_workers,
     send,
 )
-from support import assert_same_rows, assert_same_tables, interrupted, query
+from support import assert_same_rows, assert_same_tables, interrupted, query, small_corpus
 from unitgloss import jobs
 from unitgloss.jobs.executors.ray_cluster import one_machine_settings
 
@@ -159,6 +159,29 @@ def test_ablation_on_ray(cluster, planted_lstm, tmp_path, cli):
     assert (status, cli(*command, tmp_path / "here.duckdb")[0]) == (0, 0), log
     there, here = (query(db, "FROM ablation_effects") for db in sorted(tmp_path.glob("*.duckdb")))
     assert there == here
+
+
+def test_what_a_transformers_units_do_on_ray(cluster, planted_gpt, tmp_path):
+    nouns = ("river", "film", "album", "stone", "garden", "player")
+    rows = [f"The {x}{s} of,south,a,{n},1\n" for x in nouns for s, n in (("", "S"), ("s", "P"))]
+    (items := tmp_path / "items.csv").write_text("prefix,good,bad,number,subject\n" + "".join(rows))
+    program = f"""
+from unitgloss import gloss, validate
+from unitgloss.diagnostics import ablate, intervene
+model, items = {str(planted_gpt.path)!r}, {str(items)!r}
+ablate(model, items, db, layers="ffn1", screen=1, controls=2, ray=ray)
+intervene(model, items, db, ray=ray)
+gloss(model, {small_corpus(40)}, db, units="ffn1:{planted_gpt.unit}", terms=1, ray=ray)
+validate(db, checks="ablation", ray=ray)
+"""
+    here, there = str(tmp_path / "here.duckdb"), str(tmp_path / "there.duckdb")
+    exec(program, {"db": here, "ray": None})
+    program = f"db, ray = {there!r}, 'auto'{program}"
+    subprocess.run([sys.executable, "-c", program], env=cluster.env, check=True)
+    for table in ("ablation_margins", "intervention_words", "promoted_tokens", "token_ablation"):
+        rows = query(here, f"FROM {table} ORDER BY ALL")
+        assert rows
+        assert_same_rows(query(there, f"FROM {table} ORDER BY ALL"), rows, table)
 
 
 def test_a_killed_driver_is_submitted_again_with_shards(cluster, job, tmp_path):
