@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..common.arrays import Floats, Integers
-from .statistics import Array, Chunk, Statistic
+from .statistics import Array, Chunk, Statistic, blocks_of
 
 LEVELS = (0.75, 0.5, 0.25)  # of the way from a unit's lowest value to its highest
 NEAR_A_LEVEL = 0.125  # of that way: a text that peaks further from a level is no example of it
@@ -60,9 +60,12 @@ class Examples:
 
 def merge_examples(first: Array, second: Array) -> Array:
     """[units, count], best first."""
-    both = np.hstack([first, second])
-    order = _best_first(both["score"], both["text_id"])
-    return np.take_along_axis(both, order[:, : first.shape[1]], axis=1)
+    merged = np.empty_like(first)
+    for block in blocks_of(len(first)):  # a dictionary's take too much memory to sort at once
+        both = np.hstack([first[block], second[block]])
+        order = _best_first(both["score"], both["text_id"])
+        merged[block] = np.take_along_axis(both, order[:, : first.shape[1]], axis=1)
+    return merged
 
 
 def _best_first(scores: Floats, text_ids: Integers) -> Integers:

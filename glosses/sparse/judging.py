@@ -58,7 +58,7 @@ def rule_sums(
         by_group(covered, predicted.data**2),
         by_group(fired, value**2),
     ]
-    yield Statistic(f"groups.{number}", np.stack(moments, axis=1))
+    yield Statistic(f"groups.{number}", np.stack(moments, axis=1, dtype=np.float32))
 
     top = firings.matrix.copy()
     top.data = (firings.value >= thresholds[unit]).astype(np.int32)

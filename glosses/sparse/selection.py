@@ -1,5 +1,7 @@
 """Choosing terms, and the table of tokens, from a sparse XᵀA."""
 
+from typing import cast
+
 import numpy as np
 from scipy import sparse
 
@@ -20,9 +22,9 @@ class SparseSelector(Selector):
     """
 
     def select_sparse(self, sums: sparse.csr_array, scales: Scales, ranks: int) -> Rules:
-        """`sums` is XᵀA, as [units, terms]."""
-        members = np.full((sums.shape[0], ranks, LONGEST_LIST), NO_TERM)
-        weights = np.zeros((sums.shape[0], ranks, ranks))
+        """`sums` is XᵀA, as [units, terms]. The rules are many, and so in 32 bits."""
+        members = np.full((sums.shape[0], ranks, LONGEST_LIST), NO_TERM, np.int32)
+        weights = np.zeros((sums.shape[0], ranks, ranks), np.float32)
         least = scales.highest.astype(np.float64) ** 2 / (FEWEST_SITES + RIDGE)
         candidates = sums[:, self._usable]
         unit, term = rows_of(candidates), candidates.indices
@@ -42,7 +44,7 @@ class SparseSelector(Selector):
             else:
                 found = self._forward(*self._pool(candidates[units]), *rest)
             members[units], weights[units] = found
-        return Rules(members, weights)
+        return Rules(cast(Integers, members), cast(Doubles, weights))
 
     def _pool(self, candidates: sparse.csr_array) -> tuple[Integers, Doubles, Doubles]:
         """Terms, covariances and spreads. Short rows end in no spread, which is never chosen."""

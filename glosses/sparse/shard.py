@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ...common.arrays import Floats, Integers
+from ...common.arrays import Floats, Integers, mapped_zeros
 from ...common.threads import map_ahead
 from ..examples import LEVELS
 from ..fitting import Scales, top_sample
 from ..halves import Shard
 from ..selection import Rules
-from ..statistics import Statistic, blocks_of, runs_of
+from ..statistics import Array, Statistic, blocks_of, runs_of
 from ..terms import Terms
 from .firings import Firings
 from .judging import rule_sums, table_sums
@@ -21,7 +21,7 @@ from .judging import rule_sums, table_sums
 SITES_IN_A_CHUNK = 2048
 
 BlockStatistics = Callable[[int, slice, Firings], Iterable[Statistic]]
-UNIT_AXIS = {"moments": 1, "firing": 1}  # that of the others is 0
+UNITS_LAST = ("moments", "firing")  # the other statistics have a row for each unit
 
 
 @dataclass(frozen=True)
@@ -87,15 +87,19 @@ class SparseShard(Shard):
                 Statistic("lowest", firings.matrix.min(axis=1).toarray().ravel()),
             ]
 
-        parts: dict[str, list[np.ndarray]] = {}
+        joined: dict[str, Array] = {}
         for number, found in enumerate(map_ahead(of_block, range(len(blocks)), self.threads)):
             for name, array in found:
                 if name.partition(".")[2] == str(number):
                     yield Statistic(name, array)
-                else:
-                    parts.setdefault(name, []).append(array)
-        for name in list(parts):
-            yield Statistic(name, np.concatenate(parts.pop(name), UNIT_AXIS.get(name, 0)))
+                    continue
+                array = array.T if name in UNITS_LAST else array
+                if name not in joined:
+                    joined[name] = mapped_zeros((len(self.signed), *array.shape[1:]), array.dtype)
+                joined[name][blocks[number]] = array
+        while joined:
+            name, array = joined.popitem()
+            yield Statistic(name, array.T if name in UNITS_LAST else array)
 
     def _firings(self, units: slice | Integers) -> Firings:
         return Firings(self._values[0][units], self.sites, self.text_ids)

@@ -40,9 +40,10 @@ def check_dictionary(job: Job, layer: FeatureLayer, fitting: Half) -> pa.Table:
     elif dictionary.decoder is None:
         note(f"{about}. They span {share:.1%} of its variance.")
     else:
+        shown = f"{share:.1%}" if share > 0 else "none"
         note(
             f"{about}, of which {fit['firings']:,.1f} fire at a position. They reconstruct "
-            f"{max(share, 0):.1%} of the variance of {writes}, over {fit['positions']:,} positions."
+            f"{shown} of the variance of {writes}, over {fit['positions']:,} positions."
         )
         if share < LEAST_EXPLAINED:
             note(

@@ -61,7 +61,7 @@ class Results:
             "_glosses": self._glosses(rules, scores),
             "gloss_terms": self._terms(rules, scores),
             "top_tokens": pa.concat_tables(self._top_tokens(top_k)),
-            "_gloss_examples": self._examples(),
+            "_gloss_examples": pa.concat_tables(self._examples()),
         }
 
     @cached_property
@@ -126,12 +126,16 @@ class Results:
                 mean_activation=means[kept],
             )
 
-    def _examples(self) -> pa.Table:
-        """A text is an example of a unit once at most, and of a level only if it peaks near it."""
+    def _examples(self) -> Iterator[pa.Table]:
         peaks = merge_examples(self.fitted["peaks"], self.judged["peaks"])
-        examples = np.hstack([peaks, *(self.judged[f"lower.{level}"] for level in LEVELS)])
-        ids, count = examples["text_id"], peaks.shape[1]
-        wanted, span = ids != NO_TEXT, self.scales.highest - self.scales.lowest
+        parts = [peaks, *(self.judged[f"lower.{level}"] for level in LEVELS)]
+        for block in blocks_of(len(self.units)):
+            yield self._examples_of(block, np.hstack([part[block] for part in parts]))
+
+    def _examples_of(self, block: slice, examples: Array) -> pa.Table:
+        """A text is an example of a unit once at most, and of a level only if it peaks near it."""
+        ids, count = examples["text_id"], examples.shape[1] - len(LEVELS)
+        wanted, span = ids != NO_TEXT, self.scales.highest[block] - self.scales.lowest[block]
         wanted[:, count:] &= -examples["score"][:, count:] <= NEAR_A_LEVEL * span[:, None]
         for lower in range(count, ids.shape[1]):
             wanted[:, lower] &= ~((ids == ids[:, lower, None]) & wanted)[:, :lower].any(axis=1)
@@ -140,7 +144,7 @@ class Results:
         inside = ~np.isnan(examples["around"])
         edges = np.concatenate([[0], inside.sum(axis=1).cumsum()])
         return self._table(
-            column,
+            block.start + column,
             level=np.array([1] * count + list(LEVELS))[index],
             rank=np.where(index < count, index + 1, 1),
             text_id=examples["text_id"],

@@ -132,4 +132,4 @@ def _largest(cells: Cells, k: int) -> tuple[Cells, Integers]:
     order = np.argsort((cells.rows << 32) - cells.values.view(np.int32), kind="stable")
     counts = np.bincount(cells.rows)
     ranks = np.arange(len(order)) - (counts.cumsum() - counts).repeat(counts)
-    return Cells(*(each[order[ranks < k]] for each in cells)), ranks[ranks < k]  # type: ignore[arg-type]
+    return Cells(*(each[order[ranks < k]] for each in cells)), ranks[ranks < k]

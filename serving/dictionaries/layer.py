@@ -81,7 +81,7 @@ def feature_layer(
         return replace(vector, centred=dictionary.centred and not vector.name.startswith(UNCENTRED))
 
     return FeatureLayer(
-        **reads.layers[0].to_json() | {"name": name, "units": len(dictionary)},
+        **replace(reads.layers[0], name=name, units=len(dictionary)).to_json(),
         dictionary=dictionary,
         reads=as_trained(reads),
         writes=writes and as_trained(writes),
@@ -114,6 +114,6 @@ def _read_by(
 
 def _found(model: Model, hook: Hook | None) -> Vector | None:
     try:
-        return hook and vector_at(model, hook)
+        return vector_at(model, hook) if hook else None
     except UserError:
         return None

@@ -49,11 +49,11 @@ def read_sae_lens(weights_file: Path) -> Dictionary:
     magnitude = None
     if architecture == "gated":
         scale = np.exp(tensors.take("r_mag", features))
-        magnitude = scale, tensors.take("b_mag", features) - scale * bias
+        magnitude = scale, (tensors.take("b_mag", features) - scale * bias).astype(np.float32)
     if architecture == "topk" and settings.get("rescale_acts_by_decoder_norm", bool):
         norms = np.linalg.norm(directions, axis=1)
         weights, bias = weights * norms[:, None], bias * norms
-        directions = directions / np.where(norms > 0, norms, 1)[:, None]
+        directions /= np.where(norms > 0, norms, 1)[:, None]
     if np.allclose(tensors.left.get("scaling_factor", 0), 1):  # of fine-tuning, in old files
         del tensors.left["scaling_factor"]
     tensors.refuse_others()
