@@ -102,8 +102,8 @@ class Scales(NamedTuple):
         threshold = np.where(signed, threshold, threshold.clip(np.finfo(np.float32).tiny))
         return cls(first / count, variance, lowest, highest, threshold)
 
-    def take(self, units: slice | Integers) -> Self:
-        return self._make(column[units] for column in self)
+    def take(self, units: slice | Integers) -> "Scales":
+        return Scales._make(column[units] for column in self)
 
 
 def token_table(sums: Floats, counts: Doubles, terms: Terms, sites: int, mean: Doubles) -> Floats:

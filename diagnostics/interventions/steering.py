@@ -102,7 +102,7 @@ def fit_feature(
         ]
     return pa.table(
         {
-            "class": pa.array(classes or [None], pa.string()),
+            "class": pa.array(classes, pa.string()) if classes else pa.nulls(1, pa.string()),
             "weights": as_lists(probe.weights.T),
             "bias": probe.bias,
             "pattern": as_lists(np.array(patterns)),

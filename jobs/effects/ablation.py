@@ -29,7 +29,7 @@ Trial = dict[str, Any]  # a row of work/effects/ablate.sql
 
 def ablate(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
     """Each text is read three times: intact, without its unit, and without a random other one."""
-    model, rows = inference.model, []
+    model, rows = inference.model, list[dict[str, Any]]()
     for layer in layers:
         if not (trials := [row for row in shard.to_pylist() if row["layer"] == layer.name]):
             continue

@@ -13,7 +13,7 @@ def written_layer(layer: Layer) -> str | None:
     place = layer.writes if isinstance(layer, FeatureLayer) else layer
     while isinstance(place, Vector):  # adding to a sum is adding to its last term
         place = None if place.norm else place.added[-1]
-    return place and place.name
+    return place.name if place else None
 
 
 def directions_of(layer: Layer, units: Integers) -> Floats:

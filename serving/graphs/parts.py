@@ -68,10 +68,12 @@ class GraphParts:
         positions = len(tokenizer.prefix) + length + len(tokenizer.suffix)
 
         def run(values: Floats) -> Floats:
-            feed = {INPUT: np.ones((len(values), length), np.int64)} if INPUT in needed else {}
-            for tensor, name in given.items():
-                feed[tensor] = np.zeros((len(values), positions, self._layers[name].units), "f4")
-            feed[self._sources[layer]] += values[:, None]
-            return session(feed)[output]
+            ids = {INPUT: np.ones((len(values), length), np.int64)} if INPUT in needed else {}
+            layers = {
+                tensor: np.zeros((len(values), positions, self._layers[name].units), np.float32)
+                for tensor, name in given.items()
+            }
+            layers[self._sources[layer]] += values[:, None]
+            return session({**ids, **layers})[output]
 
         return run

@@ -44,7 +44,7 @@ class ModuleParts:
         stream, chain = self._layers[self._residuals[-1]], self._chain(self._residuals[-1])
         if any(stream.equal(x.output) and not stream.equal(x.input) for x in self._calls):
             return None
-        head = self._backend.with_runner(lambda runner: runner.module.get_output_embeddings())
+        head = self._backend.with_runner(_head)
         return self._applying(chain) if head in chain[-1:] else None
 
     def _chain(self, layer: str) -> list[nn.Module]:
@@ -64,6 +64,11 @@ class ModuleParts:
             return np.asarray(nn.Sequential(*chain)(tensor).float().cpu())
 
         return lambda values: self._backend.with_runner(partial(apply, values=values))
+
+
+def _head(runner: Runner) -> nn.Module | None:
+    transformer: Any = runner.module
+    return transformer.get_output_embeddings()
 
 
 @torch.inference_mode()
