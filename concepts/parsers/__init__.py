@@ -14,6 +14,8 @@ __all__ = ["Parser", "load_parser"]
 
 
 class Parser(Protocol):
+    hash: str  # of its weights, which may change under one name
+
     def fits(self, sentence: Sentence) -> bool:
         """Whether the sentence is short enough to parse."""
 

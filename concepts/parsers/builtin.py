@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
+from ...common.hashes import fingerprint
 from ...serving.session import Session
 from ..words import Sentence, Span
 from .chart import best_tree
@@ -20,8 +21,10 @@ _PUNCTUATION = str.maketrans(_AS_IN_TRAINING)
 
 class BuiltinParser:
     def __init__(self, directory: Path = BUNDLED) -> None:
-        self._session = Session((directory / "parser.onnx").read_bytes())
-        self._tokenizer = Tokenizer.from_file(str(directory / "tokenizer.json"))
+        graph, tokenizer = (directory / name for name in ("parser.onnx", "tokenizer.json"))
+        self.hash = fingerprint(weights := graph.read_bytes(), tokenizer.read_bytes())
+        self._session = Session(weights)
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         ids = self._tokenizer.get_vocab()

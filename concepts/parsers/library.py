@@ -9,6 +9,7 @@ from nltk import Tree
 
 from ...common import UserError
 from ...common.errors import first_line
+from ...common.hashes import fingerprint
 from ...text.tokenizers.transformers4 import tokenizers_for_benepar
 from ..words import Sentence, Span
 
@@ -28,6 +29,8 @@ class BeneparParser:
             ) from error
         except (OSError, ValueError, AttributeError, RuntimeError, pickle.UnpicklingError) as error:
             raise UserError(f"benepar cannot load {model}: {first_line(error)}") from error
+        weights = self._parser._parser.state_dict().values()
+        self.hash = fingerprint(*(fingerprint(each.cpu().numpy().tobytes()) for each in weights))
         # Models on characters have no subwords.
         self._tokenizer = getattr(self._parser._parser.retokenizer, "tokenizer", None)
         self._lock = threading.Lock()  # benepar switches its model's mode as it parses

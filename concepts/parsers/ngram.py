@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+from ...common.hashes import fingerprint
 from ..words import Sentence, Span
 
 LONGEST = 5  # words
 
 
 class NgramParser:
+    hash = fingerprint(f"ngram {LONGEST}")
+
     def fits(self, sentence: Sentence) -> bool:
         return True
 

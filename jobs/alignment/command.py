@@ -76,8 +76,8 @@ def explain(
         matching="tokens" if splitting_words(loaded.tokenizer) else None,
     )
     texts = stream_corpus(corpus, options)
-    if not sweep_only:
-        load_parser(parser)  # a wrong name should fail now, and not after the sweep
+    if not sweep_only:  # a wrong name fails now, and not after the sweep
+        settings = replace(settings, parser_hash=load_parser(parser).hash)
     run_job(
         Subject(loaded, chosen, texts, model, preprocess_entries(options["preprocess"])),
         Path(db),

@@ -1,6 +1,7 @@
 """Taking a run through the stages of `explain`."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -45,7 +46,10 @@ def run_job(
             database.execute("INSERT INTO _tokenizer VALUES (?)", definition)
         if stages[0].state_in(database.settings) != DONE:
             check_disk(database, 0 if sweep_only else settings.top_k)
+        parsed = database.stages.get("parse")
         update(job, stages)
+        if parsed and not sweep_only:
+            _note_other_parser(parsed.parameters, database, settings)
         update_concept_scores(job)
         _warn_of_non_finite(database)
         if settings.score == "grounded" and not sweep_only:
@@ -101,6 +105,19 @@ def _list_stages(database: Database) -> None:
                 for key, value in progress_entries(stage.name, PENDING, 0).items()
             }
         )
+
+
+def _note_other_parser(before: Mapping[str, object], database: Database, now: Settings) -> None:
+    """`before` has the parameters with which the run had been parsed."""
+    if before["parser"] != now.parser or before.get("parser_hash") == now.parser_hash:
+        return
+    if before.get("parser_hash") is None and now.parser != "builtin":
+        return  # the first release recorded no version, and only its own parser is known to differ
+    other = f"another version of the parser {now.parser}"
+    if database.settings.get("parser_hash") == now.parser_hash:
+        note(f"This run had phrases from {other}. All now come from this one.")
+    else:
+        note(f"This run keeps its phrases from {other}. --overwrite would redo it with this one.")
 
 
 def _warn_of_non_finite(database: Database) -> None:

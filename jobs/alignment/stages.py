@@ -26,6 +26,7 @@ class Settings:
     repeats: int = 0  # of a candidate; 0 for as many as fill the corpus's mean length
     pool: str | None = None  # "max", or None for the mean
     matching: str | None = None  # "tokens" for a subword model: see `Matcher`
+    parser_hash: str | None = None  # the first release recorded none
 
     @classmethod
     def of(cls, stored: Mapping[str, str]) -> Self:
@@ -122,7 +123,8 @@ EXPLAIN: tuple[Stage, ...] = (
     ShardedStage(
         "parse",
         reads=("top_texts", "morphemes"),
-        parameters=("parser", "repeats"),
+        parameters=("parser", "parser_hash", "repeats"),
+        versions=("parser_hash",),
         shown=True,
         writes=("_text_candidates",),
         noun="texts",

@@ -25,8 +25,13 @@ def update(job: Job, stages: Iterable[Stage], afresh: bool = False) -> bool:
         record = stage.record(job.parameters, begun)
         stored = None if afresh else begun.get(stage.name)
         same = stored is not None and stored.fingerprint == record.fingerprint
-        if same and stage.state_in(database.settings) == DONE:
-            continue
+        if stored is not None and stage.state_in(database.settings) == DONE:
+            versions = {name: stored.parameters.get(name) for name in stage.versions}
+            if (
+                stage.record({**job.parameters, **versions}, begun).fingerprint
+                == stored.fingerprint
+            ):
+                continue
         own = replace(job, parameters=record.parameters)
         database.limit_memory(megabytes_per_core(stage, own))
         for script in stage.setup:

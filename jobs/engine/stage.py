@@ -28,6 +28,8 @@ class Stage(ABC):
     Attributes:
         reads: The stages whose results it uses. "texts" is the corpus, with the model.
         parameters: The options that decide its results. Its SQL reads them as $name.
+        versions: Those parameters that say only which version of a tool it used. When they change,
+            a finished stage is kept, and a half-done one starts again.
         writes: The tables that it fills.
         rows: The SQL condition that picks its own rows, where it shares those tables.
         setup: SQL files that define temporary views and macros for it.
@@ -39,6 +41,7 @@ class Stage(ABC):
     _: KW_ONLY
     reads: tuple[str, ...] = ()
     parameters: tuple[str, ...] = ()
+    versions: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     rows: str = "true"
     setup: tuple[str, ...] = ()

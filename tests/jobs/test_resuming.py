@@ -13,9 +13,13 @@ from interrupt import signal_at
 from support import assert_same_tables, query, small_corpus, tiny_model
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
+from unitgloss.concepts.parsers import load_parser
+from unitgloss.concepts.parsers.builtin import BuiltinParser
+from unitgloss.concepts.parsers.ngram import NgramParser
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.alignment import stages
 from unitgloss.jobs.alignment.stages import EXPLAIN
+from unitgloss.jobs.engine.stage import ShardedStage
 
 
 def kill_in(stage, commit, *command):
@@ -96,6 +100,51 @@ def test_a_change_redoes_only_what_it_touches(change, redone, tiny, corpus, copy
     explain(tiny, corpus, copy, **options)
     assert stages_run == redone
     assert_same_tables(copy, explain(tiny, corpus, copy.with_name("fresh.duckdb"), **options))
+
+
+def with_older_parser(monkeypatch, *command, **options):
+    """As the first release ran it: with other phrases, and no record of its parser's version."""
+    with monkeypatch.context() as patch:
+        patch.setattr(load_parser("builtin"), "hash", None)
+        patch.setattr(BuiltinParser, "parse", NgramParser.parse)
+        return explain(*command, **options)
+
+
+@pytest.mark.slow
+def test_a_run_keeps_an_older_parsers_phrases_until_all_must_be_found_again(
+    tiny, tmp_path, monkeypatch, stages_run, capsys
+):
+    job, version = (tiny, small_corpus(12)), "SELECT value FROM run WHERE key = 'parser_hash'"
+    db = with_older_parser(monkeypatch, *job, tmp_path / "run.duckdb")
+    stages_run.clear()
+    explain(*job, db, top_m=2)
+    assert stages_run == AFTER_M
+    assert "keeps its phrases from another version of the parser" in capsys.readouterr().err
+    assert query(db, version) == []
+
+    explain(*job, db, top_k=3)
+    assert "All now come from this one" in capsys.readouterr().err
+    assert query(db, version) == [(load_parser("builtin").hash,)]
+    assert_same_tables(db, explain(*job, tmp_path / "fresh.duckdb", top_k=3))
+    explain(*job, db, top_k=3)
+    assert "another version" not in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_half_parsed_run_does_not_mix_two_parsers(tiny, tmp_path, monkeypatch, capsys):
+    job, db, store = (tiny, small_corpus(150)), tmp_path / "run.duckdb", ShardedStage.store
+
+    def store_one_parse(stage, job, rows):
+        if stage.name == "parse" and job.database.value("SELECT count(*) FROM _text_candidates"):
+            raise KeyboardInterrupt
+        store(stage, job, rows)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ShardedStage, "store", store_one_parse)
+        with_older_parser(monkeypatch, *job, db, top_k=40)
+    explain(*job, db, top_k=40)
+    assert "All now come from this one" in capsys.readouterr().err
+    assert_same_tables(db, explain(*job, tmp_path / "fresh.duckdb", top_k=40))
 
 
 def test_explain_goes_on_from_a_sweep(tiny, corpus, finished_run, tmp_path, stages_run):
