@@ -3,13 +3,14 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from ..common.arrays import Floats, Integers
-from .examples import LEVELS, Examples, merge_examples
+from .examples import LEVELS, MISSES, Examples, Margins, Misses, merge_examples
 from .fitting import Moments, Scales, TermSums, TopSample, merge_tops
 from .judging import Firing, RuleSums, TableSums, merge_patterns
 from .selection import Rules
@@ -21,8 +22,7 @@ _MERGES: dict[str, Merge] = {
     "highest": np.maximum,
     "lowest": np.minimum,
     "top": merge_tops,
-    "peaks": merge_examples,
-    "lower": merge_examples,
+    **dict.fromkeys(("peaks", "lower", *MISSES), merge_examples),
     "patterns": merge_patterns,
 }
 
@@ -61,16 +61,18 @@ class Shard:
         terms: Terms,
         rules: Sequence[Rules],
         tables: Sequence[Floats],
+        margins: Sequence[Margins],
         scales: Scales,
         top_k: int,
     ) -> Iterator[Statistic]:
-        """For a shard of the held-out half. `rules` and `tables` have an entry for each block."""
+        """For a shard of the held-out half. The sequences have an entry for each block."""
         matrix, blocks = terms.matrix(self.sites), blocks_of(len(self.signed))
         rows, span = self._table_rows(terms), scales.highest - scales.lowest
+        misses = [Misses(number, self.text_ids, each) for number, each in enumerate(margins)]
         reducers = [
             self._examples("peaks", top_k),
             *(self._examples(f"lower.{x}", 1, scales.lowest + x * span) for x in LEVELS),
-            *self._judges(matrix, rules, blocks, scales),
+            *self._judges(matrix, rules, blocks, scales, misses),
             *(
                 TableSums(number, block, tables[number], scales.mean[block], rows)
                 for number, block in enumerate(blocks)
@@ -97,11 +99,12 @@ class Shard:
         rules: Sequence[Rules],
         blocks: Sequence[slice | Integers],
         scales: Scales,
+        misses: Sequence[Misses] = (),
     ) -> list[Reducer]:
         by_term, groups = matrix.T.tocsr().astype(np.int32), self.groups[self.sites.text]
         judges = (
-            RuleSums(number, rules[number], block, scales.take(block), by_term, groups)
-            for number, block in enumerate(blocks)
+            RuleSums(number, rules[number], block, scales.take(block), by_term, groups, missed)
+            for number, (block, missed) in enumerate(zip_longest(blocks, misses))
         )
         return [Firing(self.signed), *judges]
 

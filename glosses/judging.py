@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..common.arrays import Floats, Integers
+from .examples import Misses
 from .fitting import Scales
 from .selection import Rules
 from .split import GROUPS
@@ -35,9 +36,10 @@ class RuleSums:
         scales: Scales,
         by_term: sparse.csr_array,
         groups: Integers,
+        misses: Misses | None = None,
     ) -> None:
         self._number, self._columns, self._scales = number, columns, scales
-        self._by_term, self._groups = by_term, groups
+        self._by_term, self._groups, self._misses = by_term, groups, misses
         self._rule, self._rank, _ = entries = np.nonzero(rules.members != NO_TERM)
         self._term = rules.members[entries]
         self._weight = rules.weights[self._rule, -1, self._rank].astype(np.float32)
@@ -61,6 +63,8 @@ class RuleSums:
         holds = sparse.csr_array((holds.data, cells, holds.indptr), shape=(len(rule), own.size))
         np.add.at(self._products, (rule, rank), holds @ values.ravel())
         predicted = (holds.T @ self._weight[present]).reshape(sites, rules)
+        if self._misses is not None:
+            self._misses.add(chunk, own, predicted)
 
         groups, group = np.unique(self._groups[chunk.sites], return_inverse=True)
         members = indicator(group, len(groups)).T
@@ -76,6 +80,7 @@ class RuleSums:
             Statistic(f"products.{self._number}", self._products),
             Statistic(f"groups.{self._number}", self._moments),
             Statistic(f"patterns.{self._number}", self._patterns()),
+            *(self._misses.finish() if self._misses is not None else ()),
         ]
 
     def _patterns(self) -> Integers:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -56,8 +57,12 @@ class Firings:
         top[self.unit[kept[best]], count - 1 - rank] = self.value[kept[best]]
         return top
 
-    def examples(self, count: int, level: Floats | None = None) -> Array:
-        """[units, count]: the texts that peak highest, or else nearest to each unit's `level`."""
+    def examples(self, count: int, level: Floats | None = None, shown: Self | None = None) -> Array:
+        """[units, count]: the texts that peak highest, or else nearest to each unit's `level`.
+
+        The values around the peaks are those of `shown`, if it is given.
+        """
+        shown = self if shown is None else shown
         unit, site, value = self.unit[self.peaks], self.site[self.peaks], self.value[self.peaks]
         score = value if level is None else -np.abs(value - level[unit])
         text = self.sites.text[site]
@@ -71,11 +76,11 @@ class Firings:
         inside = (places >= 0) & (places < self.sites.counts[text, None])
         found["around"] = np.where(inside, 0, np.nan)
         # A unit's firings are in order, so those around a peak are a run.
-        keys, key = self.unit * len(self.sites) + self.site, unit * len(self.sites) + site
+        keys, key = shown.unit * len(self.sites) + shown.site, unit * len(self.sites) + site
         first, end = np.searchsorted(keys, [key - BEFORE, key + AFTER + 1])
         example = np.arange(len(best)).repeat(end - first)
         near = first[example] + ranks_within(example)
-        found["around"][example, keys[near] - key[example] + BEFORE] += self.value[near]
+        found["around"][example, keys[near] - key[example] + BEFORE] += shown.value[near]
 
         examples = np.zeros((len(self), count), EXAMPLE)
         examples["score"], examples["text_id"] = -np.inf, NO_TEXT

@@ -5,11 +5,13 @@ change a correlation.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from ...common.arrays import Doubles, Floats, Integers
+from ..examples import MISSES, WORST, Margins
 from ..judging import RULE_SHIFT
 from ..selection import Rules
 from ..split import GROUPS
@@ -25,6 +27,7 @@ def rule_sums(
     thresholds: Floats,
     by_term: sparse.csr_array,
     groups: Integers,
+    margins: Margins | None = None,
 ) -> Iterator[Statistic]:
     """Rule i is for unit i. `by_term` is X as [terms, sites], and `groups` has each site's."""
     count, ranks, _ = rules.members.shape
@@ -33,6 +36,8 @@ def rule_sums(
     shape = count, by_term.shape[0]
     codes = sparse.csr_array(((2 << rank).astype(np.int32), cells), shape=shape) @ by_term
     predicted = sparse.csr_array((rules.weights[rule, -1, rank], cells), shape=shape) @ by_term
+    if margins is not None:
+        yield from _misses(number, firings, predicted, margins)
 
     unit, site, value = firings.unit, firings.site, firings.value.astype(np.float64)
     code = entries_at(codes, unit, site)
@@ -63,6 +68,20 @@ def rule_sums(
     top = firings.matrix.copy()
     top.data = (firings.value >= thresholds[unit]).astype(np.int32)
     yield Statistic(f"patterns.{number}", _patterns(codes + top))
+
+
+def _misses(
+    number: int, firings: Firings, predicted: sparse.csr_array, margins: Margins
+) -> Iterator[Statistic]:
+    """Few errors are large enough to count, so these cost about as much as the peaks do."""
+    errors = firings.matrix - predicted.astype(np.float32)
+    unit = rows_of(errors)
+    errors.data -= margins.intercepts[unit]
+    for kind, sign in MISSES.items():
+        large = np.flatnonzero(sign * errors.data > margins.least[unit])
+        entries = sign * errors.data[large], (unit[large], errors.indices[large])
+        misses = replace(firings, matrix=sparse.csr_array(entries, shape=errors.shape))
+        yield Statistic(f"{kind}.{number}", misses.examples(WORST, shown=firings))
 
 
 def _patterns(codes: sparse.csr_array) -> Integers:

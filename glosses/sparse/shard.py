@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ...common.arrays import Floats, Integers, mapped_zeros
 from ...common.threads import map_ahead
-from ..examples import LEVELS
+from ..examples import LEVELS, Margins
 from ..fitting import Scales, top_sample
 from ..halves import Shard
 from ..selection import Rules
@@ -47,6 +47,7 @@ class SparseShard(Shard):
         terms: Terms,
         rules: Sequence[Rules],
         tables: Sequence[Floats],
+        margins: Sequence[Margins],
         scales: Scales,
         top_k: int,
     ) -> Iterator[Statistic]:
@@ -61,7 +62,9 @@ class SparseShard(Shard):
                 yield Statistic(f"lower.{share}", firings.examples(1, level))
             texts = np.bincount(firings.unit[firings.peaks], minlength=len(firings))
             yield Statistic("firing", np.stack([np.diff(firings.matrix.indptr), texts]))
-            yield from rule_sums(number, rules[number], firings, own.threshold, by_term, groups)
+            yield from rule_sums(
+                number, rules[number], firings, own.threshold, by_term, groups, margins[number]
+            )
             yield Statistic(f"table.{number}", table_sums(tables[number], firings, rows))
 
         return self._by_block(statistics)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from ...common.arrays import Floats
 from ...common.errors import UserError
@@ -18,6 +19,7 @@ from ...glosses.catalogue import choose_terms, commonest_tokens
 from ...glosses.classes import find_classes, usage_vectors
 from ...glosses.fitting import Scales, token_table
 from ...glosses.gram import Gram
+from ...glosses.predictions import margins_of, term_bits
 from ...glosses.selection import Rules
 from ...glosses.sparse import selection as sparse_selection
 from ...glosses.statistics import blocks_of
@@ -27,6 +29,7 @@ from ...serving.embeddings import token_embeddings
 from ..engine.job import Job
 from ..runs.texts import layers_table
 from . import tasks
+from .annotations import annotated
 from .dictionaries import check_dictionary, dictionary_of
 from .passes import Half
 from .rows import Results
@@ -35,7 +38,6 @@ from .totals import Totals
 SAMPLED_SITES = 2**18  # of the fitting half, which decide the terms and the classes
 UNITS_IN_A_PASS = 20_480  # their sums take about 1.5 GB. More units take more passes.
 SPARSE_UNITS_IN_A_PASS = 2**17
-SPANS_SHARD = 2048  # texts
 
 Rows = dict[str, pa.Table]  # by table
 
@@ -75,7 +77,7 @@ class Glossing:
                 note(f"Pass {number + 1} of {len(passes)}, over {len(passes[number]):,} units.")
             yield self._gloss(self.units.take(passes[number]), number)
         if done <= len(passes):
-            rows = {"_site_spans": self._spans(), "_gloss_layers": layers_table(self.job.layers)}
+            rows = {"_gloss_layers": layers_table(self.job.layers)}
             yield rows if self.dictionary is None else rows | {"dictionaries": self.dictionary}
 
     def _gloss(self, units: Units, number: int) -> Rows:
@@ -90,7 +92,10 @@ class Glossing:
         fitted = self.fitting.add_up("fit", task, *subject)
         scales = Scales.of(fitted, units.signed)
         rules, tables = self._select(fitted, scales)
-        task = partial(tasks.judge, units=units, terms=terms, top_k=top_k)
+        shares = fitted["counts"] / self.fitting.sites
+        blocks = map(scales.take, blocks_of(len(units)))
+        margins = [margins_of(*each, shares) for each in zip(rules, blocks, strict=True)]
+        task = partial(tasks.judge, units=units, terms=terms, margins=margins, top_k=top_k)
         task = partial(task, rules=rules, tables=tables, scales=scales)
         # A job that resumes on another machine may break a tie between two terms the other way.
         chosen = fingerprint(*(each.members.tobytes() for each in rules))
@@ -100,9 +105,10 @@ class Glossing:
             if broken == len(units) * (self.fitting.sites + self.held_out.sites):
                 raise UserError("The model gave only NaN or infinity for these units.")
             note(f"Warning: the model gave NaN or infinity {broken:,} times. Those count as 0.")
-        return Results(units, terms, scales, rules, tables, fitted, judged).rows(
-            top_k, self.job.parameters["seed"]
-        )
+        results = Results(units, terms, scales, rules, tables, margins, fitted, judged)
+        bits = sparse.vstack([term_bits(each, len(terms)) for each in rules], "csr")
+        rows = results.rows(top_k, self.job.parameters["seed"])
+        return rows | annotated(self.job, results.examples(), terms, bits)
 
     def _select(self, fitted: Totals, scales: Scales) -> tuple[list[Rules], list[Floats]]:
         """Each block's glosses, and its table of tokens' means."""
@@ -127,15 +133,6 @@ class Glossing:
                 found.append((rules, table))
                 progress.advance(len(rules.members))
         return [rules for rules, _ in found], [table for _, table in found]
-
-    def _spans(self) -> pa.Table:
-        texts = self.job.database.query(
-            "SELECT text_id, left(text, seen + 1000) AS text "
-            "FROM _texts SEMI JOIN _gloss_examples USING (text_id) ORDER BY text_id"
-        )
-        shards = (texts.slice(first, SPANS_SHARD) for first in range(0, len(texts), SPANS_SHARD))
-        found = list(self.job.executor.map(tasks.site_spans, shards))
-        return pa.concat_tables(found) if found else pa.table({"text_id": texts["text_id"]})
 
 
 def _choose_terms(job: Job, fitting: Half, causal: bool) -> Terms:

@@ -10,7 +10,16 @@ import pyarrow as pa
 
 from ...common.arrays import Floats, Integers, finite_or_null
 from ...common.threads import cores, map_ahead
-from ...glosses.examples import BEFORE, LEVELS, NEAR_A_LEVEL, NO_TEXT, merge_examples
+from ...glosses.examples import (
+    BEFORE,
+    LEVELS,
+    MISSES,
+    NEAR_A_LEVEL,
+    NO_TEXT,
+    WORST,
+    Margins,
+    merge_examples,
+)
 from ...glosses.fitting import Scales, top_tokens
 from ...glosses.scores import Scores, score_rules, table_r
 from ...glosses.selection import Rules
@@ -44,13 +53,14 @@ def score_columns(scores: Scores) -> dict[str, pa.Array]:
 
 @dataclass(frozen=True)
 class Results:
-    """Of one pass. `rules` and `tables` have an entry for each block of the units."""
+    """Of one pass. The sequences have an entry for each block of the units."""
 
     units: Units
     terms: Terms
     scales: Scales
     rules: Sequence[Rules]
     tables: Sequence[Floats]
+    margins: Sequence[Margins]
     fitted: Mapping[str, Array]
     judged: Mapping[str, Array]
 
@@ -61,8 +71,16 @@ class Results:
             "_glosses": self._glosses(rules, scores),
             "gloss_terms": self._terms(rules, scores),
             "top_tokens": pa.concat_tables(self._top_tokens(top_k)),
-            "_gloss_examples": pa.concat_tables(self._examples()),
         }
+
+    def examples(self) -> pa.Table:
+        """Rows of `_gloss_examples`, each with its unit's `column` in place of its patterns."""
+        peaks = merge_examples(self.fitted["peaks"], self.judged["peaks"])
+        parts = [peaks, *(self.judged[f"lower.{level}"] for level in LEVELS)]
+        return pa.concat_tables(
+            self._examples_of(number, block, np.hstack([part[block] for part in parts]))
+            for number, block in enumerate(blocks_of(len(self.units)))
+        )
 
     @cached_property
     def _layer_names(self) -> pa.Array:
@@ -89,6 +107,7 @@ class Results:
             texts=texts,
             signed=self.units.signed,
             **self.scales._asdict(),
+            intercept=np.concatenate([each.intercepts for each in self.margins]),
         )
 
     def _terms(self, rules: Rules, scores: Scores) -> pa.Table:
@@ -126,27 +145,27 @@ class Results:
                 mean_activation=means[kept],
             )
 
-    def _examples(self) -> Iterator[pa.Table]:
-        peaks = merge_examples(self.fitted["peaks"], self.judged["peaks"])
-        parts = [peaks, *(self.judged[f"lower.{level}"] for level in LEVELS)]
-        for block in blocks_of(len(self.units)):
-            yield self._examples_of(block, np.hstack([part[block] for part in parts]))
-
-    def _examples_of(self, block: slice, examples: Array) -> pa.Table:
+    def _examples_of(self, number: int, block: slice, examples: Array) -> pa.Table:
         """A text is an example of a unit once at most, and of a level only if it peaks near it."""
         ids, count = examples["text_id"], examples.shape[1] - len(LEVELS)
         wanted, span = ids != NO_TEXT, self.scales.highest[block] - self.scales.lowest[block]
         wanted[:, count:] &= -examples["score"][:, count:] <= NEAR_A_LEVEL * span[:, None]
         for lower in range(count, ids.shape[1]):
             wanted[:, lower] &= ~((ids == ids[:, lower, None]) & wanted)[:, :lower].any(axis=1)
-        column, index = np.nonzero(wanted)
-        examples = examples[column, index]
+        misses = np.hstack([self.judged[f"{kind}.{number}"] for kind in MISSES])
+        column, index = np.nonzero(np.hstack([wanted, misses["text_id"] != NO_TEXT]))
+        examples = np.hstack([examples, misses])[column, index]
+        labels: list[dict[str, object]] = [
+            *({"level": 1.0, "miss": None, "rank": rank + 1} for rank in range(count)),
+            *({"level": level, "rank": 1} for level in LEVELS),
+            *({"miss": f"too {x}", "rank": rank + 1} for x in MISSES for rank in range(WORST)),
+        ]
         inside = ~np.isnan(examples["around"])
         edges = np.concatenate([[0], inside.sum(axis=1).cumsum()])
         return self._table(
             block.start + column,
-            level=np.array([1] * count + list(LEVELS))[index],
-            rank=np.where(index < count, index + 1, 1),
+            column=block.start + column,
+            **{key: pa.array([x.get(key) for x in labels]).take(index) for key in labels[0]},
             text_id=examples["text_id"],
             place=examples["place"],
             first=(examples["place"] - BEFORE).clip(0),

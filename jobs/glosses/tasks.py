@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from ...common.arrays import Floats, Integers, finite_or_null
+from ...glosses.examples import Margins
 from ...glosses.features import feature_firings, feature_values, fit_of
 from ...glosses.fitting import Scales
 from ...glosses.gram import count_pairs
 from ...glosses.halves import Shard
+from ...glosses.predictions import patterns_along
 from ...glosses.selection import Rules
 from ...glosses.sparse.shard import SparseShard
 from ...glosses.split import group_of, split_keys
@@ -69,10 +72,12 @@ def judge(
     terms: Terms,
     rules: Sequence[Rules],
     tables: Sequence[Floats],
+    margins: Sequence[Margins],
     scales: Scales,
     top_k: int,
 ) -> pa.Table:
-    return to_rows(_open(inference, shard, units).judge(terms, rules, tables, scales, top_k))
+    opened = _open(inference, shard, units)
+    return to_rows(opened.judge(terms, rules, tables, margins, scales, top_k))
 
 
 def judge_labels(
@@ -91,10 +96,29 @@ def judge_labels(
 
 
 @cpu_only
-def site_spans(inference: Inference, shard: pa.Table) -> pa.Table:
+def annotate(
+    inference: Inference, shard: pa.Table, *, terms: Terms, bits: sparse.csr_array
+) -> pa.Table:
+    """The characters of each text's sites, and the patterns of its examples' sites, end to end.
+
+    A text's `examples` each have a `column` of `bits`, a `first` site and a `count` of sites.
+    """
     sites = site_reader(inference.model).read(shard["text"].to_pylist())
     starts, stops = (pa.LargeListArray.from_arrays(sites.edges, np.int32(x)) for x in sites.spans.T)
-    return pa.table({"text_id": shard["text_id"], "starts": starts, "stops": stops})
+    examples = shard["examples"].combine_chunks()
+    column, first, count = (field.to_numpy() for field in examples.flatten().flatten())
+    text = np.arange(len(shard)).repeat(examples.value_lengths())
+    runs = (sites.edges[text] + first)[:, None] + np.outer(count, [0, 1])
+    patterns = patterns_along(bits, terms.matrix(sites), column, runs)
+    edges = np.append(0, np.bincount(text, count).cumsum()).astype(np.int64)
+    return pa.table(
+        {
+            "text_id": shard["text_id"],
+            "starts": starts,
+            "stops": stops,
+            "patterns": pa.LargeListArray.from_arrays(edges, patterns),
+        }
+    )
 
 
 def _open(inference: Inference, shard: pa.Table, units: Units) -> Shard:

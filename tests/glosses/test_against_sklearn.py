@@ -15,6 +15,7 @@ from unitgloss.glosses.catalogue import choose_terms
 from unitgloss.glosses.fitting import Scales, token_table, top_tokens
 from unitgloss.glosses.gram import Gram, count_pairs
 from unitgloss.glosses.halves import Shard, merge
+from unitgloss.glosses.predictions import margins_of, patterns_along, term_bits
 from unitgloss.glosses.scores import average_precision, resamples, score_rules, table_r
 from unitgloss.glosses.sites import SiteReader
 from unitgloss.glosses.split import group_of, is_held_out, split_keys
@@ -62,7 +63,9 @@ def gloss(values):
     selector = selection.Selector(terms, gram, len(fitting))
     rules = selector.select(sums, scales.mean, scales.variance, RANKS)
     table = token_table(sums, fitted["counts"], terms, len(fitting), scales.mean)
-    judged = totals(values, True, lambda shard: shard.judge(terms, [rules], [table], scales, TOP_K))
+    margins = margins_of(rules, scales, fitted["counts"] / len(fitting))
+    known = terms, [rules], [table], [margins], scales
+    judged = totals(values, True, lambda shard: shard.judge(*known, TOP_K))
     scores = score_rules(rules, judged["products.0"], judged["groups.0"], judged["patterns.0"], 0)
     return SimpleNamespace(**locals())
 
@@ -168,6 +171,32 @@ def test_peaks_are_each_texts_highest_with_the_values_around_them(found):
         halfway = (found.values[~HELD_OUT, unit].min() + found.values[~HELD_OUT, unit].max()) / 2
         distance = np.where(is_held_out(KEYS) & (tops != 0), np.abs(tops - halfway), np.inf)
         assert found.judged["lower.0.5"][unit]["text_id"] == distance.argmin()
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_misses_are_the_largest_errors_of_scikit_learns_prediction(found, unit):
+    columns, values = columns_of(found, unit), found.exact[:, unit]
+    ridge = Ridge(selection.RIDGE).fit(columns[~HELD_OUT], values[~HELD_OUT])
+    assert found.margins.intercepts[unit] == pytest.approx(ridge.intercept_, abs=1e-3)
+    for kind, sign in (("low", 1), ("high", -1)):
+        errors = np.split(sign * (values - ridge.predict(columns)), SITES.edges[1:-1])
+        worst = np.where(is_held_out(KEYS), [each.max() for each in errors], 0)
+        expected = [x for x in -np.sort(-worst)[:2] if x > np.ptp(values[~HELD_OUT]) / 8]
+        misses = [x for x in found.judged[f"{kind}.0"][unit] if x["text_id"] >= 0]
+        assert [errors[x["text_id"]][x["place"]] for x in misses] == pytest.approx(expected)
+        for _, text_id, place, around in misses:
+            assert around[examples.BEFORE] == values[SITES.edges[text_id] + place]
+
+
+def test_a_pattern_has_a_bit_for_each_term_that_holds(found, monkeypatch):
+    monkeypatch.setattr("unitgloss.glosses.predictions.RUNS_AT_ONCE", 7)
+    rng = np.random.default_rng(0)
+    units, runs = rng.choice(UNITS, 40), np.sort(rng.integers(len(SITES) + 1, size=(40, 2)))
+    bits = term_bits(found.rules, len(found.terms))
+    every = [columns_of(found, unit) @ 2 ** np.arange(RANKS) for unit in UNITS]
+    expected = np.hstack([every[unit][slice(*run)] for unit, run in zip(units, runs, strict=True)])
+    patterns = patterns_along(bits, found.terms.matrix(SITES), units, runs)
+    np.testing.assert_array_equal(patterns, expected)
 
 
 @settings(max_examples=50)

@@ -114,6 +114,25 @@ def test_examples_have_the_characters_and_values_of_their_sites(run):
     assert query(run, "SELECT count(*), max(rank) FROM peaks WHERE unit = 8") == [(10, 10)]
 
 
+def test_a_planted_rule_predicts_its_examples_and_only_the_others_have_misses(run):
+    common = f"unit NOT IN ({planted.PAIR}, {planted.RARE})"  # the ridge shrinks a rare term
+    exact = query(
+        run, f"SELECT activations, predictions FROM gloss_examples WHERE unit < 6 AND {common}"
+    )
+    assert len(exact) == 40
+    for activations, predictions in exact:
+        assert predictions == pytest.approx(activations, abs=0.03)
+    misses = query(
+        run,
+        "SELECT unit, text, miss, activation - prediction, activations "
+        f"FROM gloss_misses JOIN texts USING (text_id) WHERE {common}",
+    )
+    assert {unit for unit, *_ in misses} == set(planted.NOISY)
+    for unit, text, miss, error, around in misses:
+        assert text in HELD_OUT and (error > 0) == (miss == "too low")
+        assert around == pytest.approx(planted_values(text)[: len(around), unit], abs=1e-5)
+
+
 def test_a_lower_example_peaks_near_its_level(run):
     highest = np.vstack([planted_values(x) for x in TEXTS if x not in HELD_OUT]).max(axis=0)
     rows = query(run, "SELECT unit, level, activation FROM gloss_examples WHERE level < 1")

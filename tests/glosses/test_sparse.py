@@ -7,8 +7,10 @@ from scipy import sparse
 from support import small_corpus
 from unitgloss.glosses import fitting
 from unitgloss.glosses.catalogue import choose_terms
+from unitgloss.glosses.examples import Margins
 from unitgloss.glosses.gram import Gram, count_pairs
 from unitgloss.glosses.halves import Shard
+from unitgloss.glosses.predictions import margins_of
 from unitgloss.glosses.scores import score_rules, table_r
 from unitgloss.glosses.sparse import selection
 from unitgloss.glosses.sparse.shard import SparseShard
@@ -68,14 +70,23 @@ def test_the_statistics_of_both_halves_are_the_dense_ones(prepared, seed):
     )
     np.testing.assert_allclose(tables[1].toarray().T, tables[0], atol=1e-6)
 
+    # Without intercepts, as a sparse shard has no miss where the unit and its terms are silent.
+    _, least = margins_of(rules, scales, dense["counts"] / len(sites))
+    margins = Margins(np.zeros_like(least), least)
     dense, found = (
-        dict(shard.judge(terms, [rules], [table], scales, 3))
+        dict(shard.judge(terms, [rules], [table], [margins], scales, 3))
         for shard, table in zip(shards(sites, held_out), tables, strict=True)
     )
     for name in ("firing", "patterns.0", "highest", "lowest"):
         np.testing.assert_array_equal(found[name], dense[name], err_msg=name)
     for name in ("peaks", "lower.0.75", "lower.0.25"):
         assert_same_examples(found[name], dense[name])
+    for name in ("low.0", "high.0"):  # rounding may break a tie either way
+        np.testing.assert_allclose(found[name]["score"], dense[name]["score"], atol=1e-5)
+        same = found[name][["text_id", "place"]] == dense[name][["text_id", "place"]]
+        same &= dense[name]["text_id"] >= 0
+        assert same.any()
+        np.testing.assert_array_equal(found[name]["around"][same], dense[name]["around"][same])
     ours, theirs = (
         [
             *score_rules(rules, x["products.0"], x["groups.0"], x["patterns.0"], 0),
