@@ -146,6 +146,7 @@ def main():
     parser.add_argument("--texts", type=int, help="of DBpedia; by default, all")
     parser.add_argument("--copies", type=int, default=10, help="of DBpedia, for scale")
     parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--out", type=Path, help="a folder in which to keep the runs")
     arguments = parser.parse_args()
     for part in arguments.parts:
         if (
@@ -154,9 +155,10 @@ def main():
         ):
             parser.error(f"The part {part} needs --{corpus}.")
     timers = dict(zip(PARTS, (time_transformer, time_cnn, time_scale), strict=True))
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := arguments.out or Path(scratch)).mkdir(exist_ok=True)
         for part in arguments.parts:
-            timers[part](arguments, Path(folder))
+            timers[part](arguments, folder)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ from .app import ARGUMENTS
 
 Handler = Callable[..., object]
 
-SHAPES = {"repeated": list[str], "several": list[str], "two": tuple[str, str]}
+# These only count a flag's values. If Pydantic is loaded, Cyclopts also holds the result to them.
+SHAPES = {"repeated": list[Any], "several": list[Any], "two": tuple[Any, Any]}
 PATH = os.PathLike[str]
 REQUIRED = inspect.Parameter.empty
 
@@ -66,6 +67,8 @@ def _parameter(option: Option, labels: dict[str, str]) -> inspect.Parameter:
         "group": _group(option.group or "Options") if is_flag else ARGUMENTS,
         "show_default": default is not False and default not in (None, REQUIRED, ()) and _shown,
         "negative": (),
+        "json_list": False,
+        "json_dict": False,
         "allow_repeating": is_flag,
     }
     if bool in parts:
@@ -74,7 +77,7 @@ def _parameter(option: Option, labels: dict[str, str]) -> inspect.Parameter:
     else:
         if not is_flag and {Iterable, Sequence} & set(map(get_origin, parts)):
             values = "several"
-        shape, kind = SHAPES.get(values, str), _kind(option)
+        shape, kind = SHAPES.get(values, Any), _kind(option)
         settings |= {
             "name": label,
             "metavar": _metavar(option, kind) if is_flag else None,
@@ -84,6 +87,7 @@ def _parameter(option: Option, labels: dict[str, str]) -> inspect.Parameter:
             "allow_leading_hyphen": kind is str and values != "several" and PATH not in parts,
         }
     how = inspect.Parameter.KEYWORD_ONLY if is_flag else inspect.Parameter.POSITIONAL_ONLY
+    shape = shape | None if default is None else shape
     annotation = Annotated[shape, Parameter(**settings)]
     return inspect.Parameter(option.name, how, default=default, annotation=annotation)
 

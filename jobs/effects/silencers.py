@@ -82,9 +82,10 @@ class _Features:
             return Intact(scores, values, values)
         if dictionary.decoder is None:  # a plain direction is projected out
             squares = np.square(dictionary.directions[units]).sum(axis=2)[:, None]
-            return Intact(scores, values, values / np.where(squares, squares, 1))
-        _, scale, _ = dictionary.encoder.normalise(x)
-        return Intact(scores, values, (values * scale.reshape(*ids.shape, 1)).astype(np.float32))
+            amounts = values / np.where(squares, squares, 1)
+        else:
+            amounts = values * dictionary.encoder.normalise(x)[1].reshape(*ids.shape, 1)
+        return Intact(scores, values, amounts.astype(np.float32))
 
     def without(self, ids: Integers, words: Integers, units: Integers, amounts: Floats) -> Floats:
         added = {str(written_layer(self.layer)): -directions_of(self.layer, units)}

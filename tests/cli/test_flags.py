@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 
+import pydantic  # noqa: F401  (Cyclopts checks more once it is loaded, as by Ray)
 import pytest
 
 from commands import arguments_of, parse
@@ -26,6 +27,8 @@ def test_each_help_has_every_flag_and_a_valid_example(command, cli, monkeypatch)
     [
         ("intervene --eta 0.5,2 lm items --db a", {"eta": [0.5, 2], "data": ["items"]}),
         ("explain m - --db=a --top-k=4 --top-k 5", {"corpus": ["-"], "db": "a", "top_k": 5}),
+        ("states m --db a --name None --text null", {"name": "None", "text": ["null"]}),
+        ("states m --db a --name '{\"a\": 1}'", {"name": '{"a": 1}'}),
         ("explain --db a -- m -x 1", {"corpus": ["-x", "1"]}),
         ("sweep m c --db a --text-column 2 --text-column b", {"text_column": ["2", "b"]}),
         ("sweep m c --db a --triton a:1,b:2 --triton c:3", {"triton": ["a:1,b:2", "c:3"]}),

@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from architectures import ARCHITECTURES, NEURONS, tiny_model
 from causal_models import Exported
@@ -41,7 +42,10 @@ def glossed(causal, tmp_path_factory):
 
 def spelling(causal, token):
     text = causal.tokenizer.decode([token])
-    return causal.tokenizer.convert_ids_to_tokens(int(token)) if "\ufffd" in text else text
+    if "\ufffd" not in text:
+        return text
+    byte_of = {letter: byte for byte, letter in bytes_to_unicode().items()}
+    return f"<0x{byte_of[causal.tokenizer.convert_ids_to_tokens(int(token))]:02X}>"
 
 
 def assert_tokens(db, layer, logits, spellings):

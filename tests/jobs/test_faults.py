@@ -90,7 +90,7 @@ def test_a_signal_ends_a_job_which_resumes(interrupt, number, stage, job, finish
 
 def signal_in_a_query(number):
     stream = Run.stream
-    Run.stream = lambda *arguments: signal_soon(number) or stream(*arguments)
+    Run.stream = lambda *given, **named: signal_soon(number) or stream(*given, **named)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -178,7 +178,7 @@ def test_a_damaged_run_is_named_and_left_alone(damage, job, finished_run, cli):
         ("unitgloss.json", lambda content: content[:-20], "is damaged"),
         ("unitgloss.json", lambda content: b"[" * 100_000, "is damaged"),
         ("unitgloss.json", lambda content: content.replace(b'"units"', b'"u"'), "is damaged"),
-        ("unitgloss.json", lambda content: content.replace(b'n": 1', b'n": 2', 1), "version 2"),
+        ("unitgloss.json", lambda content: content.replace(b'n": 2', b'n": 3', 1), "version 3"),
     ],
 )
 def test_a_damaged_or_newer_model_is_named(file, change, message, tiny, corpus, tmp_path):
