@@ -202,6 +202,10 @@ class Database:
     def query(self, sql: str, *parameters: object) -> pa.Table:
         return self._connection.sql(sql, params=parameters).to_arrow_table()
 
+    def stream(self, sql: str, *parameters: object, rows: int) -> pa.RecordBatchReader:
+        """Like `query`, so many `rows` at a time. Read it to its end before the next query."""
+        return self._connection.sql(sql, params=parameters).to_arrow_reader(rows)
+
     def value(self, sql: str, *parameters: object) -> Any:
         return self._connection.execute(sql, parameters).fetchall()[0][0]
 
@@ -212,11 +216,10 @@ class Database:
         """Make the rows a temporary table."""
         self._with_rows(f"CREATE OR REPLACE TEMPORARY TABLE {table} AS FROM incoming", rows)
 
-    def list_work(self, name: str, parameters: Mapping[str, object]) -> int:
-        """Fill the temporary table `work` from sql/work/NAME.sql, and count its items."""
+    def list_work(self, name: str, parameters: Mapping[str, object]) -> None:
+        """Fill the temporary table `work` from sql/work/NAME.sql."""
         items = f"FROM (\n{script(f'work/{name}')}) ORDER BY item"
         self.run_sql(f"CREATE OR REPLACE TEMPORARY TABLE work AS {items}", parameters)
-        return int(self.value("SELECT count(*) FROM work"))
 
     def _with_rows(self, sql: str, rows: pa.Table) -> None:
         self._connection.register("incoming", rows)

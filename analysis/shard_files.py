@@ -100,6 +100,8 @@ class ShardFiles:
                 connection.execute(
                     "UPDATE run SET value = 'running' WHERE key = 'stage.sweep.state'"
                 )
+        if lost:  # or their texts would count twice
+            connection.execute("DELETE FROM _sums; DELETE FROM _extremes")
         return lost
 
     def missing(self, connection: Connection) -> int:

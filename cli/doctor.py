@@ -82,9 +82,9 @@ def _servers(run: Callable[..., str], options: BackendOptions, ray: str | None) 
 
 def _run_a_text(model: Model, options: BackendOptions, ray: str | None = None) -> str:
     layers = model.layers[:1]
-    shard = pa.table({"position": [0], "text": ["A river in Wales."]})
+    shard = pa.table({"text": ["A river in Wales."]})
     with open_executor(model, layers, options, ray) as executor:
-        list(executor.map(partial(tasks.sweep, layers=layers), [shard]))
+        list(executor.map(partial(tasks.means, layers=layers), [shard]))
     return f"ran {model.name}"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..analysis.reductions import reduce
 from ..analysis.shard_files import ShardFiles
 from ..common import UserError
 from ..common.arrays import finite_or_null
@@ -25,7 +26,7 @@ from ..serving.model import Layer, Model, analysed_columns
 from ..text.tokenizers import Tokens
 
 Task = Callable[[Inference, pa.Table], pa.Table]
-"""A pure function from a shard to its rows."""
+"""A pure function from a shard to its rows. The sweep's are of several tables, by name."""
 
 Replication = tuple[int, int]
 """The length at which a replicated text is cut, and its number of copies, or 0 to fill that."""
@@ -63,14 +64,17 @@ def sweeps_at_once(layers: Sequence[Layer]) -> int:
     return max(ACTIVATIONS_PER_CORE * cores() // shard, 2)
 
 
-def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
-    """Every unit's activation on each text, unit by unit.
+def sweep(
+    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], top_k: int
+) -> dict[str, pa.Table]:
+    """Every unit's sums and extremes over the texts, and its activation on each that is `kept`.
 
-    The rows come in pieces that are transposed inside the cache, and that DuckDB writes on several
-    threads. The pieces share their other columns, which would be most of their memory.
+    The rows come in pieces that are transposed and reduced inside the cache, and that DuckDB writes
+    on several threads. The pieces share their other columns, which would be most of their memory.
     """
     activations = inference.activations(shard["text"].to_pylist(), layers)
-    positions = shard["position"].to_numpy()
+    kept = shard["kept"].to_numpy()
+    positions = shard["position"].to_numpy()[kept]
     pieces, keys = [], dict[bytes, list[pa.Array]]()
     by_layer = np.split(activations, np.cumsum([layer.units for layer in layers[:-1]]), axis=1)
     for depth, (layer, values) in enumerate(zip(layers, by_layer, strict=True)):
@@ -79,33 +83,42 @@ def sweep(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> 
         for units in np.split(analysed, range(SWEEP_PIECE, len(analysed), SWEEP_PIECE)):
             if (key := units.tobytes()) not in keys:
                 cells = positions + SWEEP_SHARD * units[:, None]
-                keys[key] = [pa.array(units.repeat(len(shard))), pa.array(cells.ravel())]
-            column = finite_or_null(values[:, units].T.ravel())
+                keys[key] = [pa.array(units.repeat(len(positions))), pa.array(cells.ravel())]
+            piece = np.ascontiguousarray(values[:, units].T)
+            column = finite_or_null(piece.compress(kept, axis=1).ravel())
             columns = [depths[: len(column)], *keys[key], column]
-            pieces.append(pa.record_batch(columns, ["depth", "unit", "cell", "activation"]))
-    return pa.Table.from_batches(pieces)
+            rows = pa.record_batch(columns, ["depth", "unit", "cell", "activation"])
+            names = pa.table({"depth": depths[: len(units)], "unit": units})
+            pieces.append({"_activations": rows, **reduce(names, shard, piece, top_k)})
+    return {name: pa.Table.from_batches(piece[name] for piece in pieces) for name in pieces[0]}
+
+
+def units_table(layers: Sequence[Layer]) -> pa.Table:
+    """The `depth` and `unit` of each unit that is analysed."""
+    depths = np.arange(len(layers), dtype=np.int16).repeat([len(x.analysed) for x in layers])
+    units = np.concatenate([np.asarray(x.analysed, np.int32) for x in layers])
+    return pa.table({"depth": depths, "unit": units})
 
 
 def means(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
     """Each unit's mean over the positions of a text, and then over the texts."""
     layers = [replace(layer, pool="mean") for layer in layers]
     found = inference.activations(shard["text"].to_pylist(), layers)[:, analysed_columns(layers)]
-    depths = np.arange(len(layers), dtype=np.int16).repeat([len(x.analysed) for x in layers])
-    units = np.concatenate([np.asarray(x.analysed, np.int32) for x in layers])
     mean = np.ma.masked_invalid(found).mean(axis=0).filled(0)
-    return pa.table({"depth": depths, "unit": units, "mean": mean})
+    return units_table(layers).append_column("mean", pa.array(mean))
 
 
 def sweep_to_file(
-    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], files: ShardFiles
-) -> pa.Table:
-    """The one task that sees a path: it writes its rows itself, and returns the file's name."""
+    inference: Inference, shard: pa.Table, *, layers: Sequence[Layer], top_k: int, files: ShardFiles
+) -> dict[str, pa.Table]:
+    """The one task that sees a path: it writes its activations itself, and names their file."""
     if not files.reachable():
         raise UserError(
             f"{files.folder} is not the driver's. --shards needs a disk that all share."
         )
-    number = shard["position"][0].as_py() // SWEEP_SHARD
-    return pa.table({"name": [files.write(number, sweep(inference, shard, layers=layers))]})
+    tables = sweep(inference, shard, layers=layers, top_k=top_k)
+    name = files.write(shard["position"][0].as_py() // SWEEP_SHARD, tables.pop("_activations"))
+    return tables | {"_shard_files": pa.table({"name": [name]})}
 
 
 @cpu_only
@@ -165,6 +178,11 @@ def concept_activations(
     if replication is None:
         return wanted_activations(inference, texts, shard, layers)
     return wanted_activations(inference, replicas_of(inference, texts, replication), shard, layers)
+
+
+def text_activations(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
+    """The wanted units' activations on each text."""
+    return wanted_activations(inference, shard["text"].to_pylist(), shard, layers)
 
 
 def wanted_activations(

@@ -30,6 +30,8 @@ VERSIONS = {
             "stages",
             "pooling",
             "tokenizer",
+            "reductions/schema",
+            "keep/schema",
             "diagnostics/schema/screening",
             "diagnostics/schema/features",
             "glosses/schema",

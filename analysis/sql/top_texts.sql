@@ -1,36 +1,23 @@
 -- Each unit's range over the corpus, and its K top texts. Ties go to the lower text_id.
-
-CREATE OR REPLACE TEMPORARY TABLE extremes AS
-WITH by_unit AS (  -- this needs no text ids, and so skips the joins of the view `activations`
-    SELECT
-        depth, unit,
-        min(activation) AS lowest, max(activation) AS highest, avg(activation) AS mean,
-        max(activation, $top_k)[-1] AS threshold
-    FROM _activations
-    GROUP BY depth, unit
-)
-SELECT layer, by_unit.* EXCLUDE (depth) FROM by_unit JOIN layers USING (depth);
+-- The sweep has left their candidates in `_extremes`: see reductions/schema.sql.
 
 INSERT INTO _ranges
+WITH ends AS (
+    SELECT depth, unit, min(activation) AS lowest, max(activation) AS highest
+    FROM _extremes GROUP BY ALL
+)
 SELECT
-    layer, unit, lowest, highest, mean,
+    layer, unit, lowest, highest, CASE WHEN known > 0 THEN mean END,
     coalesce(highest::DOUBLE - lowest <= 1e-5 * greatest(abs(lowest), abs(highest)), true) AS dead
-FROM extremes JOIN layers USING (layer)
+FROM _sums LEFT JOIN ends USING (depth, unit) JOIN layers USING (depth)
 ORDER BY depth, unit;
 
--- The threshold leaves K texts and their ties, so the slower comparison of pairs sees few rows.
 INSERT INTO top_texts
-WITH best AS (
-    SELECT
-        layer, unit, max({activation: activation, earlier: -text_id}, $top_k) AS top
-    FROM activations JOIN extremes USING (layer, unit)
-    WHERE activation >= threshold
-    GROUP BY layer, unit
-), ranked AS (
-    SELECT layer, unit, generate_subscripts(top, 1) AS rank, unnest(top) AS entry FROM best
-)
-SELECT layer, unit, rank, -entry.earlier, entry.activation
-FROM ranked JOIN layers USING (layer)
+SELECT
+    layer, unit,
+    row_number() OVER (PARTITION BY depth, unit ORDER BY activation DESC, text_id) AS rank,
+    text_id, activation
+FROM _extremes JOIN layers USING (depth)
+WHERE sign = 1
+QUALIFY rank <= $top_k
 ORDER BY depth, unit, rank;
-
-DROP TABLE extremes;

@@ -121,9 +121,14 @@ def _note_other_parser(before: Mapping[str, object], database: Database, now: Se
 
 
 def _warn_of_non_finite(database: Database) -> None:
-    missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
-    if texts := database.value(missing):
-        note(f"Warning: the model gave NaN or infinity for {texts:,} texts. Those values are NULL.")
+    most = database.value("SELECT max(texts - known) FROM _sums")  # for any one unit
+    if not most:
+        return
+    texts = f"at least {most:,}"
+    if "keep" not in database.settings:
+        missing = "SELECT count(DISTINCT text_id) FROM activations WHERE activation IS NULL"
+        texts = f"{database.value(missing):,}"
+    note(f"Warning: the model gave NaN or infinity for {texts} texts. Those values are NULL.")
 
 
 def _warn_of_ungrounded(database: Database) -> None:

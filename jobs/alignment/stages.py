@@ -11,6 +11,7 @@ from .. import tasks
 from ..engine.job import Job
 from ..engine.stage import DriverStage, ShardedStage, Stage, sql_stage
 from ..tasks import Task
+from .sweep import SWEEP_ALL, SWEEP_SAMPLE, SWEEP_TO_FILES, from_reductions
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,13 @@ class Settings:
     pool: str | None = None  # "max", or None for the mean
     matching: str | None = None  # "tokens" for a subword model: see `Matcher`
     parser_hash: str | None = None  # the first release recorded none
+    keep: int | None = None  # how many texts' activations are stored, or None for all
 
     @classmethod
     def of(cls, stored: Mapping[str, str]) -> Self:
         """From a run's table `run`."""
         given: dict[str, Any] = {
-            name: int(stored[name]) if isinstance(default, int) else stored[name]
+            name: int(stored[name]) if isinstance(default, int) or name == "keep" else stored[name]
             for name, default in asdict(cls()).items()
             if name in stored
         }
@@ -42,12 +44,6 @@ class Settings:
 def _replication(job: Job) -> tasks.Replication:
     mean_length = int(job.database.settings["mean_length"])
     return tasks.replication_for(job.model, mean_length, job.parameters["repeats"])
-
-
-def _sweep_to_file(job: Job) -> Task:
-    files = job.database.shard_files
-    assert files is not None
-    return partial(tasks.sweep_to_file, layers=job.layers, files=files)
 
 
 def _parse(job: Job) -> Task:
@@ -75,34 +71,22 @@ def _evidence(job: Job) -> None:
         texts=f"FROM _draws {half}",
         labels="FROM alignments",
         occurrences="FROM occurrences",
+        targeted=True,
     )
     job.database.execute("INSERT INTO _evidence FROM verdicts")
 
 
-# Every unit's activation on every text: into the database, or with --shards into files.
-_SWEEP = ShardedStage(
-    "sweep",
-    reads=("texts",),
-    parameters=("layers", "units", "pool"),
-    shown=True,
-    writes=("_activations",),
-    noun="texts",
-    shard_size=tasks.SWEEP_SHARD,
-    task=lambda job: partial(tasks.sweep, layers=job.layers),
-    at_once=lambda job: tasks.sweeps_at_once(job.layers),
-    streams=True,
-)
-_SWEEP_TO_FILES = replace(_SWEEP, writes=("_shard_files",), task=_sweep_to_file)
-
 SWEEP: tuple[Stage, ...] = (
-    _SWEEP,
+    # Every unit's activation on every text.
+    SWEEP_ALL,
     # The K texts that activate each unit most.
-    sql_stage(
+    DriverStage(
         "top_texts",
         reads=("sweep",),
         parameters=("top_k",),
         shown=True,
         writes=("_ranges", "top_texts"),
+        fill=partial(from_reductions, "top_texts"),
         streams=True,
     ),
 )
@@ -201,11 +185,12 @@ EXPLAIN: tuple[Stage, ...] = (
         writes=("_evidence",),
         fill=_evidence,
     ),
-    sql_stage(
+    DriverStage(
         "examples",
         reads=("top_texts", "draws"),
         parameters=("top_k",),
         writes=("bottom_texts", "quantile_texts", "_spreads"),
+        fill=partial(from_reductions, "examples"),
     ),
 )
 
@@ -221,8 +206,37 @@ _MEANS = ShardedStage(
 )
 
 
-def choose_stages(settings: Settings, sweep_only: bool, to_files: bool) -> tuple[Stage, ...]:
-    first, *rest = SWEEP if sweep_only else EXPLAIN
-    if settings.pool == "max" and not sweep_only:
-        rest.insert(-1, _MEANS)  # before the last, so that a finished run has it
-    return (_SWEEP_TO_FILES if to_files else first, *rest)
+# With --keep, the sample has too few texts of a rare concept, so the model reads more of those.
+_TARGETED = (
+    sql_stage(
+        "reaches",
+        "keep/reaches",
+        reads=("alignments", "match", "draws"),
+        parameters=("keep", "top_k"),
+        writes=("_reaches",),
+    ),
+    ShardedStage(
+        "targeted",
+        reads=("reaches",),
+        parameters=("keep",),
+        writes=("_targeted",),
+        noun="texts",
+        shard_size=512,
+        task=lambda job: partial(tasks.text_activations, layers=job.layers),
+    ),
+)
+
+
+def choose_stages(settings: Settings, sweep_only: bool, to_files: bool) -> list[Stage]:
+    stages: list[Stage] = [
+        SWEEP_SAMPLE if settings.keep else SWEEP_TO_FILES if to_files else SWEEP_ALL
+    ]
+    for stage in (SWEEP if sweep_only else EXPLAIN)[1:]:
+        if settings.keep and stage.name == "selectivity":
+            stages += _TARGETED
+        if settings.keep and stage.name in ("selectivity", "evidence"):
+            stage = replace(stage, reads=(*stage.reads, "targeted"))
+        if settings.pool == "max" and stage is EXPLAIN[-1]:  # so that a finished run has it
+            stages.append(_MEANS)
+        stages.append(stage)
+    return stages

@@ -32,7 +32,8 @@ def update(job: Job, stages: Iterable[Stage], afresh: bool = False) -> bool:
                 == stored.fingerprint
             ):
                 continue
-        own = replace(job, parameters=record.parameters)
+        hints = {name: job.parameters[name] for name in stage.hints}
+        own = replace(job, parameters=hints | record.parameters)
         database.limit_memory(megabytes_per_core(stage, own))
         for script in stage.setup:
             database.run_script(script, own.parameters)

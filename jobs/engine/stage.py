@@ -30,6 +30,7 @@ class Stage(ABC):
         parameters: The options that decide its results. Its SQL reads them as $name.
         versions: Those parameters that say only which version of a tool it used. When they change,
             a finished stage is kept, and a half-done one starts again.
+        hints: Options that it is given too, but that change only how it works.
         writes: The tables that it fills.
         rows: The SQL condition that picks its own rows, where it shares those tables.
         setup: SQL files that define temporary views and macros for it.
@@ -42,6 +43,7 @@ class Stage(ABC):
     reads: tuple[str, ...] = ()
     parameters: tuple[str, ...] = ()
     versions: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     rows: str = "true"
     setup: tuple[str, ...] = ()
@@ -127,9 +129,12 @@ class ShardedStage(Stage):
                 begin()
             started = time.monotonic() - seconds_of(database.settings, self.name)
             self._record_state(database, RUNNING, started)
-        values = {**job.parameters, **self.derived(job)}
-        if total := database.list_work(self.work or self.name, values):
-            self._run_shards(job, total, started)
+        database.list_work(self.work or self.name, {**job.parameters, **self.derived(job)})
+        counts = "SELECT item // ?, count(*) FROM work GROUP BY 1 ORDER BY 1"
+        if sizes := dict(
+            zip(*database.query(counts, self.shard_size).to_pydict().values(), strict=True)
+        ):
+            self._run_shards(job, sizes, started)
         database.execute("DROP TABLE work")
         self._record_state(database, DONE, started)
 
@@ -138,15 +143,12 @@ class ShardedStage(Stage):
         [table] = self.writes
         job.database.append(table, rows)
 
-    def _run_shards(self, job: Job, total: int, started: float) -> None:
-        database, size = job.database, self.shard_size
+    def _run_shards(self, job: Job, sizes: dict[int, int], started: float) -> None:
+        """`sizes` has each shard's number of items."""
+        database, size, total = job.database, self.shard_size, sum(sizes.values())
         ledger = database.query("SELECT shard FROM _shards WHERE stage = ?", self.name)
         finished = set(ledger["shard"].to_pylist())
-        left = {
-            shard: min(size, total - first)
-            for shard, first in enumerate(range(0, total, size))
-            if shard not in finished
-        }
+        left = {shard: count for shard, count in sizes.items() if shard not in finished}
         items = "SELECT * EXCLUDE (item) FROM work WHERE item >= ? AND item < ? ORDER BY item"
         shards = (database.query(items, shard * size, (shard + 1) * size) for shard in left)
         with Progress(self.name, self.noun, total, done=total - sum(left.values())) as progress:

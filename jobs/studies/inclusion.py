@@ -3,60 +3,47 @@
 As a join, that is billions of rows. As a product with the sparse matrix of occurrences, seconds.
 """
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from ...analysis.database import Database
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+from ...analysis.matrices import matrices
 
 ACTIVATIONS_AT_ONCE = 1 << 21
 MOST_UNITS_AT_ONCE = 64  # a block's product covers the candidates of all its units
-IN_BLOCK = "WHERE layer = ? AND unit >= ? AND unit < ?"
+_UNITS = "SELECT layer, depth, unit FROM _ranges JOIN layers USING (layer) ORDER BY depth, unit"
+_PAIRS = "FROM _candidates WHERE layer = ? AND unit BETWEEN ? AND ?"
 
 
 def split_means(database: Database) -> None:
-    texts = database.value("SELECT count(*) FROM texts")
-    contains = _occurrences(database, texts)
-    step = np.clip(ACTIVATIONS_AT_ONCE // texts, 1, MOST_UNITS_AT_ONCE).item()
-    blocks = """
-        SELECT DISTINCT depth, layer, unit // $1 * $1 AS first
-        FROM _ranges JOIN layers USING (layer) ORDER BY ALL
-    """
-    for _, layer, first in zip(*database.query(blocks, step).to_pydict().values(), strict=True):
-        block = layer, first, first + step
-        rows = database.query(f"SELECT * EXCLUDE (layer) FROM activations {IN_BLOCK}", *block)
-        unit, text_id, activation = _arrays(rows)
-        activations = np.zeros((texts, step))
-        activations[text_id, unit - first] = activation
-        pairs = database.query(f"FROM _candidates {IN_BLOCK}", *block)
-        _, unit, concept_id = _arrays(pairs)
-        concepts, concept = np.unique(concept_id, return_inverse=True)
-        means = _means(contains[concepts], activations, concept, unit - first)
-        for name, values in zip(("positive", "negative"), means, strict=True):
-            pairs = pairs.append_column(name, pa.array(values, mask=~np.isfinite(values)))
-        database.append("_split_means", pairs)
+    positions = database.query("SELECT position FROM _texts ORDER BY text_id")[0].to_numpy()
+    contains, units = _occurrences(database, len(positions)), database.query(_UNITS)
+    step = np.clip(ACTIVATIONS_AT_ONCE // len(positions), 1, MOST_UNITS_AT_ONCE).item()
+    for rows, matrix in matrices(database, units, positions):
+        layer, numbers = units["layer"][rows.start].as_py(), units["unit"][rows].to_numpy()
+        for first in range(0, len(matrix), step):
+            some = numbers[first : first + step]
+            pairs = database.query(_PAIRS, layer, some[0].item(), some[-1].item())
+            concepts, concept = np.unique(pairs["concept_id"].to_numpy(), return_inverse=True)
+            activations = matrix[first : first + step].T.astype(np.float64, order="C")
+            unit = np.searchsorted(some, pairs["unit"].to_numpy())
+            means = _means(contains[concepts], activations, concept, unit)
+            for name, values in zip(("positive", "negative"), means, strict=True):
+                pairs = pairs.append_column(name, pa.array(values, mask=~np.isfinite(values)))
+            database.append("_split_means", pairs)
 
 
-def _arrays(table: pa.Table) -> list[NDArray[Any]]:
-    return [column.to_numpy() for column in table.columns]
-
-
-def _occurrences(database: Database, texts: int) -> "csr_array":
+def _occurrences(database: Database, texts: int) -> csr_array:
     """[concepts, texts]"""
-    from scipy.sparse import csr_array
-
-    concept_id, text_id = _arrays(database.query("FROM _all_occurrences"))
+    concept_id, text_id = (x.to_numpy() for x in database.query("FROM _all_occurrences").columns)
     shape = database.value("SELECT count(*) FROM concepts"), texts
     return csr_array((np.ones(len(text_id), bool), (concept_id, text_id)), shape)
 
 
 def _means(
-    contains: "csr_array",
+    contains: csr_array,
     activations: NDArray[np.float64],
     concept: NDArray[np.intp],
     unit: NDArray[np.intp],

@@ -5,6 +5,7 @@ from functools import partial
 from ...serving.graphs.ablation import ablatable
 from ..engine.stage import ShardedStage, Stage, sql_stage
 from ..predictions import PREDICTIONS
+from ..tasks import text_activations
 from ..units import Units
 from . import tasks
 
@@ -16,7 +17,7 @@ INSERTION: tuple[Stage, ...] = (
         writes=("_inserted",),
         noun="texts",
         shard_size=512,
-        task=lambda job: partial(tasks.insert, layers=job.layers),
+        task=lambda job: partial(text_activations, layers=job.layers),
         work="validation/insert",
     ),
     sql_stage("insertion", "validation/insertion", reads=("insert",), writes=("insertion",)),

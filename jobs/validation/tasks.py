@@ -1,20 +1,12 @@
 """What the checks do to a shard."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 
 from ...common.arrays import as_lists, finite_or_null
 from ...serving.inference import Inference
-from ...serving.model import Layer
 from ..predictions import outcomes
-from ..tasks import wanted_activations
 from ..units import Units, random_for
-
-
-def insert(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) -> pa.Table:
-    return wanted_activations(inference, shard["text"].to_pylist(), shard, layers)
 
 
 def ablate(inference: Inference, shard: pa.Table, *, units: Units, seed: int) -> pa.Table:

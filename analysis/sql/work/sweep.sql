@@ -1,3 +1,6 @@
 -- Every text, shortest first, so that a shard has few lengths and its batches are full.
 -- What follows the model's limit is left behind, but for enough to keep the last word whole.
-SELECT position AS item, position, left(text, seen + 1000) AS text FROM _texts
+SELECT
+    position AS item, position, text_id, length, left(text, seen + 1000) AS text,
+    position IN (FROM kept_positions) AS kept
+FROM _texts
