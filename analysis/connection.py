@@ -31,6 +31,7 @@ def connect(path: Path, read_only: bool = False) -> Connection:
         "temp_directory": str(spill_of(path)),  # its default would keep the prefix below
         "storage_compatibility_version": OLDEST_CLIENT,
         "threads": cores(),
+        "max_vacuum_tasks": 0,  # it would rewrite the activations, and leave the old blocks empty
         "memory_limit": f"{MEGABYTES_PER_CORE * max(cores(), 2)}MB",
     }
     try:

@@ -101,11 +101,13 @@ def test_q_values_intervals_and_verdicts(table, db):
     np.testing.assert_allclose(q, [bounds[p >= each].min() for each in p], rtol=1e-9)
     assert np.all((low > 0) & (low <= auc) & (auc <= high + 1e-12) & (high < 1 + 1e-12))
     assert np.array_equal(low > 0.5, p < stats.norm.sf(1.96))
-    for unit, support, q, auc, verdict in query(
-        db, f"SELECT unit, support, q_value, auc, verdict FROM {table}"
+    for unit, support, base_rate, q, auc, verdict in query(
+        db, f"SELECT unit, support, base_rate, q_value, auc, verdict FROM {table}"
     ):
         level = 0 if q is None or q >= 0.05 else (auc >= 0.6) + (auc >= 0.7)
         rule = "too rare to test" if support < 10 else ["unsupported", "weak", "supported"][level]
+        if support >= 10 and round(support / base_rate) - support < 10:
+            rule = "too common to test"
         assert verdict == ("dead" if unit == 2 * PLANTED - 1 else rule)
 
 
