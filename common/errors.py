@@ -10,6 +10,7 @@ EXTRAS = {
     "transformers": ("torch", "onnxscript", "transformers"),
     "triton": ("tritonclient", "grpc"),
     "ray": ("ray",),
+    "remote": ("upath", "s3fs"),
 }
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, wraps
 from textwrap import TextWrapper
 from types import NoneType, SimpleNamespace
-from typing import Any, Literal, ParamSpec, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar, get_args, get_origin, get_type_hints
 
 import docstring_parser
 from typing_extensions import TypedDict  # unlike Python 3.11's, it remembers its bases
@@ -26,6 +26,14 @@ Mark = TypeVar("Mark")
 
 class Flags(TypedDict, total=False):
     """The base of a group of options. The string under each field is its help."""
+
+
+class EncodingFlags(Flags, total=False):
+    """Reading text files."""
+
+    encoding: Annotated[str | None, Spelling("NAME")]
+    """The encoding of the text files, such as gbk or cp1251. UTF-8, UTF-16, UTF-32 and Windows-1252
+    are recognised."""
 
 
 @dataclass(frozen=True)

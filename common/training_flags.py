@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from .option_types import INT64, Cap, Default, Range, Share, Spelling
-from .options import Flags
+from .options import EncodingFlags, Flags
 
 MOST_EPOCHS = 1e300  # the learning rate's schedule counts its steps in a float
 
@@ -26,7 +26,7 @@ class TrainingFlags(Flags, total=False):
     """A PyTorch device, such as cuda."""
 
 
-class BytenetFlags(TrainingFlags, total=False):
+class BytenetFlags(TrainingFlags, EncodingFlags, total=False):
     """Training."""
 
     preset: Annotated[Literal["tiny", "small", "paper"], Default("small")]

@@ -27,6 +27,7 @@ from ..jobs.tasks import Task
 from ..serving.backend import BackendOptions
 from ..serving.model import Layer, Model
 from ..text.files.compression import SUFFIX
+from ..text.files.paths import as_path
 from ..text.normalisation import normalise
 from .flags import DiagnosisFlags
 from .stages import OWN_ROWS, OwnShards, Tables, append
@@ -144,7 +145,7 @@ def diagnose(
     require_lasting(Path(db), "--db")
     name, overwrite = options.get("name"), options.get("overwrite", False)
     backend = BackendOptions.from_flags(**options)
-    sources = [Path(path) for path in listed(data)]
+    sources = list(map(as_path, listed(data)))
     name = _name_of(sources) if name is None else normalise(name)
     if not name or "/" in name:
         raise UserError(f'--name must not be empty or hold a "/", as "{name}" does.')

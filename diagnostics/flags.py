@@ -8,13 +8,14 @@ from ..common.options import Flags
 from ..jobs.flags import JobFlags
 from ..text.annotations import Annotations
 from ..text.files.columns import Column
-from ..text.flags import Format, OneColumn
+from ..text.files.formats import TableFormat
+from ..text.flags import OneColumn, PairFlags
 
 Targets = Annotated[Column | Sequence[Column], Spelling("COLUMN,...")]
 AnnotatedFiles = Annotated[Annotations, Spelling("FILE", "several")]
 
 
-class DiagnosisFlags(JobFlags, total=False):
+class DiagnosisFlags(PairFlags, JobFlags, total=False):
     """Storing the results."""
 
     name: str | None
@@ -52,8 +53,9 @@ class SequenceFlags(DiagnosisFlags, total=False):
     """Give results for each value of this column. By default, of the one called "group"."""
     align_column: OneColumn | None
     """The column that says which word, from 0, is step 0. By default, the first word is."""
-    format: Format | Literal["conllu"] | None
-    """By default, it follows from each file's name, or else from its content."""
+    format: Annotated[TableFormat | None, Spelling("FORMAT")]
+    """One of text, csv, tsv, unquoted-tsv, jsonl, parquet, fasttext, conllu and class-first. By
+    default, it follows from each file's name, or else from its content."""
     limit: Count | None
     """Take only this many texts, or this many of each agreement condition."""
 

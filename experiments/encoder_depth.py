@@ -48,7 +48,8 @@ def compare_depths(
 
     if not len(depths):
         raise UserError("--depths needs a number.")
-    read_parallel(*test)  # a mistake in these should not wait for the first training to end
+    device, encoding, (sources, references) = training["device"], training["encoding"], test
+    read_parallel(sources, references, encoding)  # a mistake should not wait for the first training
 
     rows = []
     for depth in sorted(set(depths)):
@@ -56,7 +57,7 @@ def compare_depths(
         checkpoint = Path(out, f"depth{depth}")
         train_bytenet(source, target, checkpoint, encoder_depth=depth, **training)
         scores = translate(
-            checkpoint, test[0], references=test[1], device=training["device"]
+            checkpoint, sources, references=references, device=device, encoding=encoding
         ).scores
         rows.append({"depth": depth, **scores})
     table = pa.Table.from_pylist(rows)

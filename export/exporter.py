@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 from ..common import UserError
 from ..common.files import PathLike, atomic
 from ..common.option_types import INT32, File, Folder, Range, Spelling, Switch
-from ..common.options import Flags, checked, comma_listed
+from ..common.options import EncodingFlags, checked, comma_listed
 from ..serving.model import MANIFEST, Model, load_model
 from ..serving.triton.config import CONFIG, triton_config
 from ..text.files.lines import read_names
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import torch
 
 
-class SourceFlags(Flags, total=False):
+class SourceFlags(EncodingFlags, total=False):
     """Reading the source."""
 
     weights: File | None
@@ -72,7 +72,7 @@ def export_model(
     _require_free(directory, overwrite)
     patterns = comma_listed(layers)
     if isinstance(class_names, str | os.PathLike):
-        class_names = read_names(class_names)
+        class_names = read_names(class_names, reading["encoding"])
     with open_model(
         _request(source, reading, patterns, start), reading["runtime"], directory
     ) as model:
@@ -114,7 +114,11 @@ def _request(
     source: Any, reading: SourceFlags, patterns: list[str], start: str | None = None
 ) -> Request:
     reader = choose_tokenizer(
-        reading["tokenizer"], reading["alphabet"], reading["bytes"], reading["lowercase"]
+        reading["tokenizer"],
+        reading["alphabet"],
+        reading["bytes"],
+        reading["lowercase"],
+        reading["encoding"],
     )
     return Request(source, reading["weights"], reader, reading["max_length"], patterns, start)
 

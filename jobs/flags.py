@@ -4,6 +4,7 @@ from typing import Annotated
 
 from ..common.files import PathLike
 from ..common.option_types import Spelling
+from ..common.options import EncodingFlags
 from ..serving.flags import BackendFlags
 from ..text.flags import CorpusFlags
 
@@ -28,3 +29,7 @@ class RunModelFlags(BackendFlags, total=False):
 
 class RunFlags(JobFlags, RunModelFlags, total=False):
     """The options of a job that adds to a finished run."""
+
+
+class RunAndFileFlags(RunFlags, EncodingFlags, total=False):
+    """The options of a job that adds to a finished run, and may read a text file for it."""

@@ -21,8 +21,8 @@ from ..serving.backend import BackendOptions
 from ..serving.inference import Inference
 from ..serving.model import Layer, Model, load_model
 from ..serving.per_position import character_spans
-from ..text.corpus import Corpus, Row, read_corpus
-from ..text.files.columns import Columns
+from ..text.corpus import Corpus, corpus_rows
+from ..text.rows import Row
 from .executors import open_executor
 from .executors.ray_cluster import require_lasting
 from .flags import CorpusJobFlags
@@ -76,8 +76,7 @@ def activations(
         raise UserError(f"{path} exists. Give another --out{', or --overwrite' * path.is_file()}.")
     loaded, backend = load_model(model), BackendOptions.from_flags(**options)
     layers, _ = loaded.select_units(None, units)
-    columns = Columns.from_options(options["text_column"], options["label_column"])
-    rows = read_corpus(corpus, columns, options["format"], options["limit"], preprocess)
+    rows = corpus_rows(corpus, {**options, "preprocess": preprocess})
     count = sum(len(layer.analysed) for layer in layers)
     with (
         open_executor(loaded, layers, backend, options["ray"]) as executor,

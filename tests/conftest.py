@@ -25,6 +25,7 @@ hypothesis.settings.load_profile("seeded")
 # A test that uses one of these fixtures, directly or through another, gets its marker.
 MARKERS = {
     "audited": "slow",
+    "bucket": "slow",
     "causal": "slow",
     "planted_gpt": "slow",
     "shared_data": "slow",
@@ -39,8 +40,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKERS.keys() & set(item.fixturenames):
             item.add_marker(MARKERS[fixture])
-        # Only Ray and Triton need a network of their own.
-        if "loopback_only" in item.fixturenames and not item.get_closest_marker("ray"):
+        # Only Ray, Triton and the S3 server need a network of their own.
+        is_other = "bucket" in item.fixturenames or item.get_closest_marker("ray")
+        if "loopback_only" in item.fixturenames and not is_other:
             item.add_marker("triton")
 
 

@@ -5,7 +5,6 @@ import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -16,9 +15,7 @@ from ..common.options import listed
 from .corpus import IN_PYTHON
 from .files.cells import plain_label
 from .files.columns import TEXT_NAMES, Column, Columns, choose_layout
-from .files.conllu import read_conllu
 from .files.formats import open_table
-from .files.lines import read_lines
 from .files.paths import find_files
 from .files.table import Table, filled, peek
 from .normalisation import normalise
@@ -56,7 +53,9 @@ def paths_of(data: Annotations) -> list[PathLike] | None:
     return listed(data) if isinstance(data, str | os.PathLike | list | tuple) else None
 
 
-def read_annotated(data: Annotations, wanted: Wanted, format: str | None) -> Iterator[Annotated]:
+def read_annotated(
+    data: Annotations, wanted: Wanted, format: str | None, encoding: str | None = None
+) -> Iterator[Annotated]:
     """Read every row that has at least one word, including duplicates."""
     if (paths := paths_of(data)) is None:
         rows = pa.table(data)
@@ -64,12 +63,9 @@ def read_annotated(data: Annotations, wanted: Wanted, format: str | None) -> Ite
         yield from _rows(Table("Arrow", rows.column_names, records), IN_PYTHON, wanted)
         return
     named = (wanted.text, *(wanted.targets or ()), wanted.group, wanted.anchor)
-    columns = Columns(tuple(column for column in named if column is not None))
-    for path in find_files(map(Path, paths)):
-        if format == "conllu" or (format is None and ".conllu" in path.name.lower()):
-            yield from _rows(read_conllu(read_lines(path), str(path)), str(path), wanted)
-            continue
-        with open_table(path, columns, format, lists=True) as table:
+    columns = Columns(tuple(column for column in named if column is not None), lists=True)
+    for path in find_files(paths):
+        with open_table(path, columns, format, encoding) as table:
             yield from _rows(table, str(path), wanted)
 
 

@@ -6,9 +6,9 @@ from .files.lines import read_lines
 from .normalisation import normalise
 
 
-def read_sentences(path: PathLike) -> list[str]:
+def read_sentences(path: PathLike, encoding: str | None = None) -> list[str]:
     """Every line, normalised. A blank one is kept as "", so that the others keep their places."""
-    content = "".join(read_lines(path))
+    content = "".join(read_lines(path, encoding))
     # Corpora have stray carriage returns inside lines, and `splitlines` knows still more breaks.
     ending = "\n" if "\n" in content else "\r"
     sentences = [normalise(line) for line in content.removesuffix(ending).split(ending)]
@@ -17,9 +17,11 @@ def read_sentences(path: PathLike) -> list[str]:
     return sentences
 
 
-def read_parallel(source: PathLike, target: PathLike) -> list[tuple[str, str]]:
+def read_parallel(
+    source: PathLike, target: PathLike, encoding: str | None = None
+) -> list[tuple[str, str]]:
     """The pair on each line, even if a side is blank. Blank lines at the end need no partner."""
-    sources, targets = read_sentences(source), read_sentences(target)
+    sources, targets = read_sentences(source, encoding), read_sentences(target, encoding)
     if len(sources) != len(targets) and _last_line(sources) != _last_line(targets):
         raise UserError(
             f"{source} has {len(sources):,} lines, but {target} has {len(targets):,}. "

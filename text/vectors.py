@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..common import UserError
 from . import fasttext
-from .files.lines import decode_lines, open_bytes
+from .files.lines import decode, open_bytes, split_lines
 
 Vector = NDArray[np.float64]
 
@@ -19,12 +19,13 @@ _FIELD = re.compile(r"[^ \t\r\n]+")  # other white space may be part of a word
 _NUMBERBATCH_PREFIX = "/c/en/"
 
 
-def read_vectors(path: Path, words: Set[str]) -> dict[str, Vector]:
+def read_vectors(path: Path, words: Set[str], encoding: str | None = None) -> dict[str, Vector]:
     """The vectors of those `words` that have one, as they are written or else in lower case."""
     with open_bytes(path) as stream:
         if stream.peek(4).startswith(fasttext.MAGIC):
             return fasttext.read_model(stream, path, words)
-        found = _read_text(decode_lines(stream, str(path)), path, {*words, *map(str.lower, words)})
+        lines = split_lines(decode(stream, str(path), encoding), str(path))
+        found = _read_text(lines, path, {*words, *map(str.lower, words)})
     spellings = {word: word if word in found else word.lower() for word in words}
     return {word: found[spelling] for word, spelling in spellings.items() if spelling in found}
 

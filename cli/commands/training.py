@@ -1,19 +1,19 @@
 """`unitgloss train` and `translate`."""
 
 import shlex
-from pathlib import Path
 from typing import Any
 
 from ... import models
 from ...common.progress import note
 from ...common.terminal import printable
+from ...text.files.paths import as_path
 from ..flags import command
 from ..terminal.tables import console, table
 
 
 @command(models.train_vdcnn)
 def vdcnn(corpus: list[str], out: str, **options: Any) -> None:
-    _report(models.train_vdcnn(list(map(Path, corpus)), out, **options), out)
+    _report(models.train_vdcnn(list(map(as_path, corpus)), out, **options), out)
 
 
 @command(models.train_bytenet)
@@ -23,7 +23,7 @@ def bytenet(out: str, **options: Any) -> None:
 
 @command(models.train_lm)
 def lm(corpus: list[str], out: str, **options: Any) -> None:
-    record = models.train_lm(list(map(Path, corpus)), out, **options)
+    record = models.train_lm(list(map(as_path, corpus)), out, **options)
     print(f"validation perplexity: {record['validation_perplexity']:.1f}")
     _report(record, out)
 

@@ -74,7 +74,7 @@ def ablate(
     if not screen:
         rows += [units.single(x, unit) for x in singles for unit in range(units.sizes[x])]
     rows += [row for each in groups for row in units.with_controls(each, controls, rng)]
-    items = list(read_suites(data, limit, nonce, seed))
+    items = list(read_suites(data, limit, nonce, seed, options))
     questions = _Items(loaded, items)
     settings: dict[str, object] = {"limit": limit, "nonce": nonce, "seed": seed}
     settings["controls"] = controls

@@ -40,7 +40,7 @@ def score(model: PathLike, data: Suites, db: File, **options: Unpack[SuiteFlags]
     limit, nonce, seed = options["limit"], options["nonce"], options["seed"]
     loaded = load_model(model)
     require_language_model(loaded)
-    items = item_table(list(read_suites(data, limit, nonce, seed)))
+    items = item_table(list(read_suites(data, limit, nonce, seed, options)))
     with diagnose(
         "score",
         loaded,

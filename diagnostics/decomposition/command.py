@@ -19,7 +19,7 @@ from ...text.files.columns import Columns
 from ...text.flags import Format, SomeColumns
 from ...text.normalisation import normalise
 from ...text.sentences import UNKNOWN
-from ...text.suites import read_suites
+from ...text.suites import Item, read_suites
 from ...text.suites.item import PAIR
 from ..behaviour.questions import require_language_model
 from ..diagnosis import Data, Result, diagnose
@@ -57,7 +57,7 @@ def decompose(
         agreement: `data` is minimal pairs. Split the right verb's lead over the wrong one.
         focus: Also take this phrase as a whole. Several may be given.
         text_column: A name, or a number from 1. By default, it is recognised.
-        format: By default, it follows from each file's name, or else from its content.
+        format: As for `explain`. By default, it follows from each file's name or content.
         limit: Take only this many texts, or this many pairs of each condition.
     """
     if (data is None) == (not text):
@@ -70,9 +70,10 @@ def decompose(
         data, items = "text", _usable(_text(loaded, each) for each in _normalised(text)[:limit])
     elif agreement:
         require_language_model(loaded)
-        items = _usable(_pairs(loaded, data, limit))
+        items = _usable(_pairs(loaded, read_suites(data, limit, options=options)))
     else:
-        rows = list(read_corpus(data, Columns.from_options(text_column, None), format, limit))
+        columns = Columns.from_options(text_column, None)
+        rows = list(read_corpus(data, columns, format, limit, encoding=options["encoding"]))
         items = _usable(_text(loaded, row.text) for row in rows)
         data = "text" if rows[0].source == IN_PYTHON else data
     with diagnose(
@@ -112,9 +113,9 @@ def _text(model: Model, text: str) -> Record | str:
     return item if item["word_ids"] else "too short"
 
 
-def _pairs(model: Model, data: Data, limit: int | None) -> Iterator[Record | str]:
+def _pairs(model: Model, suites: Iterable[Item]) -> Iterator[Record | str]:
     """Items that decompose the correct verb's logit minus the wrong one's, at each prefix token."""
-    items = list(read_suites(data, limit))
+    items = list(suites)
     pairs = [item for item in items if item.formula == PAIR and item.prefix]
     yield from ["not a prefix with two endings"] * (len(items) - len(pairs))
     texts = [x.prefix for x in pairs], [x.good for x in pairs], [x.bad for x in pairs]

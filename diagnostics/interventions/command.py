@@ -84,10 +84,10 @@ def intervene(
 
     settings = {"eta": etas, "step": step, "penalty": penalty, "seed": seed, "limit": limit}
     if probe is None:
-        lesson = number_lesson(data, train, limit, seed)
+        lesson = number_lesson(data, train, limit, seed, options)
     else:
         feature = read_feature(Path(db), probe, target)
-        lesson = feature_lesson(data, feature, wrong_column, limit, seed)
+        lesson = feature_lesson(data, feature, wrong_column, limit, seed, options)
         settings["feature"] = feature.name
     if step >= (farthest := max(verb_of(item) - item.anchor for item in lesson.edited)):
         raise UserError(f"--step must come before a verb, so here it is at most {farthest - 1}.")

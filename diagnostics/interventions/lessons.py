@@ -15,6 +15,7 @@ from ...common import UserError
 from ...common.progress import note
 from ...text.annotations import Annotated, Wanted, read_annotated
 from ...text.files.cells import plain_label
+from ...text.flags import PairFlags
 from ...text.normalisation import normalise
 from ...text.suites import PLURAL, SINGULAR, Suites
 from ..probes.targets import number_of
@@ -34,13 +35,15 @@ class Lesson:
     tables: Tables
 
 
-def number_lesson(data: Suites, train: Suites | None, limit: int | None, seed: int) -> Lesson:
+def number_lesson(
+    data: Suites, train: Suites | None, limit: int | None, seed: int, options: PairFlags
+) -> Lesson:
     """Grammatical number, learnt on the steps from each subject up to its verb."""
-    items = edited = read_agreement(data, limit)
+    items = edited = read_agreement(data, limit, options)
     if train is None:
         splits, folds = [TEST] * len(items), shuffled_ranks(items, seed) % FOLDS
     else:
-        splits = apart_from(others := read_agreement(train, limit), items)
+        splits = apart_from(others := read_agreement(train, limit, options), items)
         items = others + items
         folds = np.where(np.array(splits) == TEST, 0, -1)
     windows = [
@@ -92,13 +95,18 @@ def read_feature(db: Path, probe: str, target: str | None) -> Feature:
 
 
 def feature_lesson(
-    data: Suites, feature: Feature, wrong_column: str | None, limit: int | None, seed: int
+    data: Suites,
+    feature: Feature,
+    wrong_column: str | None,
+    limit: int | None,
+    seed: int,
+    options: PairFlags,
 ) -> Lesson:
     """The items come first among the sequences, and then the probe's training texts."""
     if feature.is_agreement and wrong_column is None:
-        items = read_agreement(data, limit)
+        items = read_agreement(data, limit, options)
     else:
-        items = _read_pairs(data, feature, wrong_column, limit)
+        items = _read_pairs(data, feature, wrong_column, limit, options)
     items = _unseen(items, feature.texts)
     first, samples = len(items), feature.samples
     wanted: list[list[int]] = [[] for _ in range(first + len(feature.texts))]
@@ -133,14 +141,16 @@ def _target_of(run: Run, key: str, target: str | None) -> str:
 
 
 def _read_pairs(
-    data: Suites, feature: Feature, wrong_column: str | None, limit: int | None
+    data: Suites, feature: Feature, wrong_column: str | None, limit: int | None, options: PairFlags
 ) -> list[Annotated]:
     """Minimal pairs with a word to edit and its value. By default, a class is their group."""
-    columns = ("good", "bad", feature.name, *filter(None, [wrong_column]))
+    endings = (str(options.get(f"{name}_column") or name) for name in ("good", "bad"))
+    columns = (*endings, feature.name, *filter(None, [wrong_column]))
     if len({name.lower() for name in columns}) < len(columns):
         raise UserError(f"These must be different columns: {', '.join(columns)}.")
     items, counts = [], Counter[str | None]()
-    for row in read_annotated(data, Wanted("prefix", columns, anchor="subject"), None):
+    wanted = Wanted("prefix", columns, anchor="subject")
+    for row in read_annotated(data, wanted, None, options["encoding"]):
         good, bad, *values = (normalise(str(value)) for value in row.values.values())
         if any(len(ending.split()) != 1 for ending in (good, bad)):
             raise UserError(f"{row.source}, line {row.line}: good and bad must be one word each.")

@@ -7,8 +7,11 @@ from itertools import islice
 from typing import Self
 
 from ...common import UserError
+from ...common.progress import note
 from ...text.annotations import Annotated, Annotations, Wanted, paths_of, read_annotated
 from ...text.files.columns import Column
+from ...text.flags import PairFlags
+from ...text.preview import quoted
 from ..diagnosis import Data
 from ..flags import SequenceFlags
 from .verbs import read_agreement
@@ -20,6 +23,7 @@ class Reading:
     agreement: bool
     format: str | None
     limit: int | None
+    files: PairFlags
 
     def __post_init__(self) -> None:
         if self.agreement and (self.format or self.wanted not in (Wanted(), Wanted(targets=None))):
@@ -28,7 +32,7 @@ class Reading:
     @classmethod
     def from_flags(cls, flags: SequenceFlags, targets: tuple[Column, ...] | None) -> Self:
         wanted = Wanted(flags["text_column"], targets, flags["group_column"], flags["align_column"])
-        return cls(wanted, flags["agreement"], flags["format"], flags["limit"])
+        return cls(wanted, flags["agreement"], flags["format"], flags["limit"], flags)
 
     @property
     def aligned(self) -> bool:
@@ -36,10 +40,12 @@ class Reading:
 
     def read(self, data: Annotations) -> list[Annotated]:
         if self.agreement:
-            return read_agreement(data, self.limit)
+            return read_agreement(data, self.limit, self.files)
         limit = min(self.limit or sys.maxsize, sys.maxsize)
-        if not (items := list(islice(read_annotated(data, self.wanted, self.format), limit))):
+        rows = read_annotated(data, self.wanted, self.format, self.files["encoding"])
+        if not (items := list(islice(rows, limit))):
             raise UserError("The data holds no text. Is --text-column right?")
+        note(f"First text: {quoted(items[0].text)}")
         return items
 
 

@@ -14,17 +14,18 @@ from ...serving.inference import Inference
 from ...serving.model import Model
 from ...text.annotations import Annotated, Annotations, paths_of
 from ...text.batches import equal_length_batches
+from ...text.flags import PairFlags
 from ...text.suites import read_suites
 from ..behaviour.surprisal import Reader
 
 NUMBER, VERB, WRONG_VERB = "number", "verb", "wrong verb"  # among an item's values
 
 
-def read_agreement(data: Annotations, limit: int | None) -> list[Annotated]:
+def read_agreement(data: Annotations, limit: int | None, options: PairFlags) -> list[Annotated]:
     """The items that name their subject and its number. Their group is their condition."""
     if (paths := paths_of(data)) is None:
         raise UserError("Agreement items come from files, and not from a table.")
-    items = list(read_suites(paths, limit))
+    items = list(read_suites(paths, limit, options=options))
     several = len({item.suite for item in items}) > 1
     found = [
         Annotated(

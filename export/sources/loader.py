@@ -26,7 +26,11 @@ NO_TOKENIZER = "Say how the model reads text, with --alphabet, --bytes or --toke
 
 
 def choose_tokenizer(
-    tokenizer: Any, alphabet: str | None, first_byte: int | None, lowercase: bool
+    tokenizer: Any,
+    alphabet: str | None,
+    first_byte: int | None,
+    lowercase: bool,
+    encoding: str | None,
 ) -> Tokenizer | None:
     if sum(option is not None for option in (tokenizer, alphabet, first_byte)) > 1:
         raise UserError("Give only one of --alphabet, --bytes and --tokenizer.")
@@ -37,7 +41,7 @@ def choose_tokenizer(
             raise UserError(f"--bytes takes the id of byte 0, such as 0 or 3, not {first_byte}.")
         return ByteTokenizer(first_byte, lowercase)
     if tokenizer is not None:
-        return read_tokenizer(tokenizer, lowercase)
+        return read_tokenizer(tokenizer, lowercase, encoding)
     if lowercase:
         raise UserError("--lowercase goes with --alphabet, --bytes or a word list.")
     return None

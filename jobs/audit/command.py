@@ -14,7 +14,7 @@ from ...common.options import checked
 from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ..engine.runner import update
-from ..flags import RunFlags
+from ..flags import RunAndFileFlags
 from ..predictions import PREDICTIONS, require_classifier
 from ..runs.finished import reopen
 from ..units import Units
@@ -33,7 +33,7 @@ def shortcuts(
     top: Count | None = None,
     texts: Annotated[int, Range(1, 10_000)] = 200,
     errors: Annotated[int | None, Range(0, INT128)] = None,
-    **options: Unpack[RunFlags],
+    **options: Unpack[RunAndFileFlags],
 ) -> pa.Table:
     """Add the table `shortcuts` to a run, and return it. The same call again resumes.
 
@@ -51,7 +51,7 @@ def shortcuts(
     if concepts is not None and mining:
         raise UserError(f"With --concepts, nothing is mined. Leave out --{next(iter(mining))}.")
     sizes = MINING | mining | {"texts": texts}
-    own = None if concepts is None else read_concepts(concepts)
+    own = None if concepts is None else read_concepts(concepts, options["encoding"])
     with reopen(
         Path(file), options["model"], BackendOptions.from_flags(**options), options["ray"]
     ) as job:

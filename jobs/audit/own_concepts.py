@@ -10,6 +10,7 @@ from ...common import UserError
 from ...common.files import PathLike
 from ...text.files.columns import Columns
 from ...text.files.formats import PLAIN_TEXT, format_by_name, open_table
+from ...text.files.paths import as_path
 from ...text.files.table import filled
 from ...text.normalisation import normalise
 from .cues import compile_regex
@@ -18,11 +19,12 @@ COLUMNS = ("name", "string", "regex")
 MOST_CONCEPTS = 1000
 
 
-def read_concepts(file: PathLike) -> pa.Table:
+def read_concepts(file: PathLike, encoding: str | None = None) -> pa.Table:
     """Rows of `_cues`. A concept is all the rows of one name, and occurs where any of them does."""
     concepts: dict[str, dict[str, list[str]]] = {}
     format = "text" if format_by_name(Path(file)) == "text" else None
-    for where, name, string, regex in named_rows(Path(file), COLUMNS, _require_header, format):
+    rows = named_rows(as_path(file), COLUMNS, _require_header, encoding, format)
+    for where, name, string, regex in rows:
         if not (string or regex):
             raise UserError(f'{where}: "{name}" has neither a string nor a regex.')
         concept = concepts.setdefault(name or string or regex, {"strings": [], "regexes": []})
@@ -50,10 +52,11 @@ def named_rows(
     path: Path,
     columns: tuple[str, ...],
     require_header: Callable[[Path, set[str]], None],
+    encoding: str | None,
     format: str | None = None,
 ) -> Iterator[tuple[str, ...]]:
     """Where each row is, and its cells in the order of `columns`. Plain text has a "string"."""
-    with open_table(path, Columns(columns), format) as table:
+    with open_table(path, Columns(columns), format, encoding) as table:
         names = ["string"] if table.kind == PLAIN_TEXT else table.names or []
         names = [name.strip().casefold() for name in names]
         require_header(path, set(names))

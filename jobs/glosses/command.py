@@ -66,7 +66,7 @@ def gloss(
     if dictionary is not None:
         named, layers = feature_layer(loaded, dictionary, layers).alone_in(loaded), None
     chosen, _ = named.select_units(layers, units)
-    own_labels = None if labels is None else read_labels(labels, named)
+    own_labels = None if labels is None else read_labels(labels, named, options["encoding"])
     texts = stream_corpus(corpus, options)
     entries = preprocess_entries(options["preprocess"]) | dictionary_entries(chosen)
     subject = Subject(loaded, chosen, texts, model, entries)

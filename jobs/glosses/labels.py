@@ -13,6 +13,7 @@ from ...common.files import PathLike
 from ...concepts.matcher import Matcher
 from ...glosses.sites import Sites
 from ...serving.model import Model
+from ...text.files.paths import as_path
 from ..audit.cues import Cue
 from ..audit.own_concepts import checked_regex, named_rows
 
@@ -34,14 +35,15 @@ class UnitLabel(NamedTuple):
     label: Label
 
 
-def read_labels(file: PathLike, model: Model) -> list[UnitLabel]:
+def read_labels(file: PathLike, model: Model, encoding: str | None = None) -> list[UnitLabel]:
     """A table of `layer`, `unit` and `label`, which may also have `string` and `regex`.
 
     A row with neither of those has its label as its string. Rows of one unit that have the same
     label are one label, which holds where any of them does.
     """
     found: dict[tuple[str, int, str], tuple[list[str], list[str]]] = {}
-    for where, layer, unit, name, string, regex in named_rows(Path(file), COLUMNS, _require_header):
+    rows = named_rows(as_path(file), COLUMNS, _require_header, encoding)
+    for where, layer, unit, name, string, regex in rows:
         if not (name or string or regex):
             raise UserError(f"{where}: the label is empty.")
         key = layer, _unit_of(layer, unit, model, where), name or string or regex

@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...common import UserError
 from ...common.option_types import File, Names
 from ...common.user_code import Preprocess
-from ...text.corpus import Corpus, first_rows, read_corpus, rows_with_targets
-from ...text.files.columns import Columns
+from ...text.corpus import Corpus, corpus_rows
 from ...text.flags import OneColumn
 from ..flags import CorpusJobFlags
 from .texts import CorpusStream
@@ -30,13 +28,4 @@ class NewRunFlags(CorpusJobFlags, total=False):
 
 def stream_corpus(corpus: Corpus, options: Mapping[str, Any]) -> CorpusStream:
     """`options` are those of `NewRunFlags`."""
-    limit, preprocess, splits = options["limit"], options["preprocess"], options["splits"]
-    names = ("text_column", "label_column", "id_column", "split_column")
-    columns = Columns.from_options(*(options[name] for name in names))
-    if options["targets"] is None:
-        rows = read_corpus(corpus, columns, options["format"], limit, preprocess, splits)
-    elif splits is not None:
-        raise UserError("With --targets, the corpus is one file. Leave out --splits.")
-    else:
-        rows = first_rows(rows_with_targets(corpus, options["targets"]), limit, preprocess)
-    return CorpusStream(rows)
+    return CorpusStream(corpus_rows(corpus, options))

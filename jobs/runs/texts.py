@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
@@ -12,13 +13,16 @@ from ...analysis.connection import VECTOR
 from ...analysis.database import Database
 from ...common import UserError
 from ...common.progress import Progress, note
+from ...glosses.split import split_keys
 from ...serving.model import Layer, Model
-from ...text.corpus import Row
+from ...text.rows import Row
 from ...text.tokenizers.tokens import lengths_of
 
 CHUNK = 4096  # rows, at most
 CHARACTERS_IN_A_CHUNK = 4_000_000  # a subword tokenizer takes about 50 bytes for each
 MOST_UNKNOWN = 0.1  # of the tokens; more suggests another language, or the wrong tokenizer
+MOST_ALIKE = 0.25  # of the texts. News, reviews and Wikipedia have up to 0.05
+RUNS, RUN = 20, 100  # the sample in which that is measured: runs of neighbouring texts
 
 
 class CorpusStream:
@@ -103,6 +107,19 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
         )
     if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
         note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")
+    _warn_of_near_duplicates(database)
+
+
+def _warn_of_near_duplicates(database: Database) -> None:
+    """Count the texts of a sample that have the same MinHash as an earlier one."""
+    step = math.ceil(database.value("SELECT count(*) FROM texts") / (RUNS * RUN))
+    sample = "SELECT left(text, 1000) AS start FROM texts WHERE text_id // ? % ? = 0"
+    keys = split_keys(database.query(sample, RUN, step)["start"].to_pylist(), seed=0)
+    if (share := 1 - len(np.unique(keys)) / len(keys)) > MOST_ALIKE:
+        note(
+            f"Warning: about {share:.0%} of the texts are near-duplicates of others. They may fill "
+            "a unit's top texts. If they share a template, remove it with --preprocess."
+        )
 
 
 def layers_table(layers: Sequence[Layer]) -> pa.Table:

@@ -23,7 +23,7 @@ from ..alignment.stages import Settings
 from ..engine.job import Job
 from ..engine.runner import update
 from ..engine.stage import Stage
-from ..flags import RunFlags
+from ..flags import RunAndFileFlags
 from ..predictions import PREDICTIONS, why_no_loss
 from ..runs.finished import reopen, settings_of_finished
 from .csv_files import write_studies
@@ -43,7 +43,7 @@ def study(
     vectors: File | None = None,
     sample: Count | None = None,
     sample_units: Count | None = None,
-    **options: Unpack[RunFlags],
+    **options: Unpack[RunAndFileFlags],
 ) -> dict[str, pa.Table]:
     """Run the paper's studies, and return a table for each. The same call again resumes.
 
@@ -78,14 +78,15 @@ def study(
 
     if vectors is not None and VECTORS in plan.stages:
         with Database.open(file) as database:
-            job = Job(database, {"vectors_hash": fingerprint_of_file(Path(vectors))})
-            update(job, [vectors_from(Path(vectors))])
+            digest = fingerprint_of_file(Path(vectors)) + (options["encoding"] or "")
+            job = Job(database, {"vectors_hash": digest})
+            update(job, [vectors_from(Path(vectors), options["encoding"])])
     if set(plan.stages) - {VECTORS}:
         with ExitStack() as stack:
             try:
                 job = stack.enter_context(reopen(file, options["model"], backend, options["ray"]))
             except UserError as error:
-                if options != values_of(RunFlags, {}):
+                if options != values_of(RunAndFileFlags, {}):
                     raise
                 plan.rule_out(partial(_needs_model, error=error))
             else:

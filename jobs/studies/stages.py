@@ -70,14 +70,14 @@ LOSS_EFFECT = ShardedStage(
 )
 
 
-def vectors_from(file: Path) -> DriverStage:
+def vectors_from(file: Path, encoding: str | None = None) -> DriverStage:
     """It needs no model. Its parameter is the hash of the file."""
     return DriverStage(
         "vectors",
         reads=("alignments",),
         parameters=("vectors_hash",),
         writes=("_vectors", "_dendrogram"),
-        fill=lambda job: embed_concepts(job.database, file),
+        fill=lambda job: embed_concepts(job.database, file, encoding),
     )
 
 

@@ -14,10 +14,10 @@ from ...concepts.words import split_sentences
 from ...text.vectors import Vector, read_vectors
 
 
-def embed_concepts(database: Database, file: Path) -> None:
+def embed_concepts(database: Database, file: Path, encoding: str | None) -> None:
     concepts = database.query("SELECT DISTINCT concept_id, concept, kind FROM alignments")
     words = {row["concept_id"]: _words(row["concept"], row["kind"]) for row in concepts.to_pylist()}
-    known = read_vectors(file, {word for each in words.values() for word in each})
+    known = read_vectors(file, {word for each in words.values() for word in each}, encoding)
     vectors = {
         concept_id: np.mean(found, axis=0)
         for concept_id, each in words.items()

@@ -15,8 +15,7 @@ from ...common.user_code import Preprocess
 from ...serving.backend import BackendOptions
 from ...serving.graphs.ablation import ablatable
 from ...serving.model import NEXT_WORD
-from ...text.corpus import Corpus, read_corpus
-from ...text.files.columns import Columns
+from ...text.corpus import Corpus, corpus_rows
 from ...text.flags import CorpusFlags
 from ..effects.stages import update_token_ablation, why_no_token_ablation
 from ..engine.job import Job
@@ -97,10 +96,8 @@ def validate(
                     f"{file} {mismatch}, and --corpus must be cleaned as its corpus was. If only "
                     "the function's code has changed, repeat `explain` with it first."
                 )
-            columns = Columns.from_options(options["text_column"], options["label_column"])
-            others.check_second_corpus(
-                job, read_corpus(corpus, columns, options["format"], options["limit"], preprocess)
-            )
+            rows = corpus_rows(corpus, {**options, "preprocess": preprocess})
+            others.check_second_corpus(job, rows)
         if "insertion" in chosen:
             update(job, INSERTION)
         if "ablation" in chosen:

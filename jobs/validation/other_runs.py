@@ -18,7 +18,7 @@ from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ...serving.graphs.untrained import FITTING_TEXTS, untrained_twin
 from ...serving.model import Layer, Model, load_model
-from ...text.corpus import Row
+from ...text.rows import Row
 from ..alignment.job import run_job
 from ..alignment.stages import Settings, match_concepts
 from ..engine.job import Job

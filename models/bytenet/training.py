@@ -47,7 +47,7 @@ def train_bytenet(
     batch_size, learning_rate = options["batch_size"], options["learning_rate"]
     require_trainable(out, device)
 
-    pairs = _usable(read_parallel(source, target), options["limit"])
+    pairs = _usable(read_parallel(source, target, options["encoding"]), options["limit"])
     sides = tuple(zip(*pairs, strict=True))
     reader, writer = (CharacterTokenizer(_alphabet(side)) for side in sides)
     sources, targets = reader.encode(sides[0], MAX_LENGTH), writer.encode(sides[1], MAX_LENGTH)

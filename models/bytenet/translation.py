@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Unpack
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from ...common import UserError
 from ...common.errors import require_extra
 from ...common.files import PathLike
 from ...common.option_types import File
-from ...common.options import checked
+from ...common.options import EncodingFlags, checked
 from ...common.progress import Progress
 from ...text.parallel_corpus import read_parallel, read_sentences
 from ...text.tokenizers import CharacterTokenizer
@@ -29,7 +30,12 @@ class Translation:
 
 @checked
 def translate(
-    checkpoint: PathLike, source: PathLike, *, references: File | None = None, device: str = "cpu"
+    checkpoint: PathLike,
+    source: PathLike,
+    *,
+    references: File | None = None,
+    device: str = "cpu",
+    **options: Unpack[EncodingFlags],
 ) -> Translation:
     """Translate each line of a file greedily, and score the result if there are references.
 
@@ -40,10 +46,11 @@ def translate(
         device: A PyTorch device, such as cuda.
     """
     require_device(device, "translate")
+    encoding = options["encoding"]
     if references is None:
-        return Translation(_translate(checkpoint, read_sentences(source), device), {})
+        return Translation(_translate(checkpoint, read_sentences(source, encoding), device), {})
     require_extra("translation", "Scoring translations")
-    sources, wanted = zip(*read_parallel(source, references), strict=True)
+    sources, wanted = zip(*read_parallel(source, references, encoding), strict=True)
     texts = _translate(checkpoint, sources, device)
     return Translation(texts, score(texts, wanted))
 

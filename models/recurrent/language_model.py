@@ -17,8 +17,7 @@ from ...common.option_types import Cap, Folder, Range, Share, Spelling
 from ...common.options import checked, listed
 from ...common.progress import note
 from ...common.training_flags import Cell, Depth, Epochs, LearningRate, TrainingFlags, Width
-from ...text.corpus import Corpus, read_corpus
-from ...text.files.columns import Columns
+from ...text.corpus import Corpus, corpus_rows
 from ...text.flags import CorpusFlags
 from ...text.sentences import split_sentences
 from ...text.tokenizers.words import word_tokenizer
@@ -73,9 +72,8 @@ def train_lm(
     seed, device = options["seed"], options["device"]
     require_trainable(out, device)
 
-    kept = words_in(listed(keep_words))
-    columns = Columns.from_options(options["text_column"], options["label_column"])
-    rows = read_corpus(corpus, columns, options["format"], options["limit"])
+    kept = words_in(listed(keep_words), options["encoding"])
+    rows = corpus_rows(corpus, options)
     sentences = list(dict.fromkeys(split_sentences(row.text for row in rows)))
     if len(sentences) < 2:
         raise UserError("Training needs two or more distinct sentences.")

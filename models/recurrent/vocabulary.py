@@ -23,8 +23,8 @@ UNKNOWN_ID, END_ID = 0, 1
 _split_words = regex.compile(f"{UNKNOWN}|{word_pattern(CLITICS)}").findall
 
 
-def words_in(paths: Iterable[PathLike]) -> set[str]:
-    lines = (line for path in find_files(paths) for line in read_lines(path))
+def words_in(paths: Iterable[PathLike], encoding: str | None) -> set[str]:
+    lines = (line for path in find_files(paths) for line in read_lines(path, encoding))
     return {word for line in lines for word in _split_words(normalise(line))}
 
 

@@ -10,8 +10,8 @@ from ...common import UserError
 from ...common.arrays import Integers
 from ...common.files import PathLike
 from ...common.progress import note_left_out
-from ...text.corpus import Row
 from ...text.files.lines import read_names
+from ...text.rows import Row
 from ..training import hold_out
 
 
@@ -61,8 +61,8 @@ class Labelled:
         return rest, held_out
 
 
-def read_class_names(path: PathLike, labels: Sequence[str]) -> list[str]:
-    names = read_names(path)
+def read_class_names(path: PathLike, labels: Sequence[str], encoding: str | None) -> list[str]:
+    names = read_names(path, encoding)
     if len(names) != len(labels):
         raise UserError(f"{path} names {len(names)} classes, but the corpus has {len(labels)}.")
     return names

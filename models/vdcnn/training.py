@@ -13,8 +13,7 @@ from ...common.option_types import Cap, File, Folder, Share, Spelling
 from ...common.options import checked
 from ...common.training_flags import Epochs, LearningRate, TrainingFlags
 from ...text.batches import equal_length_batches
-from ...text.corpus import Corpus, read_corpus
-from ...text.files.columns import Columns
+from ...text.corpus import Corpus, corpus_rows
 from ...text.flags import CorpusFlags
 from ...text.tokenizers import CharacterTokenizer, Tokens
 from ..checkpoint import Checkpoint, build_module
@@ -66,15 +65,14 @@ def train_vdcnn(
         test: A corpus on which to score the final model.
         class_names: A file with a name on each line, in the order of the sorted classes.
     """
-    seed, device, format = options["seed"], options["device"], options["format"]
+    seed, device, encoding = options["seed"], options["device"], options["encoding"]
     require_trainable(out, device)
 
-    columns = Columns.from_options(options["text_column"], options["label_column"])
-    data = Labelled.from_rows(read_corpus(corpus, columns, format, options["limit"]))
+    data = Labelled.from_rows(corpus_rows(corpus, options))
     labels = data.distinct_labels()
     if len(labels) < 2:
         raise UserError(f'Every text has the label "{labels[0]}". A classifier needs two or more.')
-    classes = labels if class_names is None else read_class_names(class_names, labels)
+    classes = labels if class_names is None else read_class_names(class_names, labels, encoding)
     tokenizer = CharacterTokenizer(alphabet, lowercase=True)
 
     def encode(part: Labelled, length: int = MAX_LENGTH) -> tuple[Tokens, Integers]:
@@ -86,7 +84,8 @@ def train_vdcnn(
     validation_set = encode(held_out)
     test_set = None
     if test is not None:
-        test_set = encode(Labelled.from_rows(read_corpus(test, columns, format)))
+        whole = {**options, "limit": None, "label_file": None}
+        test_set = encode(Labelled.from_rows(corpus_rows(test, whole)))
 
     arguments = {"vocabulary": tokenizer.size, "classes": len(labels)}
     origin: dict[str, Any] = {

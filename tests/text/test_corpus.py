@@ -20,6 +20,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from corpus_files import read, write
 from unitgloss.common import UserError
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
@@ -104,16 +105,6 @@ FILES = {
     "no-suffix-jsonl": JSON_LINES,
     "no-suffix-parquet": parquet(),
 }
-
-
-def write(path, content):
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
-
-
-def read(corpus, text=None, label=None, **options):
-    rows = read_corpus(corpus, Columns.from_options(text, label), **options)
-    return [(row.text, row.label) for row in rows if row.text]
 
 
 @pytest.mark.parametrize("compressed", [False, True])
@@ -203,10 +194,10 @@ def test_headerless_class_title_text_is_recognised_and_reported(tmp_path, capsys
             "1,Title,Some words here\n" * 20 + "n/a,Odd,Some more words\n",
             ("Title Some words here", "1"),
         ),
-        ("Great!,good\nIt was all wrong,bad\nIt went on too long,bad\n", ("Great!", None)),
+        ("Great!,good\nIt was all wrong,bad\nIt went on too long,bad\n", ("Great!", "good")),
         (
             "comment,This is one\nquestion,Is this two\ncomment,This is three\n",
-            ("This is one", None),
+            ("This is one", "comment"),
         ),
         ("review_text\nIt was fine\n", ("It was fine", None)),
         (",0\n0,It was fine\n1,It was not\n", ("It was fine", None)),

@@ -24,7 +24,9 @@ def plain_name(name: str) -> str:
 
 
 def values_at(rows: list[list[Any]], index: int) -> list[str]:
-    return filled(row[index] for row in rows if index < len(row))
+    """A column's filled cells. An object is left out, since its fields are columns too."""
+    cells = (row[index] for row in rows if index < len(row))
+    return filled(cell for cell in cells if not isinstance(cell, dict))
 
 
 def is_numeric(values: list[str]) -> bool:
@@ -37,3 +39,12 @@ def is_numeric(values: list[str]) -> bool:
 
 def is_prose(values: list[str]) -> bool:
     return bool(values) and median(len(value.split()) for value in values) >= WORDS_IN_PROSE
+
+
+def repeats(values: list[str]) -> bool:
+    """Whether the values recur, as classes do and texts and ids do not."""
+    return bool(values) and len(set(values)) <= 0.8 * len(values)
+
+
+def is_class(values: list[str]) -> bool:
+    return bool(values) and not is_prose(values) and (repeats(values) or len(values) <= 3)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...common import UserError
 from ...common.options import listed
-from .cells import is_numeric, is_prose, plain_name, values_at
+from .cells import is_class, is_numeric, is_prose, plain_name, repeats, values_at
 from .table import filled
 
 Column = str | int  # a name, or a number from 1
@@ -26,6 +26,7 @@ class Columns:
     label: Column | None = None
     key: Column | None = None
     split: Column | None = None
+    lists: bool = False  # whether a cell may be a list, with an item for each word
 
     @classmethod
     def from_options(
@@ -88,11 +89,13 @@ def choose_layout(
     others = columns.label, columns.key, columns.split
     label, key, split = (None if asked is None else find(asked) for asked in others)
     free = [index for index in range(width) if index not in (*text, label, key, split)]
+    # Where no column is called "text" or the like, a nested field such as data.text may be.
+    own = plain if set(plain) & set(TEXT_NAMES) else [name.rpartition(".")[2] for name in plain]
     numbered = not names and width > 1 and is_numeric(values[0])
     class_first = numbered and not _is_row_number(values[0])
 
     if label is None and names:
-        named = (index for name in LABEL_NAMES for index in free if plain[index] == name)
+        named = (index for name in LABEL_NAMES for index in free if own[index] == name)
         label = next(named, None)
     elif label is None and class_first and 0 in free:
         label = 0
@@ -101,18 +104,22 @@ def choose_layout(
     if not text and class_first and not any(values[3:]):  # class,text or class,title,text
         text = [index for index in free if index < 3]
     if not text:
-        named_text = [index for index in free if plain and plain[index] in TEXT_NAMES]
+        named_text = [index for index in free if own and own[index] in TEXT_NAMES]
         text = (
-            [index for index in named_text if plain[index] == "text"]
+            [index for index in named_text if own[index] == "text"]
             or named_text
             or [index for index in free if is_prose(values[index])]
             or [i for i in free if len(free) == 1 and (width == 1 or not is_numeric(values[i]))]
+            or [i for i in free if not names and len(free) == 2 and not repeats(values[i])]
         )
         if len(text) != 1:
             raise UserError(
                 f"Cannot tell which column of {source} holds the text. Its columns are {listing}. "
                 "Choose with --text-column, or give --format text if each line is one text."
             )
+    if label is None and not names:
+        classes = [index for index in free if index not in text and is_class(values[index])]
+        label = classes[0] if classes in ([0], [width - 1]) else None
     return Layout(width, text, label, key, split)
 
 

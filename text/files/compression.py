@@ -1,35 +1,23 @@
 """Reading compressed files, with a limit on how far they may expand."""
 
-import bz2
-import gzip
 import io
-import lzma
-import re
-import zlib
-from collections.abc import Callable
 from typing import Any
 
-import pyarrow as pa
+from xopen import xopen
 
 from ...common import UserError
 from ...common.limits import FREE_EXPANSION, MOST_EXPANSION
 
-_KINDS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {  # how a file starts, and what opens it
-    "gzip": (rb"\x1f\x8b", gzip.open),
-    "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
-    "xz": (rb"\xfd7zXZ\x00", lzma.open),
-    "Zstandard": (rb"\x28\xb5\x2f\xfd", lambda file: pa.CompressedInputStream(file, "zstd")),
-}
 SUFFIX = r"\.(gz|bz2|xz|zst)"
 
 
 def unpacked(stream: io.BufferedReader, name: str) -> io.BufferedReader:
-    """The stream's content, decompressed if its first bytes say so."""
-    for kind, (start, _) in _KINDS.items():
-        if re.match(start, stream.peek(10)):
-            # The buffer is large enough that a decompression bomb is caught on the first read.
-            return io.BufferedReader(_Unpacking(stream, kind, name), 2 * FREE_EXPANSION)
-    return stream
+    """The stream's content, decompressed if it is compressed."""
+    packed: Any = _Packed(stream)
+    if (content := xopen(packed, "rb", threads=0)) is packed:
+        return stream
+    # The buffer is large enough that a decompression bomb is caught on the first read.
+    return io.BufferedReader(_Content(content, packed, name), 2 * FREE_EXPANSION)
 
 
 def check_expansion(packed: int, unpacked: int, name: str) -> None:
@@ -40,35 +28,36 @@ def check_expansion(packed: int, unpacked: int, name: str) -> None:
         )
 
 
-class _Counted(io.RawIOBase):
-    """A stream that counts the bytes read, since a pipe cannot tell its position."""
+class _Packed(io.RawIOBase):
+    """Counts the bytes read. It gives few at a time, so that the count is of those in use."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream, self._position = stream, 0
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream, self.peek, self.count = stream, stream.peek, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(buffer)
-        self._position += count
+        count = self._stream.readinto(memoryview(buffer)[:8192])
+        self.count += count
         return count
 
-    def tell(self) -> int:
-        return self._position
 
+class _Content(io.RawIOBase):
+    def __init__(self, stream: Any, packed: _Packed, name: str) -> None:
+        self._stream, self._packed, self._name, self._count = stream, packed, name, 0
 
-class _Unpacking(_Counted):
-    def __init__(self, stream: io.BufferedReader, kind: str, name: str) -> None:
-        self._packed, self._kind, self._name = _Counted(stream), kind, name
-        super().__init__(_KINDS[kind][1](self._packed))
+    def readable(self) -> bool:
+        return True
 
     def readinto(self, buffer: Any) -> int:
         try:
-            count = super().readinto(buffer)
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            count: int = self._stream.readinto(buffer)
+        except Exception as error:  # each decompressor has its own
             raise UserError(
-                f"{self._name} is a damaged or cut-off {self._kind} file. Fetch it again."
+                f"{self._name} is a damaged or cut-off gzip, bzip2, xz or Zstandard file "
+                f"({error}). Fetch it again."
             ) from error
-        check_expansion(self._packed.tell(), self.tell(), self._name)
+        self._count += count
+        check_expansion(self._packed.count, self._count, self._name)
         return count

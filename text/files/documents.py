@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from ...common import UserError
 from ...common.files import PathLike
 from ...common.limits import DEEPEST_NESTING, LONGEST_DOCUMENT
-from .lines import decode_pieces, open_bytes
+from .lines import read_blocks
 
 
-def read_json(path: PathLike) -> Any:
+def read_json(path: PathLike, encoding: str | None = None) -> Any:
     """Read a file that holds one JSON value. None if the file is blank."""
-    with open_bytes(Path(path)) as stream:
-        return parse_document(decode_pieces(stream, str(path)), str(path))
+    return parse_document(read_blocks(path, encoding), str(path))
 
 
 def parse_document(pieces: Iterable[str], name: str) -> Any:

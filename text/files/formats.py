@@ -2,25 +2,29 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Literal
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from ...common import UserError
-from ...common.errors import first_line
-from .columns import Columns
-from .compression import SUFFIX, check_expansion
-from .delimited_tables import read_delimited
-from .documents import parse_document, parse_json
+from .arrow_tables import ARROW_FILE, ARROW_STREAM, PARQUET, arrow_rows
+from .cells import plain_name
+from .columns import LABEL_NAMES, TEXT_NAMES, Columns
+from .compression import SUFFIX
+from .conllu import WORD_LINE, read_conllu
+from .delimited_tables import read_delimited, read_tab_separated
 from .headers import find_table
-from .lines import ZIP, decode_pieces, is_too_long, open_bytes, seekable, whole_lines
-from .table import Record, Table, peek
+from .json_tables import read_json_table
+from .lines import ZIP, decode, open_bytes, seekable, split_lines
+from .objects import object_table
+from .table import HEAD, Table, peek
 from .workbook import workbook_records
 
+TableFormat = Literal[
+    "text", "csv", "tsv", "jsonl", "parquet", "unquoted-tsv", "class-first", "fasttext", "conllu"
+]
 SUFFIXES = {
     ".txt": "text",
     ".csv": "csv",
@@ -28,21 +32,27 @@ SUFFIXES = {
     ".tab": "tsv",
     ".jsonl": "jsonl",
     ".ndjson": "jsonl",
-    ".json": "jsonl",
+    ".json": "json",
+    ".conllu": "conllu",
     ".parquet": "parquet",
-    ".xlsx": "csv",  # used only if the content turns out not to be a workbook
+    **dict.fromkeys((".xlsx", ".arrow", ".feather"), "csv"),  # if the content is not what they say
 }
 PLAIN_TEXT = "plain text"
-PARQUET = b"PAR1"  # how such a file starts
 
-_JSON_ARRAY = re.compile(r'\s*\[\s*([{"]|\]\s*$)')
+_BINARY = {PARQUET: "Parquet", ARROW_FILE: "Arrow", ARROW_STREAM: "Arrow", ZIP: "Excel"}
+_JSON_DOCUMENT = re.compile(r'\s*(\[\s*([{"]|\[\s*"|\]\s*$)|\{\s*\n\s*")')
 _TEXT_IN_HEADER = re.compile(r'([\w "]{0,30}[,;\t])* ?"?text"?([,;\t][\w "]{0,30})*\s*', re.I)
 _CLASS_FIRST = re.compile(r'("\d+",|\d+,"|\d+,[^\s\d]|\d+\t)')
+_FASTTEXT_CLASS = re.compile(r"(?<!\S)__label__([^\s,]+),?")
 
 
 def is_binary_table(path: Path) -> bool:
     with open_bytes(path) as stream:
-        return stream.peek(4).startswith((PARQUET, ZIP))
+        return _binary_kind(stream) is not None
+
+
+def _binary_kind(stream: io.BufferedReader) -> str | None:
+    return next((kind for start, kind in _BINARY.items() if stream.peek(8).startswith(start)), None)
 
 
 def format_by_name(path: Path) -> str | None:
@@ -51,84 +61,69 @@ def format_by_name(path: Path) -> str | None:
 
 @contextmanager
 def open_table(
-    path: Path, columns: Columns, format: str | None, lists: bool = False
+    path: Path, columns: Columns, format: str | None, encoding: str | None = None
 ) -> Iterator[Table]:
     """Stream a file as a table. Without `format`, its suffix decides, or else its content."""
-    if format is not None and format not in SUFFIXES.values():
-        raise UserError(f'No format is called "{format}". Use text, csv, tsv, jsonl or parquet.')
-    name = str(path)
-    if format is None and not (columns.given and format_by_name(path) == "text"):
-        format = format_by_name(path)
+    name, named = str(path), format_by_name(path)
     with open_bytes(path) as stream:
-        if format == "parquet" or stream.peek(4).startswith(PARQUET):
-            with seekable(stream) as file:
-                yield Table("Parquet", *_named(_parquet_rows(file, name, lists), name))
-        elif stream.peek(4).startswith(ZIP):
-            with seekable(stream) as file:
-                yield find_table("Excel", workbook_records(file, name), name, columns)
-        else:
-            yield _text_table(decode_pieces(stream, name), name, columns, format)
+        kind = "Parquet" if (format or named) == "parquet" else _binary_kind(stream)
+        if kind is None:
+            first, blocks = peek(decode(stream, name, encoding), 1)
+            format = format or _recognise("".join(first), named, columns)
+            yield _text_table(blocks, name, columns, format)
+            return
+        with seekable(stream) as file:
+            if kind == "Excel":
+                yield find_table(kind, workbook_records(file, name), name, columns)
+            else:
+                rows = enumerate(arrow_rows(kind, file, name, columns), 1)
+                yield object_table(kind, rows, name, columns)
 
 
-def _text_table(pieces: Iterable[str], name: str, columns: Columns, format: str | None) -> Table:
-    sample, pieces = peek(pieces, last=is_too_long)
-    format = format or _format_by_content(sample, columns)
-    if format == "jsonl" and _JSON_ARRAY.match("".join(sample)):  # which may be all on one line
-        return Table("JSON", *_named(enumerate(parse_document(pieces, name), 1), name))
-    lines = whole_lines(pieces, name)
-    if format == "text":
-        return Table(PLAIN_TEXT, None, enumerate(([line] for line in lines), 1))
-    if format == "jsonl":
-        values = ((line, parse_json(text, name, line)) for line, text in enumerate(lines, 1))
-        return Table("JSON Lines", *_named(values, name))
-    return read_delimited(lines, name, columns, "\t" if format == "tsv" else ",")
+def _text_table(blocks: Iterable[str], name: str, columns: Columns, format: str) -> Table:
+    lines = split_lines(blocks, name)
+    match format:
+        case "json" | "jsonl":
+            return read_json_table(blocks, name, columns, format == "jsonl" or columns.lists)
+        case "csv" | "tsv":
+            return read_delimited(lines, name, columns, "\t" if format == "tsv" else ",")
+        case "unquoted-tsv":
+            return read_tab_separated(lines, name, columns)
+        case "conllu":
+            return read_conllu(lines, name, columns)
+        case "fasttext":
+            return Table("fastText", ["label", "text"], enumerate(map(_fasttext, lines), 1))
+        case "class-first":
+            cells = ([*line.split(maxsplit=1), "", ""][:2] for line in lines)
+            return Table("a class and a text a line", ["label", "text"], enumerate(cells, 1))
+    return Table(PLAIN_TEXT, None, enumerate(([line] for line in lines), 1))
 
 
-def _format_by_content(sample: list[str], columns: Columns) -> str:
-    lines = [line for line in sample if line.strip()]
-    if not lines:
-        return "text"
-    if all(re.match(r'\s*\{\s*"', line) for line in lines) or _JSON_ARRAY.match("".join(lines)):
-        return "jsonl"
-    if columns.given or _TEXT_IN_HEADER.fullmatch(lines[0]) or all(map(_CLASS_FIRST.match, lines)):
+def _fasttext(line: str) -> list[str]:
+    parts = _FASTTEXT_CLASS.split(line)
+    return [" ".join(parts[1::2]), "".join(parts[::2])]
+
+
+def _recognise(start: str, named: str | None, columns: Columns) -> str:
+    """The format of a file that starts so. A .txt file is plain text, unless it cannot be."""
+    lines = [line for line in islice(io.StringIO(start, newline=""), HEAD) if line.strip()]
+    if named not in (None, "text") or not lines:
+        return named or "text"
+    words = [line for line in lines if not line.startswith("#")]
+    if words and all(map(WORD_LINE.match, words)) and re.search(r"(?m)^(#|\r?\n)|\t_\t", start):
+        return "conllu"
+    if all(re.match(r'\s*\{\s*"', line) for line in lines):
+        return "json"
+    if sum(bool(_FASTTEXT_CLASS.search(line)) for line in lines) > len(lines) / 2:
+        return "fasttext"
+    if (not named or columns.given) and _JSON_DOCUMENT.match(start):
+        return "json"
+    tabs = Counter(line.count("\t") for line in lines if "\t" in line.strip())
+    if max(tabs.values(), default=0) > len(lines) / 2:
+        return "tsv"
+    header = {plain_name(cell.strip('"')) for cell in re.split("[,;|]", lines[0].strip())}
+    if columns.given or (header & set(TEXT_NAMES) and header & set(LABEL_NAMES)):
+        return "csv"
+    if not named and (_TEXT_IN_HEADER.fullmatch(lines[0]) or all(map(_CLASS_FIRST.match, lines))):
         return "csv"
     return "text"
-
-
-def _named(values: Iterable[tuple[int, Any]], name: str) -> tuple[list[str], Iterator[Record]]:
-    """Turn JSON values into column names and records.
-
-    The columns are the keys of the first objects. A plain string goes into the column "text".
-    """
-
-    def fields(line: int, value: Any) -> dict[str, Any]:
-        if isinstance(value, str):
-            return {"text": value}
-        if value is None or isinstance(value, dict):
-            return value or {}
-        raise UserError(f"{name}, line {line}: expected an object or a string.")
-
-    head, objects = peek((line, fields(line, value)) for line, value in values)
-    names = list(dict.fromkeys(key for _, found in head for key in found)) or ["text"]
-    return names, ((line, [found.get(key) for key in names]) for line, found in objects)
-
-
-def _parquet_rows(
-    source: IO[bytes], name: str, lists: bool
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    try:
-        file = pq.ParquetFile(source)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_expansion(source.seek(0, io.SEEK_END), sum(g.total_byte_size for g in groups), name)
-        # A nested column, which may be large, is read only for `lists`. Else its cells are [].
-        nested: dict[str, Any] = {
-            each.name: []
-            for each in file.schema_arrow
-            if pa.types.is_nested(each.type) and not lists
-        }
-        names = file.schema_arrow.names
-        batches = file.iter_batches(256, columns=[n for n in names if n not in nested])
-        blank: dict[str, Any] = dict.fromkeys(names) | nested
-        yield from enumerate((blank | row for batch in batches for row in batch.to_pylist()), 1)
-    except pa.ArrowException as error:
-        raise UserError(f"{name} is not a whole Parquet file: {first_line(error)}") from error

@@ -9,7 +9,7 @@ from .cells import is_numeric, is_prose, plain_name, values_at
 from .columns import LABEL_NAMES, TEXT_NAMES, Columns
 from .table import Record, Table, filled, peek
 
-_NAME = re.compile(r"[^\W\d][\w .:/()-]{0,62}(?<!\.)")
+_NAME = re.compile(r"(#|[^\W\d])[\w #.:/()-]{0,62}(?<!\.)")
 _TEXT_OF_SOMETHING = re.compile(r"\w+(_text|Text)")
 
 

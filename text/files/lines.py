@@ -1,4 +1,4 @@
-"""From a file's bytes to lines of text, whatever its encoding and compression."""
+"""From a file's bytes to lines of text."""
 
 import codecs
 import io
@@ -8,41 +8,35 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
+
 from ...common import UserError
-from ...common.errors import first_line
 from ...common.files import PathLike
 from ...common.limits import LONGEST_LINE
 from ...common.progress import note
 from ..normalisation import normalise
 from .compression import unpacked
-from .paths import STANDARD_INPUT
+from .paths import STANDARD_INPUT, as_path, naming_failures
 
+BLOCK = 65_536  # bytes that are decoded at once, with the rest of their last line
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")  # those that need no --encoding
 ZIP = b"PK\x03\x04"  # the first bytes of a zip archive, and so of an Excel workbook
-_BYTE_ORDER_MARKS = {  # UTF-32's marks begin like UTF-16's, so they come first
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_UNDECODED = re.compile("[\udc80-\udcff]")
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_MARK = re.compile("\ufeff(?<![^\r\n]\ufeff)")  # files that were joined have one at each start
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """Open a file or standard input, and decompress it if need be."""
-    try:
-        with ExitStack() as stack:
-            raw: Any = sys.stdin.buffer
-            if path != STANDARD_INPUT:
-                raw = stack.enter_context(path.open("rb"))
-            yield unpacked(raw, str(path))
-    except (OSError, UnicodeError) as error:
-        raise UserError(f"Cannot read {path}: {first_line(error)}") from error
+    with naming_failures(path), ExitStack() as stack:
+        stream: Any = sys.stdin.buffer
+        if path != STANDARD_INPUT:
+            stream = stack.enter_context(io.BufferedReader(path.open("rb")))
+        yield unpacked(stream, str(path))
 
 
 @contextmanager
@@ -57,63 +51,86 @@ def seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def decode_pieces(stream: io.BufferedReader, name: str) -> Iterator[str]:
-    """Yield decoded lines with their endings. A line that `is_too_long` comes in several pieces.
+def decode(stream: io.BufferedReader, name: str, encoding: str | None) -> Iterator[str]:
+    """The stream's text, in blocks. Without `encoding`, chardet chooses one of ENCODINGS.
 
-    A line that is not UTF-8 is read as Windows-1252, with a note.
+    They all agree on ASCII, so it is shown the first block that has anything else.
     """
-    start = stream.peek(1024)[:1024]
-    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if start.startswith(mark)]
-    if start.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
-        raise UserError(f"{name} is a workbook or a zip archive. Save it as CSV, or unpack it.")
-    if not marked and _is_binary(start):
-        raise UserError(f"{name} is not a text file. If it holds text, save it as UTF-8.")
-    encoding, errors = (marked[0], "strict") if marked else ("utf-8-sig", "surrogateescape")
-    read_piece = partial(io.TextIOWrapper(stream, encoding, errors, "").readline, LONGEST_LINE + 1)
-    noted = False
-    for number, piece in enumerate(iter(read_piece, ""), 1):
-        if not piece.isascii() and _UNDECODED.search(piece):
-            piece = piece.encode("utf-8", errors).decode("cp1252", "replace")
-            if not noted:
-                note(f"{name}: line {number} is not UTF-8. Reading such lines as Windows-1252.")
-                noted = True
-        # Files that were joined have a mark at the start of each.
-        yield piece if is_too_long(piece) else piece.removeprefix("\ufeff")
-
-
-def _is_binary(start: bytes) -> bool:
-    """Whether the bytes are binary. Text has few control characters, even with a stray NUL."""
-    signs = (b"\0" in start) + bool(
-        _UNDECODED.search(start.decode("utf-8", "surrogateescape")[:-3])
-    )
-    signs += len(_CONTROL.findall(start)) > len(start) / 50
-    return signs > 1 or start.startswith(b"%PDF-")
-
-
-def is_too_long(piece: str) -> bool:
-    return len(piece) > LONGEST_LINE
-
-
-def whole_lines(pieces: Iterable[str], name: str) -> Iterator[str]:
-    for number, piece in enumerate(pieces, 1):
-        if is_too_long(piece):
-            raise UserError(
-                f"{name}, line {number}: over {LONGEST_LINE:,} characters with no line break. "
-                "Split it into texts, one a line."
+    decoder, line, noted = _decoder(encoding or "ascii"), 1, False
+    while block := stream.read(BLOCK) + stream.readline(LONGEST_LINE):
+        if not encoding and not block.isascii():
+            decoder = _decoder(encoding := _encoding_of(block, name))
+        text = decoder.decode(block, final=not stream.peek(1))
+        if line == 1:
+            _require_text(block, text[:1024], name)
+        if not noted and (noted := "\ufffd" in text):
+            where = line + text.count("\n", 0, text.index("\ufffd"))
+            note(
+                f"Warning: {name}, line {where}: \ufffd stands for bytes that are not {encoding}. "
+                "If the file has another encoding, name it with --encoding."
             )
-        yield piece
+        line += text.count("\n")
+        yield _MARK.sub("", text)
 
 
-def decode_lines(stream: io.BufferedReader, name: str) -> Iterator[str]:
-    return whole_lines(decode_pieces(stream, name), name)
+def _encoding_of(block: bytes, name: str) -> str:
+    # With a byte beyond max_bytes, chardet allows for a block that ends inside a character.
+    found = chardet.detect(
+        block + b"\n", max_bytes=len(block), include_encodings=ENCODINGS, no_match_encoding="utf-8"
+    )
+    if found["encoding"] == "Windows-1252":
+        note(f"{name} is not UTF-8, so it is read as Windows-1252. --encoding names another.")
+    return (found["encoding"] or "utf-8").upper()
 
 
-def read_lines(path: PathLike) -> Iterator[str]:
-    """The lines of a text file, in any usual encoding or compression."""
-    with open_bytes(Path(path)) as stream:
-        yield from decode_lines(stream, str(path))
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        "a".encode(encoding)  # which also refuses a codec that is not for text, such as hex
+    except (LookupError, ValueError) as error:
+        raise UserError(
+            f'No encoding is called "{encoding}". --encoding takes Python\'s names, such as '
+            "utf-8, cp1251, gbk or shift_jis."
+        ) from error
+    return codecs.getincrementaldecoder(encoding)("replace")
 
 
-def read_names(path: PathLike) -> list[str]:
+def _require_text(block: bytes, start: str, name: str) -> None:
+    """Refuse a binary file. Text has few control characters, even with a stray NUL."""
+    if block.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
+        raise UserError(f"{name} is a workbook or a zip archive. Save it as CSV, or unpack it.")
+    signs = "\0" in start, "\ufffd" in start, len(_CONTROL.findall(start)) > len(start) / 50
+    if sum(signs) > 1 or block.startswith(b"%PDF-"):
+        raise UserError(
+            f"{name} is not a text file. If it holds text, save it as UTF-8, or give --encoding."
+        )
+
+
+def split_lines(blocks: Iterable[str], name: str) -> Iterator[str]:
+    """Lines with their endings, which are line feeds, carriage returns or both."""
+    last, count = "", 0
+    for block in blocks:
+        lines = io.StringIO(last + block, newline="").readlines() or [""]
+        if len(longest := max(lines, key=len)) > LONGEST_LINE:
+            raise UserError(
+                f"{name}, line {count + lines.index(longest) + 1}: over {LONGEST_LINE:,} "
+                "characters with no line break. Split it into texts, one a line."
+            )
+        last = lines.pop()  # it may go on in the next block
+        count += len(lines)
+        yield from lines
+    if last:
+        yield last
+
+
+def read_blocks(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    with open_bytes(as_path(path)) as stream:
+        yield from decode(stream, str(path), encoding)
+
+
+def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    return split_lines(read_blocks(path, encoding), str(path))
+
+
+def read_names(path: PathLike, encoding: str | None = None) -> list[str]:
     """Read a file with one name on each line, such as the names of classes."""
-    return [name for name in map(normalise, read_lines(path)) if name]
+    return [name for name in map(normalise, read_lines(path, encoding)) if name]

@@ -1,6 +1,6 @@
 """What every file format is read into."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -16,20 +16,12 @@ class Table:
     kind: str  # the format, in words
     names: list[str] | None  # the columns', if the file gives them
     records: Iterator[Record]
+    splits: Sequence[str] = ()  # of each line, if the file is divided into splits
 
 
-def peek(
-    items: Iterable[T], last: Callable[[T], bool] | None = None
-) -> tuple[list[T], Iterator[T]]:
-    """Return the first HEAD items, and an iterator over all the items, those included.
-
-    The look ahead ends early, after the first item for which `last` is true.
-    """
-    head, rest = [], iter(items)
-    for item in islice(rest, HEAD):
-        head.append(item)
-        if last and last(item):
-            break
+def peek(items: Iterable[T], count: int = HEAD) -> tuple[list[T], Iterator[T]]:
+    """Return the first items, and an iterator over all the items, those included."""
+    head = list(islice(rest := iter(items), count))
     return head, chain(head, rest)
 
 

@@ -18,12 +18,22 @@ from .nonce import NONCE, ORIGINAL
 NUMBERS = dict.fromkeys(("singular", "sing", "s"), SINGULAR)
 NUMBERS |= dict.fromkeys(("plural", "plur", "p"), PLURAL)
 
+OTHER_NAMES = (  # for the columns good and bad
+    ("grammatical", "ungrammatical"),
+    ("acceptable", "unacceptable"),
+    ("correct", "incorrect"),
+    ("correct", "wrong"),
+    ("good_sentence", "bad_sentence"),
+    ("sen", "wrong_sen"),
+)
+
 
 @dataclass(frozen=True)
 class Row:
     source: Path
     line: int
     cells: dict[str, str]
+    encoding: str | None
 
     def __getitem__(self, column: str) -> str:
         if not (text := self.cells.get(column)):
@@ -50,6 +60,14 @@ class Row:
 
 
 Reader = Callable[[Iterator[Row], str], Iterator[Item]]
+
+
+def usual_names(header: list[str]) -> list[str]:
+    """A header's names as the readers know them."""
+    names = [re.sub(r"[ -]", "_", cell.lower()) for cell in header]
+    pair = next((pair for pair in OTHER_NAMES if set(pair) <= set(names)), ())
+    usual = {**dict(zip(pair, ("good", "bad"), strict=False)), "test_case": "condition"}
+    return [name if usual.get(name) in names else usual.get(name, name) for name in names]
 
 
 def own_pairs(rows: Iterator[Row], suite: str) -> Iterator[Item]:
@@ -115,7 +133,7 @@ def linzen(rows: Iterator[Row], suite: str) -> Iterator[Item]:
             )
             if path == row.source or not path.is_file():
                 raise UserError(f"{row.source} needs its sentences: NAME.text beside NAME.gold.")
-            sentences = (normalise(line).split() for line in read_lines(path) if line.strip())
+            sentences = (normalise(x).split() for x in read_lines(path, row.encoding) if x.strip())
         words, verb = next(sentences, []), row.count("verb")
         good, bad = row["good"].lower(), row["bad"].lower()
         if verb >= len(words) or words[verb].lower() != good:

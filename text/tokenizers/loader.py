@@ -17,10 +17,10 @@ from .tokens import Tokenizer
 from .words import word_tokenizer
 
 
-def read_tokenizer(given: Any, lowercase: bool = False) -> Tokenizer:
+def read_tokenizer(given: Any, lowercase: bool = False, encoding: str | None = None) -> Tokenizer:
     """From a Hugging Face tokenizer, a list or dict of words, or the file of any of them."""
     if isinstance(given, str | os.PathLike):
-        given = _read_file(Path(given))
+        given = _read_file(Path(given), encoding)
     if isinstance(given, Sequence):
         given = {word: token for token, word in enumerate(given)}
     if isinstance(given, Mapping):
@@ -41,11 +41,11 @@ def read_tokenizer(given: Any, lowercase: bool = False) -> Tokenizer:
     return SubwordTokenizer(json.loads(backend.to_str()), named_ids)
 
 
-def _read_file(path: Path) -> Any:
+def _read_file(path: Path, encoding: str | None) -> Any:
     if path.is_dir():
         path /= "tokenizer.json"
     if path.suffix.lower() != ".json":
-        return _words(list(read_lines(path)), path)
+        return _words(list(read_lines(path, encoding)), path)
     if not _is_definition(content := read_json(path)):
         return content or []
     try:
