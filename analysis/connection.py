@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 from ..common import UserError
 from ..common.errors import first_line, require_format
@@ -73,6 +74,14 @@ def limit_memory(connection: Connection, megabytes_per_core: int = MEGABYTES_PER
     longest = int(read_settings(connection).get("longest_texts_mb", 0))
     megabytes = (megabytes_per_core + 3 * longest) * max(cores(), 2)
     connection.execute(f"SET memory_limit = '{megabytes}MB'")
+
+
+def query_tables(query: str, parameters: dict[str, object], **tables: pa.Table) -> pa.Table:
+    """A query over Arrow tables, outside any run."""
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+        for name, table in tables.items():
+            connection.register(name, table)
+        return connection.sql(query, params=parameters).to_arrow_table()
 
 
 def read_settings(connection: Connection) -> dict[str, str]:

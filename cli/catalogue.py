@@ -69,6 +69,12 @@ GROUPS: dict[str, list[Command]] = {
             "Browse a run, and try texts and concepts on its model.",
             "run.duckdb",
         ),
+        Command(
+            "compare",
+            "reports:compare",
+            "Match the units of runs, and list the concepts gained and lost.",
+            "seed0.duckdb seed1.duckdb --out comparison",
+        ),
     ],
     "Audit a classifier": [
         Command(

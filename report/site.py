@@ -63,7 +63,11 @@ def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) 
         (folder / f"{page.name}.html").write_text(html, "utf-8")
         for name, data in page.data.items():
             _write_data(folder, name, data)
-    # Not copytree, which would copy the permissions of a read-only installation.
+    copy_assets(folder)
+
+
+def copy_assets(folder: Path) -> None:
+    """Not copytree, which would copy the permissions of a read-only installation."""
     for name, asset in files_in(ASSETS).items():
         (copy := folder / "assets" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(asset, copy)

@@ -15,7 +15,7 @@ from .catalogue import GROUPS
 from .columns import Levels
 from .fonts import label
 from .images import render
-from .section import Section
+from .section import Draw, Section
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,18 @@ def _charts(section: Section, run: Run, folder: Path) -> Iterator[Chart]:
     found = run.sql(section.query or f"FROM {section.source or section.name}")
     for name, caption, rows in _split(section, found) if found else ():
         title = f"{section.title}: {label(caption)}" if caption else section.title
-        drawing = render(section.draw, rows, title)
-        drawing.save(folder, name)
-        save_csv(rows, folder / f"{name}.csv")
-        if drawing.warning:
-            note(f"{name}: {drawing.warning}")
-        yield Chart(name, caption, svg.inline(drawing.svg, name), drawing.warning)
+        yield write_chart(section.draw, rows, title, folder, name, caption)
+
+
+def write_chart(
+    draw: Draw, rows: pa.Table, title: str, folder: Path, name: str, caption: str = ""
+) -> Chart:
+    drawing = render(draw, rows, title)
+    drawing.save(folder, name)
+    save_csv(rows, folder / f"{name}.csv")
+    if drawing.warning:
+        note(f"{name}: {drawing.warning}")
+    return Chart(name, caption, svg.inline(drawing.svg, name), drawing.warning)
 
 
 def _split(section: Section, rows: pa.Table) -> Iterator[tuple[str, str, pa.Table]]:

@@ -1,0 +1,1 @@
+"""Comparing two runs: units that behave alike, and concepts and terms that only one of them has."""

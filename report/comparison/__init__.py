@@ -1,0 +1,5 @@
+"""`compare`: its CSV files, its charts and its page."""
+
+from .command import compare
+
+__all__ = ["compare"]
