@@ -1,6 +1,7 @@
 """The manual names what exists, and its examples run."""
 
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -16,7 +17,7 @@ from support import ROOT, query, small_corpus
 from unitgloss.cli.catalogue import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES if page.parent.name != "reference")
 
 
 def blocks_of(page, language):
@@ -65,6 +66,13 @@ def test_the_reference_has_every_public_table_and_column_and_no_other_table(fini
     assert set(documented) == set(tables)
     for table, columns in tables.items():
         assert set(columns) - {"diagnosis"} <= set(re.findall(r"`(\w+)`", documented[table])), table
+
+
+def test_the_references_are_those_of_the_code():
+    generator = runpy.run_path(ROOT / "docs" / "reference" / "generate.py")
+    assert {f"unitgloss.{name}" for name in generator["MODULES"]} == {x.__name__ for x in PUBLIC}
+    for path, text in generator["pages"]().items():
+        assert path.read_text("utf-8") == text, "run docs/reference/generate.py"
 
 
 def test_the_public_names_are_those_that_the_architecture_lists():
