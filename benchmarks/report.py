@@ -1,38 +1,54 @@
-"""Building and opening the report of a run with 15,360 units.
+"""Building and opening reports.
 
-python benchmarks/report.py --out wide
+python benchmarks/report.py small --out DIR --release FOLDER
+python benchmarks/report.py wide --out DIR
+python benchmarks/report.py glosses --out DIR
 
-The run is a real `explain`, of a synthetic model and corpus: 15 layers of 1,024 random units, each
-one convolution over the characters, on texts spliced from the demo's. It is kept in --out, and
-made only once. Pages are opened from file://, each in a new context of a running Chromium.
+`small` times the whole command against version 0.1.0, which FOLDER holds as `unitgloss`. The run
+is that version's, of 128 units of the bundled model on 123 texts of the demo.
+
+`wide` is a real `explain`, of a synthetic model and corpus: 15 layers of 1,024 random units, each
+one convolution over the characters, on texts spliced from the demo's.
+
+`glosses` glosses one such layer, and copies its rows until there are 100,352 units.
+
+Each run is kept in --out, and made only once. Pages are opened from file://, each in a new context
+of a running Chromium.
 """
 
 import argparse
 import csv
+import os
 import random
+import resource
 import shutil
 import string
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
+import duckdb
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
-from timing import python_process
+from timing import in_turns, python_process
 from unitgloss.cli.demo import SAMPLE
 from unitgloss.common.threads import cores
 from unitgloss.export import export_model
-from unitgloss.jobs import explain
+from unitgloss.jobs import explain, gloss
 
-LAYERS, UNITS = 15, 1024
+LAYERS, UNITS, COPIES = 15, 1024, 98
 ALPHABET = string.ascii_lowercase + string.digits + " .,()-"
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 
 
 def wide_model(folder):
+    if (folder / "wide").exists():
+        return folder / "wide"
     normal = np.random.default_rng(0).normal
     weights = {"embedding": normal(size=(len(ALPHABET) + 2, 8))}
     nodes = [
@@ -81,43 +97,89 @@ def seconds_to_open(browser, address, selector):
         return time.perf_counter() - started
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--texts", type=int, default=5000)
-    parser.add_argument(
-        "--runs", type=int, default=5, help="openings of each page; 0 only makes the run"
-    )
-    arguments = parser.parse_args()
-
-    out = arguments.out.resolve()
-    out.mkdir(parents=True, exist_ok=True)
-    model = out / "wide" if (out / "wide").exists() else wide_model(out)
-    corpus = spliced_corpus(out / "corpus.csv", arguments.texts)
-    db = explain(model, corpus, out / "run.duckdb", parser="ngram", repeats=1)
-    if not arguments.runs:
-        return
-
-    site = out / "report"
+def time_pages(db, layers, units, runs, others):
+    site = db.with_suffix(".report")
     built = python_process("-m", "unitgloss.cli", "report", db, "--out", site)
     sizes = [file.stat().st_size for file in site.rglob("*") if file.is_file()]
     whole = "shaded under" not in (site / "index.html").read_text("utf-8")
-    print(f"{LAYERS * UNITS:,} units, {arguments.texts:,} texts, {cores()} cores")
+    print(f"{layers * units:,} units, {cores()} cores")
     print(f"build: {built['seconds']:.1f} s, {built['megabytes']:,.0f} MB; all shaded: {whole}")
     print(f"site: {len(sizes)} files, {sum(sizes) / 1e6:.0f} MB")
 
-    rng, runs = random.Random(0), arguments.runs
-    cards = [f"unit.html#conv{rng.randrange(LAYERS)}/{rng.randrange(UNITS)}" for _ in range(runs)]
+    rng = random.Random(0)
+    cards = [f"unit.html#conv{rng.randrange(layers)}/{rng.randrange(units)}" for _ in range(runs)]
     pages = {
         "overview": (["index.html"] * runs, ".stack"),
         "card": (cards, ".passage"),
         "unit table": (["units.html"] * runs, "tbody tr"),
-    }
+    } | {name: ([path] * runs, "tbody tr") for name, path in others.items()}
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         for name, (paths, selector) in pages.items():
             times = [seconds_to_open(browser, f"{site.as_uri()}/{p}", selector) for p in paths]
             print(f"{name}: {median(times):.2f} s, at most {max(times):.2f} s")
+
+
+def wide(out, arguments):
+    corpus = spliced_corpus(out / "corpus.csv", arguments.texts or 5000)
+    db = explain(wide_model(out), corpus, out / "run.duckdb", parser="ngram", repeats=1)
+    if arguments.runs:
+        time_pages(db, LAYERS, UNITS, arguments.runs, {})
+
+
+def glosses(out, arguments):
+    if not (db := out / "glosses.duckdb").exists():
+        corpus = spliced_corpus(out / "glossed.csv", arguments.texts or 1000)
+        draft = gloss(wide_model(out), corpus, out / "draft.duckdb", layers="conv0", overwrite=True)
+        with duckdb.connect(draft) as run:
+            for table in ("_glosses", "gloss_terms", "top_tokens", "_gloss_examples"):
+                run.execute(
+                    f"INSERT INTO {table} SELECT {table}.* REPLACE (unit + {UNITS} * copy AS unit) "
+                    f"FROM {table}, range(1, {COPIES}) AS copies(copy) ORDER BY copy, unit"
+                )
+            run.execute(f"UPDATE _gloss_layers SET units = {UNITS * COPIES}")
+        draft.rename(db)
+    if arguments.runs:
+        time_pages(db, 1, UNITS * COPIES, arguments.runs, {"a search": "units.html#q=the"})
+
+
+def small(out, arguments):
+    def command(release, *others):
+        def cpu():
+            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+        with patch.dict(os.environ, {"PYTHONPATH": str(release)} if release else {}):
+            before = cpu()
+            found = python_process("-m", "unitgloss.cli", *map(str, others))
+        return found | {"cpu": cpu() - before}
+
+    release, db = arguments.release.resolve(), out / "small.duckdb"
+    if not db.exists():
+        job = "vdcnn_dbpedia", SAMPLE / "works.csv", "--layers=block1", "--parser=ngram"
+        command(release, "explain", *job, "--db", db)
+    contenders = {
+        name: partial(command, folder, "report", db, "--out", out / name)
+        for name, folder in (("0.1.0", release), ("this", None))
+    }
+    if arguments.runs:
+        old, new = in_turns(contenders, arguments.runs).values()
+        for key in ("seconds", "cpu"):
+            print(f"{key}: {old[key]:.1f} against {new[key]:.1f}, {old[key] / new[key]:.2f} times")
+
+
+def main():
+    parts = {part.__name__: part for part in (small, wide, glosses)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts, nargs="?", default="wide")
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--release", type=Path)
+    parser.add_argument("--texts", type=int)
+    parser.add_argument("--runs", type=int, default=5, help="of each timing; 0 only makes the run")
+    arguments = parser.parse_args()
+    if arguments.part == "small" and arguments.release is None:
+        parser.error("small needs --release")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    parts[arguments.part](arguments.out.resolve(), arguments)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from ..common.files import PathLike
 from ..common.options import checked
 from ..jobs.alignment.status import unfinished
 from ..jobs.flags import RunModelFlags
-from .cards import Cards
+from .deck import Deck
 from .renderer import ASSETS, SCRIPTS, STYLES, render
 from .sample import Sample
 from .script_data import to_script
@@ -51,16 +51,17 @@ def card(
     if not isinstance(run, Run):
         with open_run(run) as opened:
             return card(opened, layer, unit, shading=shading, **options)
-    cards = Cards.of_unit(run, layer, unit)
-    cards.shade_from(run, shading, options)
-    if run not in _samples:
-        _samples[run] = Sample.of(run)
-    scripts = [_asset(f"scripts/{name}.js") for name in (*SCRIPTS, *CARD_SCRIPTS)]
-    scripts += [to_script(name, data) for name, data in cards.files(_samples[run])]
+    deck = Deck.of_unit(run, layer, unit)
+    if deck.cards is not None:
+        deck.cards.shade_from(run, shading, options)
+        if run not in _samples:
+            _samples[run] = Sample.of(run)
+    scripts = [_asset(f"scripts/{name}.js") for name in ("history", *SCRIPTS, *CARD_SCRIPTS)]
+    scripts += [to_script(name, data) for name, data in deck.files(_samples.get(run))]
     scripts += [_asset("scripts/pages/inline.js")]
     styles = [_asset(f"styles/{name}.css") for name in (*STYLES, "card")]
     context = {"scripts": scripts, "styles": styles, "unfinished": unfinished(run)}
-    shown = {"layer": layer, "unit": unit, "id": cards.ids.start}
+    shown = {"layer": layer, "unit": unit}
     return InlineCard(layer, unit, render("inline", context | shown))
 
 

@@ -1,21 +1,21 @@
-"""The first page: what was run, what was not, and how far the labels hold."""
+"""The first page: what was run, what was not, and how far glosses and concepts hold."""
 
 import json
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from ..analysis import Run
-from ..analysis.glosses import glosses_by_layer
+from ..analysis.glosses import dictionary_fit, glosses_by_layer
 from ..analysis.scripts import script
 from ..analysis.stage_states import PENDING, corpus_stages_in, seconds_of, state_of
 from ..jobs.alignment.stages import EXPLAIN
 from ..jobs.alignment.status import options_of, swept_only
 from ..jobs.studies.catalogue import CATALOGUE
-from .cards import Cards
+from .deck import Deck
 from .page import Page
 from .queries import query
 
-CLEAREST = 12  # units
+CLEAREST, BEST = 12, 8  # units, by their concepts and by their glosses
 CHECKS = {
     "insertion": "insertion",
     "ablation": "ablation",
@@ -32,7 +32,7 @@ SUPPORTED_CONCEPTS = """
 """
 
 
-def page(run: Run, cards: Cards | None) -> Page:
+def page(run: Run, deck: Deck) -> Page:
     settings = run.settings
     context: dict[str, object] = {
         "has_corpus": run.has_corpus,
@@ -40,25 +40,40 @@ def page(run: Run, cards: Cards | None) -> Page:
         "diagnoses": [row | {"data": _names(row["data"])} for row in run.diagnoses()],
     }
     if run.has_corpus:
-        layers = run.sql(script("summaries/verdicts")).to_pylist()
+        glossed = run.done("glosses")
+        swept = run.done("top_texts") or not glossed
+        sizes = {layer: len(ids) for layer, ids in (deck.swept | deck.glossed).ids.items()}
         context |= {
             "corpus": _names(settings["corpus"]),
             **run.sql(TEXTS).to_pylist()[0],
             "mean_length": int(settings["mean_length"]),
             "skipped": run.sql(SKIPPED).to_pylist(),
-            "layers": layers,
-            "glosses": glosses_by_layer(run) if run.done("glosses") else None,
+            "layers": run.sql(script("summaries/verdicts")).to_pylist() if swept else [],
+            "sizes": sizes or run.layer_sizes,
+            "glosses": glosses_by_layer(run).to_pylist() if glossed else [],
+            "best_glosses": query(run, "best_glosses", BEST).to_pylist() if glossed else [],
+            "dictionary": dictionary_fit(run),
             "judged": run.done("evidence"),
             "swept_only": swept_only(run),
             "options": {flag: _without_folders(value) for flag, value in options_of(run).items()},
             "stages": list(_stages(settings)),
-            "checks": {check: run.done(stage) for stage, check in CHECKS.items()},
-            "studies_left": _studies_left(run),
-            "shading": cards.shading if cards else "",
+            "checks": _checks(run, swept),
+            "studies_left": _studies_left(run) if swept else [],
+            "shading": deck.cards.shading if deck.cards else "",
             "clearest": query(run, "clearest", CLEAREST).to_pylist(),
             "concepts": run.sql(SUPPORTED_CONCEPTS).to_pylist(),
         }
     return Page("index", "Overview", context, styles=("overview",))
+
+
+def _checks(run: Run, swept: bool) -> dict[str, bool]:
+    """Those that `validate` can make of this run, and whether it has."""
+    checks = {check: run.done(stage) for stage, check in CHECKS.items()} if swept else {}
+    if run.done("glosses"):
+        checks["the glosses' untrained twin"] = run.done("twin_glosses")
+    if run.done("promoted_tokens"):
+        checks["ablation at each token"] = run.done("token_ablation")
+    return checks
 
 
 def _stages(settings: dict[str, str]) -> Iterator[tuple[str, str, float]]:

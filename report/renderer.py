@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 
 ASSETS = Path(__file__).parent / "assets"
-SCRIPTS = ("dom", "data", "labels", "passage", "table")  # every page has these
+SCRIPTS = ("dom", "view", "data", "labels", "passage", "table")  # of every page that has any
 STYLES = ("theme", "site", "parts")
 MISSING = "–"
 

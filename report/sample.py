@@ -32,10 +32,10 @@ class Sample:
         self._units = query(run, "sample/units")
         self._live = ~self._units["dead"].to_numpy()
         self._texts = query(run, "sample/texts", max(MOST_VALUES // len(self._units), 1))
-        self.size = len(self._texts)
-        self._values: Floats = np.full((len(self._units), self.size), np.nan, np.float32)
-        self._contains = np.zeros(self._values.shape, bool)
-        self._fill(self._values, run, "sample/activations")
+        self.text_ids, self.size = self._texts["text_id"].to_numpy(), len(self._texts)
+        self.values: Floats = np.full((len(self._units), self.size), np.nan, np.float32)
+        self._contains = np.zeros(self.values.shape, bool)
+        self._fill(self.values, run, "sample/activations")
         self._containing: Integers | None = None
         if run.done("match"):
             self._fill(self._contains, run, "sample/containing")
@@ -61,10 +61,9 @@ class Sample:
         }
 
     def _fill(self, matrix: NDArray[Any], run: Run, name: str) -> None:
-        text_ids = self._texts["text_id"].to_numpy()
-        column = np.zeros(text_ids.max() + 1, np.int64)
-        column[text_ids] = np.arange(self.size)
-        for batch in run.stream(source(name), text_ids.tolist()):
+        column = np.zeros(self.text_ids.max() + 1, np.int64)
+        column[self.text_ids] = np.arange(self.size)
+        for batch in run.stream(source(name), self.text_ids.tolist()):
             ids, texts, *values = (each.to_numpy(zero_copy_only=False) for each in batch.columns)
             matrix[ids, column[texts]] = values[0] if values else True
 
@@ -87,7 +86,7 @@ class Sample:
 
     def _histograms(self, ids: Integers) -> pa.Table:
         """Counts of texts with and without a concept."""
-        values = self._values[ids]
+        values = self.values[ids]
         series = 2 * np.arange(len(ids))[:, None] + self._contains[ids]
         cells = (BINS * series + self._bins(ids[:, None], values))[~np.isnan(values)]
         counts = np.bincount(cells, minlength=2 * BINS * len(ids)).reshape(-1, 2, BINS)
@@ -99,7 +98,7 @@ class Sample:
     def _labels(self, ids: Integers) -> pa.Table:
         """The labels on whose texts the unit is furthest above its mean, in standard deviations."""
         names, members = self._members
-        means = _standardised(self._values[ids]) @ members
+        means = _standardised(self.values[ids]) @ members
         best = np.argsort(-means, axis=1, kind="stable")[:, :SHOWN]
         return pa.table(
             {
@@ -137,7 +136,7 @@ class Sample:
 
     @cached_property
     def _profiles(self) -> Floats:
-        return _standardised(self._values[:, :SIMILARITY_TEXTS]) * self._live[:, None]
+        return _standardised(self.values[:, :SIMILARITY_TEXTS]) * self._live[:, None]
 
 
 def _standardised(values: Floats) -> Floats:

@@ -56,7 +56,11 @@ def shade(
 def encode(activations: Sequence[Floats]) -> pa.Table:
     """Each text's largest magnitude, and a character for each value as a share of that."""
     offsets = np.cumsum([0, *map(len, activations)])
-    values = np.concatenate([np.empty(0, np.float32), *activations])
+    return encode_joined(np.concatenate([np.empty(0, np.float32), *activations]), offsets)
+
+
+def encode_joined(values: Floats, offsets: Integers) -> pa.Table:
+    """The same, for texts that are end to end."""
     peaks = np.maximum.reduceat(abs(values), offsets[:-1])
     shares = values / np.where(peaks > 0, peaks, 1).repeat(np.diff(offsets))
     levels = (np.rint(shares * LEVELS) + ZERO).astype(np.uint8)

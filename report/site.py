@@ -1,7 +1,7 @@
 """The report: a static site, which needs no server."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
 
@@ -13,14 +13,12 @@ from ..common.options import checked
 from ..jobs.alignment.status import unfinished
 from ..jobs.flags import RunModelFlags
 from . import audit, overview, units
-from .cards import Cards
+from .deck import Deck
 from .page import Page
 from .renderer import ASSETS, render
 from .sample import Sample
 from .script_data import to_script
 from .shading import Seconds
-
-PAGES: tuple[Callable[[Run], Iterator[Page]], ...] = (units.pages, audit.pages)
 
 
 @checked
@@ -36,22 +34,23 @@ def report(
             inf for all.
     """
     with open_run(file) as run, publishing(Path(out), "report", ["index.html"]) as draft:
-        cards = Cards.of_all(run) if run.done("top_texts") else None
-        if cards is not None:
-            cards.shade_from(run, shading, options)
-        write_site(run, cards, draft)
+        deck = Deck.of_all(run)
+        if deck.cards is not None:
+            deck.cards.shade_from(run, shading, options)
+        write_site(deck, deck.cards and Sample.of(run), draft)
     return Path(out, "index.html")
 
 
-def write_site(run: Run, cards: Cards | None, folder: Path, live: bool = False) -> None:
+def write_site(deck: Deck, sample: Sample | None, folder: Path, live: bool = False) -> None:
     """Write all pages and assets to `folder`. `live` adds the pages that need the explorer."""
-    pages = [page for source in PAGES for page in source(run) if live or not page.live]
+    run = deck.run
+    pages = [page for page in (*units.pages(run, deck), *audit.pages(run)) if live or not page.live]
     pages += _figure_pages(run, folder / "figures")
     pages.sort(key=lambda page: page.live)
-    if cards is not None:
-        for name, data in cards.files(Sample.of(run), live):
+    if deck.swept or deck.glossed:
+        for name, data in deck.files(sample, live):
             _write_data(folder, name, data)
-    pages.insert(0, overview.page(run, cards))
+    pages.insert(0, overview.page(run, deck))
     shared = {
         "pages": [page for page in pages if page.listed],
         "model": run.settings["model"],

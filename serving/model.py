@@ -21,6 +21,7 @@ from ..common.hashes import fingerprint
 from ..common.options import comma_listed
 from ..common.unit_lists import UnitList, parse_units
 from ..text.tokenizers import Tokenizer, tokenizer_from_json
+from ..text.tokenizers.unknown import unknown_share
 from .pytorch.recipe import Recipe
 
 FORMAT_VERSION = 2  # version 1 has no `torch` entry
@@ -139,6 +140,10 @@ class Model:
         if not tokens.lengths[0]:
             raise UserError("That text gives the model no token.")
         return text[: tokens.seen[0]]
+
+    def unknown_share(self, text: str) -> float:
+        """Of the tokens that the model reads of a text, the share that it does not know."""
+        return unknown_share(self.tokenizer, text, self.max_length)
 
     def stored_graph(self) -> onnx.ModelProto:
         """A fresh copy, which the caller may change."""

@@ -13,6 +13,7 @@ from ..common.options import checked
 from ..common.progress import note
 from ..common.user_code import Preprocess
 from ..text.corpus import clean_text
+from ..text.tokenizers.unknown import unknown_warning
 from .backend import BackendOptions
 from .dictionaries.files import name_and_source
 from .dictionaries.layer import FeatureLayer, feature_layer
@@ -54,6 +55,8 @@ def trace(
     require_unit(chosen.name, unit, chosen.units)
     if loaded.seen(text) != text:
         note(f"The text is cut at the model's limit of {loaded.max_length:,} tokens.")
+    if warning := unknown_warning(loaded.unknown_share(text)):
+        note(f"Warning: {warning}")
     options = BackendOptions.from_flags(**backend)
     with open_inference(loaded, chosen.computed_from, options) as inference:
         if isinstance(chosen, FeatureLayer):

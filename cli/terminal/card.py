@@ -11,7 +11,7 @@ from ...analysis.run import Row
 from ...concepts.candidates import MORPHEME
 from ...jobs.alignment.marks import Marker
 from ...report.cards import Cards
-from .tables import cell, plain, table
+from .tables import cell, plain, score, table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#d55e00")
@@ -70,7 +70,10 @@ def verdict(name: str | None) -> Text:
 def _findings(rows: dict[str, list[Row]]) -> Iterator[Text]:
     [figures] = rows["figures"]
     if figures["verdict"] is not None:
-        yield _evidence("label", figures)
+        yield _evidence("concepts together", figures)
+    alone = [label(row) for row in rows["concepts"] if row["verdict"] == "supported"]
+    if alone and figures["verdict"] != "supported":
+        yield Text.assemble("alone: ", verdict("supported"), plain(f" for {', '.join(alone)}"))
     for row in rows["second"]:
         yield _evidence("on the second corpus", row)
     for row in rows["ablation"]:
@@ -92,7 +95,7 @@ def _evidence(heading: str, row: Row) -> Text:
     detail = f", in {row['support']:,} held-out texts"
     if row["q_value"] is not None:
         detail += (
-            f"\n  AUC {row['auc']:.2f} ({row['auc_low']:.2f} to {row['auc_high']:.2f}), "
+            f"\n  AUC {score(row['auc'], 2):.2f} ({row['auc_low']:.2f} to {row['auc_high']:.2f}), "
             f"q {row['q_value']:.1g}, average precision {row['average_precision']:.2f} "
             f"at a base rate of {row['base_rate']:.2g}"
         )
@@ -108,7 +111,7 @@ def _concepts(concepts: list[Row], styles: list[str]) -> RenderableType:
                 "kind": row["kind"],
                 "DoA": row["doa"],
                 "in texts": row["texts"],
-                "AUC": row["auc"],
+                "AUC": score(row["auc"]),
                 "verdict": verdict(row["verdict"]),
                 **({"inserted (SD)": row["effect_size"]} if inserted else {}),
             }
@@ -134,7 +137,7 @@ def _texts(
                 "rank": PLACES[row["part"]].format(row["place"]),
                 "activation": row["activation"],
                 "id": row["text_id"],
-                **({"label": row["label"]} if labelled else {}),
+                **({"class": row["label"]} if labelled else {}),
                 "text": text,
             }
         )

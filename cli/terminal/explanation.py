@@ -6,6 +6,7 @@ from itertools import cycle
 from rich.console import RenderableType
 
 from ...jobs.audit.explanation import Explanation
+from ...text.tokenizers.unknown import unknown_warning
 from .card import COLOURS, label, verdict
 from .tables import plain, table
 
@@ -13,6 +14,8 @@ SPANS = 5
 
 
 def explanation(found: Explanation) -> Iterator[RenderableType]:
+    if warning := unknown_warning(found.unknown):
+        yield plain(f"Warning: {warning}\n", "yellow")
     yield from _prediction(found)
     yield from _units(found)
 
@@ -27,8 +30,17 @@ def _prediction(found: Explanation) -> Iterator[RenderableType]:
     for span, colour in zip(found.spans[:SPANS], cycle(COLOURS)):
         if span["effect"] > 0:
             text.stylize(style := f"black on {colour}", span["start"], span["end"])
-            row = {"span": plain("").append(plain(span["text"], style)), "effect": span["effect"]}
-            rows.append(row | {"predicted without it": span["predicted"]})
+            name = plain("").append(plain(span["text"], style))
+            if span["unknown"]:
+                name.append(f" ({span['unknown']:.0%} unknown)", "yellow")
+            rows.append(
+                {
+                    "span": name,
+                    "effect": span["effect"],
+                    f"margin over {found.rival} without it": span["margin"],
+                    "predicted without it": span["predicted"],
+                }
+            )
     yield text
     yield plain("\nSpans, by the margin that is lost without each", "bold")
     yield table(rows) if rows else plain("No span adds to the margin.")
@@ -42,16 +54,16 @@ def _units(found: Explanation) -> Iterator[RenderableType]:
             "unit": unit["unit"],
             "effect": unit["effect"],
             "fired at": unit["text"] or plain("nowhere", "dim"),
-            "label": plain(" | ", "dim").join(plain(label(each)) for each in unit["concepts"]),
+            "concepts": plain(" | ", "dim").join(plain(label(each)) for each in unit["concepts"]),
             "verdict": verdict(unit["verdict"]),
-            "label in text": "yes" if unit["in_text"] else plain("no", "yellow"),
+            "in text": "yes" if unit["in_text"] else plain("no", "yellow"),
         }
         for unit in found.units
     ]
     yield table(rows) if rows else plain("No unit of the run's layers adds to the margin.")
     if absent := sum(not unit["in_text"] for unit in found.units):
         yield plain(
-            f"Warning: for {absent} of these {len(rows)} units, the label does not occur in the "
-            "text. Go by where they fired.",
+            f"Warning: for {absent} of these {len(rows)} units, no concept occurs in the text. "
+            "Go by where they fired.",
             "yellow",
         )

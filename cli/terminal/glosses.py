@@ -7,12 +7,12 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from ...analysis import Run
-from ...analysis.glosses import glossed_layers, glosses_by_layer
+from ...analysis.glosses import dictionary_fit, glossed_layers, glosses_by_layer
 from ...analysis.run import Row
 from ...analysis.scripts import script
 from .card import concept_list, verdict
 from .effects import effects_card, effects_summary
-from .tables import cell, plain, table
+from .tables import cell, plain, score, table
 
 TESTED = ("strong", "partial", "poor")  # on a few firings, any other gloss's r would only mislead
 SHADES = ("", "black on #fbe8bf", "black on #f2c766", "black on #e69f00")  # by activation
@@ -24,6 +24,9 @@ EXAMPLES = """
 
 
 def gloss_summary(run: Run) -> Iterator[RenderableType]:
+    if fit := dictionary_fit(run):
+        yield plain(f"\n{fit.summary}")
+        yield from [plain(f"Warning: {fit.warning}", "yellow")] * bool(fit.warning)
     yield plain("\nUnits by how well their glosses predict them, on held-out texts", "bold")
     yield table(glosses_by_layer(run).to_pylist())
     yield from effects_summary(run)
@@ -90,7 +93,7 @@ def _scores(gloss: Row) -> Text:
     detail = f"; above 0 at {gloss['density'] or 0:.1%} of held-out sites"
     if gloss["verdict"] in TESTED:
         r, low, high, by_token, precision, base_rate = (
-            cell(gloss[name])
+            cell(score(gloss[name]))
             for name in ("r", "r_low", "r_high", "table_r", "average_precision", "base_rate")
         )
         detail = (

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from ...analysis import Run
-from ...analysis.glosses import glossed_layers
+from ...analysis.glosses import glossed_layers, require_swept
 from ...analysis.run import VERDICTS
 from ...analysis.scripts import script
 from ...analysis.stage_states import corpus_stages_in, seconds_of
-from ...common import UserError
 from ...jobs.alignment.status import options_of, swept_only, unfinished
 from .card import concept_card, concept_list, verdict
 from .glosses import gloss_card, gloss_of, gloss_summary, gloss_table
-from .tables import files_named, plain, table
+from .tables import files_named, plain, score, table
 
 UNGLOSSED = "FROM _ranges ANTI JOIN glosses USING (layer, unit) WHERE layer = ? LIMIT 1"
 
@@ -56,7 +55,7 @@ def _concept_summary(run: Run) -> Iterator[RenderableType]:
         [name for name in verdicts.column_names if not verdicts[name].null_count]
     )
     yield plain(
-        "\nUnits by the evidence for their labels, on texts that did not choose them", "bold"
+        "\nUnits by the evidence for their concepts, on texts that did not choose them", "bold"
     )
     yield table(known.rename_columns([headings.get(n, n) for n in known.column_names]).to_pylist())
     yield plain("\nThe paper's measures, on which untrained networks score well too", "bold")
@@ -81,7 +80,7 @@ def layer_table(run: Run, layer: str) -> Iterator[RenderableType]:
                 "concepts": concept_list(row),
                 "verdict": verdict("dead" if row["dead"] else row["verdict"]),
                 # On a handful of texts, a high AUC would only mislead.
-                "AUC": None if row["q_value"] is None else row["auc"],
+                "AUC": None if row["q_value"] is None else score(row["auc"]),
                 "texts": row["support"],
                 "inclusion": row["inclusion"],
                 "max": row["max_activation"],
@@ -101,17 +100,6 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
     if run.done("top_texts") and unit in run.layer_units.get(layer, ()):
         yield from [plain("")] * (gloss is not None)
         yield from concept_card(run, layer, unit, texts if gloss is None or not texts else 0)
-
-
-def require_swept(run: Run, layer: str, unit: int | None = None) -> None:
-    """Refuse a layer or a unit that has no gloss, unless the run's sweep has it."""
-    glossed = glossed_layers(run)
-    if glossed and not (run.done("top_texts") and layer in run.layer_sizes):
-        if layer in glossed:
-            raise UserError(f"This run has no unit {unit} of {layer}. Leave out UNIT to list them.")
-        known = dict.fromkeys([*glossed, *(run.layer_sizes if run.done("top_texts") else ())])
-        raise UserError(f'This run has no layer "{layer}". Its layers are {", ".join(known)}.')
-    run.require(layer, unit)
 
 
 def warnings(run: Run) -> Iterator[RenderableType]:

@@ -13,6 +13,7 @@ from rich.text import Text
 from ...common.terminal import printable
 
 WIDTH_IN_A_FILE = 160
+THRESHOLDS = (0.4, 0.6, 0.7)  # of the verdicts
 INTERVAL = "printf('%.3f–%.3f', low, high) AS \"95% interval\""  # a column, in SQL
 
 
@@ -35,6 +36,13 @@ def cell(value: object, null: str = "–") -> Text:
     if isinstance(value, float):
         return plain(f"{value:.3f}" if value == 0 or abs(value) >= 0.001 else f"{value:.1e}")
     return plain(str(value))
+
+
+def score(value: float | None, digits: int = 3) -> float | None:
+    """An AUC or r that will not round up to a threshold which it missed."""
+    if value is None:
+        return None
+    return min([value, *(each - 10.0**-digits for each in THRESHOLDS if value < each)])
 
 
 def table(rows: Sequence[Mapping[str, Any]]) -> Table:

@@ -1,5 +1,6 @@
 """An explanation as it is shown: with its words, and what the run says of its units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...analysis import Run
@@ -19,8 +20,11 @@ class Explanation:
     actual: str | None
     rival: str
     margin: float
-    spans: list[Row]  # best first: start, end, text, effect, and what is `predicted` without it
+    spans: list[Row]
+    """Best first: start, end, text, effect, unknown, and the `margin` over the same rival and what
+    is `predicted` without it."""
     units: list[Row]  # likewise: layer, unit, effect, start, end, text, concepts, verdict, in_text
+    unknown: float | None = None  # the share of tokens that the model does not know, if it is open
 
 
 def stored_explanations(run: Run) -> dict[int, Explanation]:
@@ -33,7 +37,9 @@ def stored_explanations(run: Run) -> dict[int, Explanation]:
     return dict(zip((row["text_id"] for row in rows), describe(run, rows), strict=True))
 
 
-def describe(run: Run, rows: list[Row]) -> list[Explanation]:
+def describe(
+    run: Run, rows: list[Row], unknown: Callable[[str], float | None] = lambda _: None
+) -> list[Explanation]:
     """Add the words that the offsets stand for, and what the run says of each unit."""
     labels = run.sql("""
         SELECT layer, unit, verdict, list({concept: concept, kind: kind} ORDER BY rank) AS concepts
@@ -45,6 +51,10 @@ def describe(run: Run, rows: list[Row]) -> list[Explanation]:
     def quoted(span: Row, text: str) -> Row:
         return span | {"text": span["end"] and text[span["start"] : span["end"]]}
 
+    def removed(span: Row, row: Row) -> Row:
+        span = quoted(span, row["text"])
+        return span | {"margin": row["margin"] - span["effect"], "unknown": unknown(span["text"])}
+
     def labelled(unit: Row, text: str) -> Row:
         label = by_unit.get((unit["layer"], unit["unit"]), {"verdict": None, "concepts": []})
         concepts, kinds = ([each[key] for each in label["concepts"]] for key in ("concept", "kind"))
@@ -54,8 +64,9 @@ def describe(run: Run, rows: list[Row]) -> list[Explanation]:
     return [
         Explanation(
             **{key: row[key] for key in row.keys() - {"text_id", "spans", "units"}},
-            spans=[quoted(span, row["text"]) for span in row["spans"]],
+            spans=[removed(span, row) for span in row["spans"]],
             units=[labelled(unit, row["text"]) for unit in row["units"]],
+            unknown=unknown(row["text"]),
         )
         for row in rows
     ]

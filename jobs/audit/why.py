@@ -63,8 +63,8 @@ def why(
         return _explain(run, loaded, layers, executor, text_id if text is None else text, label)
 
 
-def why_live(run: Run, live: LiveModel, text: str, label: str | None) -> Explanation:
-    """The same, on a model that is open already."""
+def why_live(run: Run, live: LiveModel, text: str | int, label: str | None) -> Explanation:
+    """The same, for a text or the id of one, on a model that is open already."""
     executor = LocalExecutor(live.inference)
     return _explain(run, live.inference.model, live.layers, executor, text, label)
 
@@ -91,7 +91,7 @@ def _explain(
     [rows] = executor.map(task, [shard])
     row = rows.to_pylist()[0] | {"text": text[:seen], "truncated": seen < len(text)}
     row["actual"] = None if actual is None else model.class_names[actual]
-    return describe(run, [row])[0]
+    return describe(run, [row], model.unknown_share)[0]
 
 
 def _text_with_id(run: Run, text_id: int) -> tuple[str, str | None]:

@@ -6,6 +6,7 @@ from functools import partial
 import pyarrow as pa
 
 from ...analysis.database import Database
+from ...analysis.glosses import describe_dictionary
 from ...common.progress import note
 from ...glosses.features import is_sparse
 from ...serving.dictionaries.layer import FeatureLayer
@@ -15,7 +16,6 @@ from . import tasks
 from .passes import Half
 
 SAMPLED_SITES = 4096
-LEAST_EXPLAINED = 0.5  # of the variance. Below it, a dictionary is probably in the wrong place.
 
 
 def dictionary_of(layers: Sequence[Layer]) -> FeatureLayer | None:
@@ -32,33 +32,20 @@ def check_dictionary(job: Job, layer: FeatureLayer, fitting: Half) -> pa.Table:
     """Say how well it reconstructs a sample of the corpus. Returns its row of `dictionaries`."""
     sample = pa.table({"text": fitting.sample(SAMPLED_SITES)})
     [rows] = job.executor.map(partial(tasks.dictionary_fit, layer=layer), [sample])
-    [fit], dictionary = rows.to_pylist(), layer.dictionary
-    share, writes = fit["variance_explained"], layer.writes and layer.writes.name
-    about = f"{layer.name} ({dictionary.format}) has {layer.units:,} features on {layer.reads.name}"
-    if share is None:
-        note(f"Warning: {about}. What it should reconstruct is unknown, so its fit is not checked.")
-    elif dictionary.decoder is None:
-        note(f"{about}. They span {share:.1%} of its variance.")
-    else:
-        shown = f"{share:.1%}" if share > 0 else "none"
-        note(
-            f"{about}, of which {fit['firings']:,.1f} fire at a position. They reconstruct "
-            f"{shown} of the variance of {writes}, over {fit['positions']:,} positions."
-        )
-        if share < LEAST_EXPLAINED:
-            note(
-                "Warning: that is low. The dictionary may be for another layer, model or "
-                "normalisation, and then its glosses mean nothing."
-            )
-    row = {
+    [fit] = rows.to_pylist()
+    row = fit | {
         "layer": layer.name,
-        "format": dictionary.format,
+        "format": layer.dictionary.format,
         "features": layer.units,
         "reads": layer.reads.name,
-        "writes": writes,
+        "writes": layer.writes and layer.writes.name,
         "sparse": is_sparse(layer, fit["firings"]),
     }
-    return pa.Table.from_pylist([row | fit])
+    summary, warning = describe_dictionary(row)
+    note(summary)
+    if warning:
+        note(f"Warning: {warning}")
+    return pa.Table.from_pylist([row])
 
 
 def note_rare_features(database: Database) -> None:

@@ -83,7 +83,7 @@ def label_matrix(
     owners = np.arange(len(labels)).repeat([len(label.strings) for label in labels])
     strings = [tokenizer.fold(string) for label in labels for string in label.strings]
     matcher = Matcher(strings, [kind for label in labels for kind in label.kinds], tokenizer)
-    cues = {n: Cue([], list(x.regexes), tokenizer) for n, x in enumerate(labels) if x.regexes}
+    cues = {n: Cue([], list(x.regexes), tokenizer.fold) for n, x in enumerate(labels) if x.regexes}
     rows, columns = [], []
     for index, text in enumerate(texts):
         found = [(owners[string], *span) for string, *span in matcher.locate(text, tokenizer.fold)]

@@ -11,12 +11,14 @@ import numpy as np
 from ...common.arrays import Floats, Integers
 from ...common.files import PathLike
 from ...common.user_code import Preprocess
+from ...concepts.matcher import Matcher
 from ...serving.backend import BackendOptions
 from ...serving.inference import Inference, open_inference
 from ...serving.model import Layer, analysed_columns
 from ...serving.per_position import character_spans
 from ...text.corpus import clean_text
-from ..tasks import replicas_of, replication_for
+from ...text.tokenizers.unknown import unknown_warning
+from ..tasks import Replication, replicas_of, replication_for
 from .finished import layers_of, model_of
 
 
@@ -31,16 +33,30 @@ class LiveModel:
         text = clean_text(typed, preprocess)
         return text, self.inference.model.seen(text)
 
+    def warnings(self, text: str, seen: str, noun: str = "text") -> list[str]:
+        """What a reader should know of a text, of which the model is given only `seen`."""
+        cut = f"The {noun} is cut: the model reads only its first {len(seen):,} characters."
+        unknown = unknown_warning(self.inference.model.unknown_share(seen), noun)
+        return [each for each in (cut * (seen != text), unknown) if each]
+
     def activations(self, text: str) -> Floats:
         """Every unit's, with the layers side by side."""
         return self.inference.activations([text], self.layers)[0, analysed_columns(self.layers)]
 
     def doa(self, concept: str) -> Floats:
         """Every unit's activation on the concept, replicated as the run's candidates were."""
-        model, times = self.inference.model, int(self.settings.get("repeats", 0))
-        replication = replication_for(model, int(self.settings["mean_length"]), times)
-        tokens = replicas_of(self.inference, [model.tokenizer.fold(concept)], replication)
+        folded = self.inference.model.tokenizer.fold(concept)
+        tokens = replicas_of(self.inference, [folded], self._replication)
         return self.inference.activations(tokens, self.layers)[0, analysed_columns(self.layers)]
+
+    def replicated_part(self, concept: str) -> str:
+        """As much of a concept as fits into a replicated text."""
+        tokens = self.inference.model.tokenizer.encode([concept], self._replication[0])
+        return concept[: tokens.seen[0]]
+
+    def matcher(self, concept: str, kind: str) -> Matcher:
+        tokenizer = self.inference.model.tokenizer
+        return Matcher([tokenizer.fold(concept)], [kind], tokenizer)
 
     def along(
         self, texts: Sequence[str], wanted: tuple[Integers, Integers, Integers]
@@ -67,6 +83,11 @@ class LiveModel:
 
         self.inference.visit_positions(texts, self.layers, visit)
         return [found[entry] for entry in range(len(text))]
+
+    @property
+    def _replication(self) -> Replication:
+        length, times = int(self.settings["mean_length"]), int(self.settings.get("repeats", 0))
+        return replication_for(self.inference.model, length, times)
 
 
 @contextmanager

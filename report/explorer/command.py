@@ -16,8 +16,10 @@ from ...common.user_code import Preprocess, load_function
 from ...jobs.flags import RunModelFlags
 from ...jobs.runs.live_model import open_live
 from ...jobs.runs.preprocessing import preprocess_mismatch
-from ..cards import Cards
+from ..deck import Deck
+from ..sample import Sample
 from ..site import write_site
+from .evidence import Judge
 from .routes import Live, Request, text
 
 
@@ -69,8 +71,9 @@ def explorer(
         ):
             # Warm up now: a large model's graphs take longer to load than a request is allowed.
             [first] = run.sql("SELECT text FROM texts WHERE text_id = 0").to_pylist()
-            text(Live(run, running, None), Request(first))  # it is cleaned already
-            live = Live(run, running, preprocess)
-            write_site(run, Cards.of_all(run), folder, live=True)
+            text(Live(run, running), Request(first))  # it is cleaned already
+            sample = Sample.of(run)
+            write_site(Deck.of_all(run), sample, folder, live=True)
+            live = Live(run, running, preprocess, sample and Judge(run, sample))
             with serving(socket, files_in(folder), live) as address:
                 yield address

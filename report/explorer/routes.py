@@ -1,6 +1,7 @@
 """What the explorer's pages may ask of the model."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -12,21 +13,25 @@ import pyarrow as pa
 from ...analysis import Run
 from ...common import UserError
 from ...common.user_code import Preprocess
+from ...concepts.candidates import MORPHEME, PHRASE, WORD
 from ...jobs.audit.why import why_live
 from ...jobs.runs.live_model import LiveModel
 from ..cards import read_examples
 from ..queries import query
 from ..shading import encode, shade
+from .evidence import Judge
 
 FIRING = 30  # units shown for a text
 LONGEST_CONCEPT = 1000  # characters
+MARKED_MORPHEME = re.compile(r"(?:#|\[#\])([^\W\d]\S*)")  # as the pages and the terminal show one
 
 
 @dataclass(frozen=True)
 class Live:
     run: Run
     model: LiveModel
-    preprocess: Preprocess | None
+    preprocess: Preprocess | None = None
+    judge: Judge | None = None  # None if the run's activations are missing
 
     @cached_property
     def units(self) -> pa.Table:
@@ -71,15 +76,26 @@ def text(live: Live, request: Request) -> object:
     found = {"id": ids, "activation": activation[ids], "strength": strength}
     shading = encode(live.model.along([seen], wanted))
     firing = pa.table(found | dict(zip(shading.column_names, shading, strict=True)))
-    return {"text": seen, "truncated": seen != typed, "units": firing}
+    warnings = live.model.warnings(typed, seen)
+    return {"text": seen, "truncated": seen != typed, "units": firing, "warnings": warnings}
 
 
 def doa(live: Live, request: Request) -> object:
-    """Every unit's degree of alignment with a concept."""
+    """Every unit's degree of alignment with a concept, and how well the concept predicts it."""
     concept, _ = live.model.read(request.text("concept"))  # candidates are not preprocessed again
     if len(concept) > LONGEST_CONCEPT:
         raise UserError(f"A concept has at most {LONGEST_CONCEPT:,} characters.")
-    return {"concept": concept, "units": pa.table({"doa": live.model.doa(concept)})}
+    kind = PHRASE if " " in concept else WORD
+    if marked := MARKED_MORPHEME.fullmatch(concept):
+        concept, kind = marked[1], MORPHEME
+    units = pa.table({"doa": live.model.doa(concept)})
+    warnings = live.model.warnings(concept, live.model.replicated_part(concept), "concept")
+    answer: dict[str, object] = {"concept": concept, "kind": kind, "warnings": warnings}
+    if live.judge is not None:
+        support, auc, chance = live.judge.evidence(live.model.matcher(concept, kind))
+        answer |= {"texts": live.judge.size, "support": support, "chance": chance}
+        units = units if auc is None else units.append_column("auc", pa.array(auc))
+    return answer | {"units": units}
 
 
 def shading(live: Live, request: Request) -> object:
@@ -90,10 +106,15 @@ def shading(live: Live, request: Request) -> object:
 
 
 def why(live: Live, request: Request) -> object:
-    """The spans and units behind the prediction for a text."""
-    typed, _ = live.model.read(request.text("text"), live.preprocess)
+    """The spans and units behind the prediction for a typed text, or for one of the run's."""
+    subject: str | int
+    if "text_id" in request.fields:
+        subject = request.integer("text_id", live.run.corpus_size)
+    else:
+        subject, _ = live.model.read(request.text("text"), live.preprocess)
     label = request.text("label") if request.fields.get("label") else None
-    return asdict(why_live(live.run, live.model, typed, label))
+    found = why_live(live.run, live.model, subject, label)
+    return asdict(found) | {"warnings": live.model.warnings(found.text, found.text)}
 
 
 ROUTES: dict[str, Callable[[Live, Request], object]] = {

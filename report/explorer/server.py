@@ -5,7 +5,7 @@ import json
 import socket
 import threading
 from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -19,7 +19,15 @@ from .routes import ROUTES, Live, Request
 
 HOST = "127.0.0.1"
 OWN_NAMES = (HOST, "localhost")  # at any port, so that a tunnel works
-SECONDS = 30.0  # for a request's headers to arrive, and then for its body and its answer
+SECONDS = 30.0  # for each of a request's headers, its body and its answer
+SLOW = (
+    "That is taking over {:g} seconds. The model is still working on it, and other questions "
+    "must wait. Ask it again to get its answer."
+)
+BUSY = (
+    "The model is still working on an earlier question, so it has not begun this one. "
+    "Try again later, or restart the explorer."
+)
 HEADERS = {
     "Cache-Control": "no-cache",  # the same address may later serve another run
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -50,10 +58,9 @@ def listening(port: int) -> Iterator[socket.socket]:
 @contextmanager
 def serving(bound: socket.socket, files: dict[str, Path], live: Live) -> Iterator[str]:
     """Serve `files` and the routes from another thread, and yield the address."""
-    # One worker, as a run's connection takes one query at a time.
-    with ThreadPoolExecutor(1) as worker, _event_loop() as run:
+    with ThreadPoolExecutor(1) as thread, _event_loop() as run:
         runner = web.AppRunner(
-            _application(files, live, worker),
+            _application(files, _Worker(live, thread)),
             access_log=None,
             auto_decompress=False,
             handler_cancellation=True,
@@ -81,7 +88,33 @@ def _event_loop() -> Iterator[Callable[[Coroutine[None, None, None]], None]]:
             thread.join()
 
 
-def _application(files: dict[str, Path], live: Live, worker: ThreadPoolExecutor) -> web.Application:
+class _Worker:
+    """Answers on one thread, as a run's connection takes one query at a time.
+
+    A question that has begun cannot be stopped. If it takes too long, its answer is kept.
+    """
+
+    def __init__(self, live: Live, thread: ThreadPoolExecutor) -> None:
+        self._live, self._thread = live, thread
+        self._late: tuple[tuple[str, Request], Future[object]] | None = None
+
+    async def answer(self, route: str, question: Request) -> object:
+        if self._late is not None and self._late[0] == (route, question):
+            work = self._late[1]
+        else:
+            work = self._thread.submit(ROUTES[route], self._live, question)
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(work), SECONDS)
+        except UserError as error:
+            raise web.HTTPBadRequest(text=str(error)) from error
+        except TimeoutError:
+            if work.cancel():
+                raise web.HTTPServiceUnavailable(text=BUSY) from None
+            self._late = (route, question), work
+            raise web.HTTPServiceUnavailable(text=SLOW.format(SECONDS)) from None
+
+
+def _application(files: dict[str, Path], worker: _Worker) -> web.Application:
     async def send_file(request: web.Request) -> web.StreamResponse:
         """A name is looked up among the report's, and never made into a path."""
         if (path := files.get(request.match_info["name"] or "index.html")) is None:
@@ -90,13 +123,9 @@ def _application(files: dict[str, Path], live: Live, worker: ThreadPoolExecutor)
         return web.FileResponse(path, headers={"Content-Type": kind})
 
     async def answer(request: web.Request) -> web.StreamResponse:
-        if (route := ROUTES.get(request.match_info["name"])) is None:
+        if (route := request.match_info["name"]) not in ROUTES:
             raise web.HTTPNotFound(text="The explorer has no such question.")
-        question = Request(await _fields(request))
-        try:
-            found = await asyncio.wrap_future(worker.submit(route, live, question))
-        except UserError as error:
-            raise web.HTTPBadRequest(text=str(error)) from error
+        found = await worker.answer(route, Request(await _fields(request)))
         return web.json_response(text=to_json(found))
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
@@ -118,18 +147,16 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         raise web.HTTPForbidden(text=f"The explorer answers only as {' or '.join(OWN_NAMES)}.")
     if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
         raise web.HTTPForbidden(text="The explorer answers only its own pages.")
-    try:
-        async with asyncio.timeout(SECONDS):
-            return await handler(request)
-    except TimeoutError:
-        raise web.HTTPServiceUnavailable(text=f"That took over {SECONDS:g} seconds.") from None
+    return await handler(request)
 
 
 async def _fields(request: web.Request) -> dict[str, object]:
     if request.content_type != "application/json":  # which a form of another site cannot send
         raise web.HTTPUnsupportedMediaType(text="Send application/json.")
     try:
-        fields = json.loads(await request.read())
+        fields = json.loads(await asyncio.wait_for(request.read(), SECONDS))
+    except TimeoutError:
+        raise web.HTTPServiceUnavailable(text=f"That took over {SECONDS:g} seconds.") from None
     except web.HTTPRequestEntityTooLarge as error:
         error.text = f"That is too long: the explorer takes {LARGEST_REQUEST:,} bytes."
         raise

@@ -7,6 +7,7 @@ from .sections import (
     behaviour,
     checks,
     decomposition,
+    glosses,
     interventions,
     last_layer,
     layers,
@@ -16,7 +17,8 @@ from .sections import (
 )
 
 GROUPS: dict[str, list[Section]] = {
-    "How far the labels hold": checks.SECTIONS,
+    "How far the glosses hold": glosses.SECTIONS,
+    "How far the concepts hold": checks.SECTIONS,
     "What the layers detect": layers.SECTIONS,
     "Selectivity": selectivity.SELECTIVITY,
     "Which concepts get more units": last_layer.MORE_UNITS,

@@ -1,6 +1,6 @@
 """Reading the columns of an Arrow table for plotting."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -66,10 +66,8 @@ def melt(rows: pa.Table, series: str, value: str, names: Mapping[str, str]) -> p
     )
 
 
-def percentages(rows: pa.Table, columns: Iterable[str]) -> pa.Table:
-    """Each of the columns as a share of their sum in its row."""
-    counts = {column: numbers(rows, column) for column in columns}
-    total = np.maximum(np.sum(list(counts.values()), axis=0), 1)
-    for column, values in counts.items():
-        rows = rows.drop_columns(column).append_column(column, pa.array(100 * values / total))
-    return rows
+def with_percentages(query: str, counts: Collection[str]) -> str:
+    """The query with each of its `counts` also as a share of their sum, in a column "NAME (%)"."""
+    total = f"greatest({' + '.join(counts)}, 1)"
+    shares = ", ".join(f'100 * {name} / {total} AS "{name} (%)"' for name in counts)
+    return f"SELECT *, {shares} FROM ({query})"

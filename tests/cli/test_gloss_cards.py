@@ -7,8 +7,8 @@ import pytest
 
 from support import query, small_corpus
 from unitgloss.cli.terminal.glosses import SHADES, _in_context
+from unitgloss.cli.terminal.tables import score
 from unitgloss.jobs import explain, gloss
-from unitgloss.report import report
 
 TEXTS = [f"{text} \x1b[31m[bold]" for text in small_corpus(150)]
 
@@ -74,7 +74,6 @@ def test_what_a_run_lacks_is_named(glossed, both, cli):
     assert "Its layers are conv0, conv1" in cli("show", both, "conv9")[2]
 
 
-def test_the_report_of_a_run_with_only_glosses_says_where_they_are(glossed, tmp_path, no_figures):
-    page = report(glossed, tmp_path).read_text("utf-8")
-    assert "unitgloss show" in page
-    assert "mean r" in page
+def test_a_score_does_not_round_up_to_a_threshold_that_it_missed():
+    shown = [f"{score(value):.3f}" for value in (0.6997, 0.7, 0.59999, 0.6504, 0.9999)]
+    assert shown == ["0.699", "0.700", "0.599", "0.650", "1.000"]

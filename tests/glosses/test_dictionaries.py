@@ -107,7 +107,7 @@ def test_a_poor_fit_is_warned_of_and_rare_features_are_counted(exported, tmp_pat
     assert status == 0
     assert "reconstruct 100.0% of the variance of residual0" in notes and "Warning" not in notes
     assert re.search(r"of 17 features are too rare for this corpus: \d never fired", notes)
-    assert "that is low" in cli(*command, FILES / "sae_lens" / "skip_transcoder")[2]
+    assert "That is low" in cli(*command, FILES / "sae_lens" / "skip_transcoder")[2]
 
 
 def test_the_files_content_decides_what_is_redone(run, exported, tmp_path, capsys):

@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,6 +17,10 @@ FLAGS = [
     "--no-first-run",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+
+
+PHONES = (320, 360)  # pixels wide
+LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text("utf-8")
 
 
 @contextmanager
@@ -49,3 +54,24 @@ def watched_page(browser):
         page.on("request", note_request)
         yield page
     assert faults == []
+
+
+def panel(page, title):
+    return page.locator("section", has=page.get_by_role("heading", name=title))
+
+
+def visit(page, address):
+    """Open a page afresh, and wait until its scripts have filled it."""
+    page.goto("about:blank")
+    page.goto(address)
+    page.wait_for_selector("[aria-busy]", state="detached")
+
+
+def assert_fits_phones(page):
+    """The page as it stands, with all its rows open."""
+    size = page.viewport_size
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    for width in PHONES:
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate(LAYOUT_FAULTS) == [], (page.url, width)
+    page.set_viewport_size(size)

@@ -77,13 +77,13 @@ def test_markup_with_a_slot_is_one_entry_apart_from_the_topical_word_in_it(model
 
     found = mined(model, addition)
     assert list(found) == ["money", '<ref id=" … " to=/money/page>']
-    cue = Cue([], found['<ref id=" … " to=/money/page>']["regexes"], model.tokenizer)
+    cue = Cue([], found['<ref id=" … " to=/money/page>']["regexes"], model.tokenizer.fold)
     assert cue.find('É <REF id="7" to=/money/page> x') == [(2, 29)]
 
 
 def test_the_parts_of_a_template_are_whole_words(model):
     found = mined(model, lambda rng, class_: "" if class_ else f"by {rng.randrange(10**6)} ed")
-    cue = Cue([], found["by … ed"]["regexes"], model.tokenizer)
+    cue = Cue([], found["by … ed"]["regexes"], model.tokenizer.fold)
     assert cue.find("A baby walked by a hedge") == []
     assert cue.find("A baby, by Ned, ed.") == [(8, 18)]
 
@@ -98,7 +98,7 @@ def test_a_script_without_spaces_is_mined_and_chance_is_not(model):
 def test_an_edit_and_its_control_change_as_many_tokens(model, words_model, words, seed, by_word):
     model = words_model if by_word else replace(model, max_length=60)
     text, rng = " ".join(words), np.random.default_rng(seed)
-    cue = Cue(["red kite"], [], model.tokenizer)
+    cue = Cue(["red kite"], [], model.tokenizer.fold)
 
     def size(text):
         return len(model.tokenizer.spans(text, 1000))
@@ -115,7 +115,7 @@ def test_an_edit_and_its_control_change_as_many_tokens(model, words_model, words
 
 
 def test_the_control_of_a_removal_leaves_the_cue_as_it_is(words_model):
-    cue = Cue(["red kite"], [], words_model.tokenizer)
+    cue = Cue(["red kite"], [], words_model.tokenizer.fold)
     controls = {
         removal(words_model, "old, red kite was young", cue, np.random.default_rng(seed)).control
         for seed in range(20)
@@ -170,4 +170,4 @@ def test_a_bad_file_of_concepts_is_refused(content, message, tmp_path):
 
 
 def test_a_regex_that_would_backtrack_for_ever_ends(model):
-    assert Cue([], ["(a+)+b"], model.tokenizer).find("a" * 5000) == []
+    assert Cue([], ["(a+)+b"], model.tokenizer.fold).find("a" * 5000) == []

@@ -253,4 +253,4 @@ def test_show_ranks_units_by_evidence(db, cli):
     shown = [stored[int(line.split()[0])] for line in lines]
     assert shown == sorted(stored.values(), key=verdicts.index)
     assert all(verdict in line for verdict, line in zip(shown, lines, strict=True))
-    assert "label: supported" in cli("show", db, "conv0", lines[0].split()[0])[1]
+    assert "concepts together: supported" in cli("show", db, "conv0", lines[0].split()[0])[1]

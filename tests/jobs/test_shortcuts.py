@@ -271,7 +271,11 @@ def test_why_takes_the_true_class_from_the_label_or_else_the_runner_up(audited, 
     _, runner_up, first = audited.model.run("taxi 1984")[1].argsort()
     out = cli("why", audited.db, "--text", "taxi 1984")[1]
     assert f"The margin of {CLASSES[first]} over {CLASSES[runner_up]} is" in out
-    assert "the label does not occur in the text" in out
+    assert "no concept occurs in the text" in out and "does not know" not in out
+    assert f"margin over {CLASSES[runner_up]} without it" in out
+    assert (
+        "not know 60% of this text's tokens" in cli("why", audited.db, "--text", "taxi Москва")[1]
+    )
 
 
 @pytest.mark.slow

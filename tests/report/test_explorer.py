@@ -1,6 +1,7 @@
 """The explorer's answers and its limits. test_report_pages.py uses it from a browser."""
 
 import json
+import re
 import socket
 import threading
 from urllib.parse import urlsplit
@@ -35,6 +36,38 @@ def test_a_typed_concept_has_the_doa_that_the_run_stored(finished_run, address):
             finished_run, f"SELECT {IDS}, doa FROM doa WHERE concept_id = {key}"
         ):
             assert found[unit] == pytest.approx(doa, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("typed", "pattern"),
+    [("River", r"\briver\b"), ("sing", r"\bsing\b"), ("#ed", "ed"), ("[#]ed", "ed")],
+)
+def test_a_typed_concept_has_its_auc_among_texts_of_like_length(
+    typed, pattern, finished_run, address
+):
+    texts = query(finished_run, "SELECT lower(text), _stratum(length) FROM texts ORDER BY text_id")
+    has = np.array([bool(re.search(pattern, text)) for text, _ in texts])
+    strata = np.array([stratum for _, stratum in texts])
+    pairs = (strata[:, None] == strata) & has[:, None] & ~has
+    stored = query(finished_run, f"SELECT activation FROM activations ORDER BY {IDS}, text_id")
+    values = np.reshape(stored, (16, -1))
+    found = ask(address, "doa", concept=typed)
+    assert (found["support"], found["texts"]) == (has.sum(), len(texts))
+    if has.any():
+        wins = (np.sign(values[:, :, None] - values[:, None, :])[:, pairs] + 1) / 2
+        assert found["units"]["auc"] == pytest.approx(wins.mean(axis=1), abs=1e-4)
+    else:
+        assert "auc" not in found["units"]
+
+
+def test_it_says_how_much_the_model_could_not_read(address):
+    assert ask(address, "text", text="the river")["warnings"] == []
+    [warning] = ask(address, "text", text="река ab")["warnings"]
+    assert "does not know 67% of this text's tokens" in warning and "say little" in warning
+    [warning] = ask(address, "doa", concept="نهر")["warnings"]
+    assert "does not know any of this concept's tokens" in warning
+    [warning] = ask(address, "doa", concept="old river " * 20)["warnings"]
+    assert "The concept is cut" in warning
 
 
 @pytest.mark.parametrize(
@@ -127,12 +160,17 @@ def test_a_bad_question_gets_a_short_refusal(route, body, headers, status, addre
 def test_slow_requests_are_ended(finished_run, monkeypatch, no_figures):
     monkeypatch.setattr(server, "SECONDS", 0.2)
     released = threading.Event()
-    monkeypatch.setitem(routes.ROUTES, "slow", lambda *_: released.wait())
+    begun = []
+    monkeypatch.setitem(routes.ROUTES, "slow", lambda *_: begun.append(released.wait()) or "late")
     with explorer(finished_run) as address:
         try:
-            assert send(address, "/ask/slow", "{}", JSON)[0] == 503
+            status, message, _ = send(address, "/ask/slow", "{}", JSON)
+            assert status == 503 and "Ask it again" in message
+            status, message, _ = send(address, "/ask/text", '{"text": "a"}', JSON)
+            assert status == 503 and "an earlier question" in message
         finally:
             released.set()
+        assert (ask(address, "slow"), begun) == ("late", [True])
         assert send(address, "/ask/text", "{", JSON | {"Content-Length": "9"})[0] == 503
         with socket.create_connection(("127.0.0.1", urlsplit(address).port), 60) as stalled:
             stalled.sendall(b"GET / HTTP/1.1\r\nHost: loc")

@@ -99,6 +99,18 @@ def test_verdicts_and_sizes_are_drawn_to_scale(db):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["granularity", "pmi_alignments"])
+def test_the_csv_has_the_percentages_that_are_drawn(name, db, tmp_path, monkeypatch):
+    only(monkeypatch, SECTIONS[name])
+    with open_run(db) as run:
+        write_figures(run, tmp_path)
+    rows = list(csv.DictReader((tmp_path / f"{name}.csv").read_text().splitlines()))
+    shares = [[float(row[key]) for row in rows] for key in rows[0] if key.endswith("(%)")]
+    assert lengths(drawn(db, name)[0]) == pytest.approx(np.array(shares))
+    assert np.sum(shares, axis=0) == pytest.approx(100)
+
+
+@pytest.mark.slow
 def test_the_twin_stands_beside_the_trained_model(db):
     def shares(table):
         rows = query(db, f"SELECT layer, interpretable FROM {table} WHERE verdict <> 'dead'")

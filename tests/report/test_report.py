@@ -16,10 +16,13 @@ from unitgloss.analysis import open_run
 from unitgloss.diagnostics.diagnosis import diagnose
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.runs.live_model import _under_characters
-from unitgloss.report import cards, overview, report, sample, shading
+from unitgloss.report import chunks, overview, report, sample, shading
+from unitgloss.report.numbering import Numbering
 from unitgloss.report.script_data import to_json
 from unitgloss.serving import trace
 from unitgloss.serving.model import load_model
+
+UNITS = st.sets(st.integers(0, 5), min_size=1)
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -31,11 +34,11 @@ def data(site, name):
 def rows(site, table):
     """Of all the cards, with each example's text."""
     run, found = data(site, "run"), []
-    for chunk in range(-(-sum(run["layers"]["units"]) // run["unitsAFile"])):
+    for chunk in range(-(-sum(run["swept"]["units"]) // run["unitsAFile"])):
         columns = data(site, f"cards/{chunk}")[table]
         found += pa.table(columns).to_pylist()
     for row in found if table == "examples" else ():
-        file, index = divmod(row["text"], run["textsAFile"])
+        file, index = divmod(row["text"], run["swept"]["textsAFile"])
         row |= {name: values[index] for name, values in data(site, f"texts/{file}").items()}
     return found
 
@@ -60,8 +63,8 @@ def site(awkward, tmp_path_factory):
     """Cut into more files than so small a run needs."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("unitgloss.report.figures.writer.GROUPS", {})
-        patch.setattr(cards, "UNITS_A_FILE", 3)
-        patch.setattr(cards, "TEXTS_A_FILE", 7)
+        patch.setattr(chunks, "UNITS_A_FILE", 3)
+        patch.setattr(chunks, "BYTES_OF_TEXTS", 500)
         return report(awkward, tmp_path_factory.mktemp("site")).parent
 
 
@@ -198,6 +201,19 @@ def test_a_parsers_path_loses_only_its_folder():
     assert overview._without_folders("10") == "10"
 
 
+@settings(max_examples=50)
+@given(st.lists(st.dictionaries(st.sampled_from("abcde"), UNITS), min_size=2, max_size=2))
+def test_a_numbering_of_both_kinds_has_every_unit_once_and_the_layers_in_order(kinds):
+    first, second = (Numbering({x: sorted(each[x]) for x in sorted(each)}) for each in kinds)
+    both = first | second
+    places = [(layer, unit) for layer, units in both.units.items() for unit in units]
+    assert sorted(places) == sorted({(x, unit) for each in kinds for x in each for unit in each[x]})
+    assert [list(both.find(*place)) for place in places] == [[n] for n in range(len(places))]
+    assert not both.find("a", 9) and not both.find("a", -1) and not both.find("z", 0)
+    for each in (first, second):
+        assert [layer for layer in both.units if layer in each.units] == list(each.units)
+
+
 def test_numbers_and_texts_in_data():
     table = pa.table({"x": [0.1, 0, 1234567, -1e-30, np.nan, -np.inf, None]})
     text = to_json({"table": table, "text": "</script><!-- \u2028🙂"})
@@ -278,7 +294,7 @@ def test_a_run_of_only_diagnostics(tiny, tmp_path, cli):
 
 def test_a_run_whose_units_are_all_dead(tiny, tmp_path):
     page = report(explain(tiny, ["One text."], tmp_path / "run.duckdb"), tmp_path / "site")
-    assert "0 of 16 units have a supported label" in words(page)
+    assert "0 of 16 units have supported concepts" in words(page)
     assert [row["dead"] for row in rows(page.parent, "figures")] == [True] * 16
 
 

@@ -3,12 +3,16 @@
 The `page` fixture fails a test on any console error, and on any request to another host.
 """
 
+import re
+import shutil
 from urllib.parse import quote
 
+import duckdb
 import pytest
 from playwright.sync_api import expect
 
 from awkward_runs import DEAD, ING, LABELS, LAYERS, RIV, TEXTS, UNKNOWN
+from browser import LAYOUT_FAULTS, assert_fits_phones, panel, visit
 from support import query, small_corpus
 from unitgloss.analysis import open_run
 from unitgloss.common import UserError
@@ -86,9 +90,10 @@ def test_a_search_lists_exact_matches_first_and_knows_the_mark_of_a_morpheme(awk
     aligned = query(awkward, "SELECT DISTINCT concept, kind FROM alignments")
     morpheme = min(concept for concept, kind in aligned if kind == "morpheme")
     page.goto(site + "concepts.html")
-    page.get_by_role("searchbox").fill(f"#{morpheme}")
-    expect(column(page, 1).first).to_have_text(morpheme)
-    assert set(column(page, 2).all_text_contents()) == {"morpheme"}
+    for mark in ("#", "[#]"):
+        page.get_by_role("searchbox").fill(mark + morpheme)
+        expect(column(page, 1).first).to_have_text(morpheme)
+        assert set(column(page, 2).all_text_contents()) == {"morpheme"}
     for typed, _ in aligned:
         page.get_by_role("searchbox").fill(typed)
         found = column(page, 1).all_text_contents()
@@ -141,14 +146,63 @@ def test_keys_step_through_the_units_and_a_wrong_link_is_explained(site, page):
         expect(page.get_by_role("alert")).to_contain_text("his run has")
 
 
-def test_no_page_is_wider_than_a_phone(site, page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme="dark")
+def test_every_page_fits_a_phone(site, page):
     names = ("index.html", "units.html", "concepts.html", "concept.html#word/river", "figures.html")
-    for name in (*names, card_of(UNKNOWN)):
-        page.goto(site + name)
-        expect(page.locator("[aria-busy]")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+    for name in (*names, card_of(UNKNOWN), card_of(RIV)):
+        visit(page, site + name)
+        assert_fits_phones(page)
+
+
+def test_the_check_for_phones_finds_what_it_is_for(site, page):
+    visit(page, site + "units.html")
+    page.add_style_tag(
+        content=".chip { width: 2em } td::before { display: none } h1 { width: 400px }"
+    )
+    page.set_viewport_size({"width": 320, "height": 700})
+    found = {fault.partition(":")[0] for fault in page.evaluate(LAYOUT_FAULTS)}
+    assert found == {"broken word", "unnamed cell", "too wide"}
+
+
+def test_a_table_says_how_it_is_sorted_and_shows_that_column(site, page):
+    page.goto(site + "units.html")
+    expect(page.locator(".order")).to_have_text("7 units, by AUC, highest first")
+    shown = [float(each) for each in column(page, 4).all_text_contents() if each != "–"]
+    assert shown == sorted(shown, reverse=True) and len(set(shown)) > 1
+    page.get_by_role("searchbox").fill("i")
+    expect(page.locator(".order")).to_contain_text("best match first, then by AUC")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(site + "units.html#sort=Highest")
+    expect(page.locator("td[data-title=Highest]").first).to_be_visible()
+    expect(page.locator("td[data-title=DoA]").first).to_be_hidden()
+
+
+def test_a_card_says_what_holds_and_rounds_no_score_past_its_verdict(awkward, page, tmp_path):
+    """As if a comma had swamped the one unit's concepts, and the other's had just missed."""
+    db = shutil.copy(awkward, tmp_path / "run.duckdb")
+    with duckdb.connect(db) as run:
+        change = "UPDATE _evidence SET verdict = ?, auc = ? WHERE layer = ? AND unit = ?"
+        run.execute(f"{change} AND concept_id IS NULL", ["unsupported", 0.55, LAYERS[0], RIV])
+        run.execute(change, ["weak", 0.6997, LAYERS[0], ING])
+    page.set_content(card(db, LAYERS[0], RIV, shading=0).html)
+    expect(page.locator(".card-title p")).to_have_text(
+        re.compile("“river” .AUC 1.00.* predicts? it")
+    )
+    expect(page.locator(".card-title .verdict")).to_have_count(0)
+    expect(panel(page, "Evidence").locator(".verdict")).to_have_text("unsupported")
+    page.goto("about:blank")
+    page.set_content(card(db, LAYERS[0], ING, shading=0).html)
+    expect(page.locator(".score b")).to_have_text("0.69")
+    expect(page.locator("td[data-title=AUC]").first).to_have_text("0.69")
+
+
+def test_back_reopens_a_chart(site, page):
+    page.goto(site + "figures.html")
+    second = page.locator("details").nth(1)
+    second.locator("summary").click()
+    second.get_by_role("link", name="PNG").click()
+    page.wait_for_url("**/*.png")
+    page.go_back()
+    expect(second).to_have_attribute("open", "")
 
 
 def test_a_swept_run_and_a_validated_one(classifier, labelled_corpus, tmp_path, page, no_figures):
@@ -168,6 +222,7 @@ def test_a_swept_run_and_a_validated_one(classifier, labelled_corpus, tmp_path, 
     expect(classes.locator("bdi")).to_have_text([row[2] for row in query(db, effects)])
     for heading in ("Second corpus", "when ablated", "Inserted"):
         expect(page.locator("main")).to_contain_text(heading)
+    assert_fits_phones(page)
 
 
 def test_the_explorer_takes_a_text_and_a_concept_and_shades_cards(awkward, page, no_figures):
@@ -182,13 +237,34 @@ def test_the_explorer_takes_a_text_and_a_concept_and_shades_cards(awkward, page,
         unit = page.locator(".examples li", has_text=f"{LAYERS[0]} {RIV}")
         assert unit.locator(".passage").text_content() == typed
         expect(unit.locator(".up")).to_have_text(["I"])
+        expect(page.locator(".notice")).to_contain_text("The model does not know")
+        assert_fits_phones(page)
         unit.locator(".unit").click()
         expect(page.locator(".passage").first.locator(".up").first).to_have_text("i")
 
         page.get_by_role("link", name="Try a concept").click()
+        held = []
+        page.route("**/ask/doa", lambda route: held.append(route), times=1)
         page.get_by_role("textbox").fill("Zing")
-        page.get_by_label("Layer").select_option(LAYERS[0])
+        with page.expect_request("**/ask/doa"):
+            page.get_by_label("Layer").select_option(LAYERS[0])
+        expect(page.locator(".waiting")).to_have_text("Asking the model…")
+        expect(page.locator(".waiting")).to_have_css("opacity", "1")
+        held[0].continue_()
         expect(column(page, 1).first).to_have_text(f"{LAYERS[0]} {ING}")
+        expect(page.locator(".waiting")).to_be_empty()
+        expect(page.locator(".notice")).to_contain_text("ranked by strength alone")
+
+        page.get_by_label("Layer").select_option("")
+        page.get_by_role("textbox").fill("singing")
+        page.keyboard.press("Enter")
+        expect(page.locator(".order")).to_contain_text("by AUC")
+        expect(column(page, 1).first).to_have_text(f"{LAYERS[0]} {ING}")
+        expect(page.locator("#view .verdict")).to_have_count(0)  # it would be of other concepts
+        assert_fits_phones(page)
+        page.get_by_role("textbox").fill("река")
+        page.keyboard.press("Enter")
+        expect(page.locator(".notice").first).to_contain_text("does not know any")
         page.get_by_role("textbox").fill(" ")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_have_text("Type a concept.")
@@ -200,7 +276,7 @@ def test_a_notebook_shows_a_card(awkward, page):
         shown = card(run, LAYERS[0], UNKNOWN)
         with pytest.raises(UserError, match="no unit 4"):
             card(run, LAYERS[0], 4)
-        with pytest.raises(UserError, match="number of seconds"):
+        with pytest.raises(UserError, match="must be a number"):
             card(run, LAYERS[0], 0, shading=float("nan"))
     page.set_content(shown._repr_html_() + card(awkward, LAYERS[1], 2)._repr_html_())
     first, second = (page.locator("iframe").nth(index).content_frame for index in range(2))

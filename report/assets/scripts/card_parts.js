@@ -1,4 +1,4 @@
-// The panels of a card, other than its texts. A panel with nothing to show returns false.
+// The panels of a unit's concepts, other than its texts. A panel with nothing to show returns false.
 "use strict";
 
 function facts(entries) {
@@ -6,20 +6,18 @@ function facts(entries) {
   return h("dl", { class: "facts figures-list" }, items);
 }
 
-function plainTable(rows, columns) {
-  const line = (tag, content) => h("tr", {}, columns.map((each) => h(tag, { class: classOf(each), title: tag === "th" && each.help }, content(each))));
-  const body = rows.map((row, index) => line("td", (column) => column.cell(row, index)));
-  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, line("th", (column) => column.title)), h("tbody", {}, body)));
-}
+const control = (name) => h("span", { class: "quiet control" }, name);
+
+const precisionFacts = ({ average_precision, base_rate }) => [["Average precision", number(average_precision)], [control("by chance"), number(base_rate)]];
 
 function conceptsPanel({ concepts }) {
   const columns = [
-    { title: "Concept", cell: conceptChip },
+    { title: "Concept", cell: conceptChip, wide: true },
     { title: "Kind", cell: (row) => quiet(row.kind), minor: true },
     numberColumn("DoA", (row) => row.doa, { help: "Degree of alignment: the unit's activation on the concept, repeated" }),
     numberColumn("Texts", (row) => row.texts, { format: count, minor: true, help: "Texts of the corpus that contain it" }),
     numberColumn("Inserted", (row) => row.effect_size, { format: signed, minor: true, help: "What putting it into a text does, in standard deviations" }),
-    numberColumn("AUC", (row) => row.auc),
+    numberColumn("AUC", (row) => row.auc, { format: score }),
     { title: "Verdict alone", key: (row) => row.verdict, cell: (row) => verdictBadge(row.verdict) },
   ];
   const known = columns.filter(({ key }) => !key || concepts.some((row) => key(row) != null));
@@ -30,15 +28,16 @@ function evidencePanel({ figures, second, ablation }) {
   if (!figures.verdict) return false;
   const tested = figures.q_value != null;
   const [low, auc, high] = [figures.auc_low, figures.auc, figures.auc_high].map((value) => `${100 * value}%`);
-  const element = panel("Evidence",
-    tested && h("p", { class: "auc" }, "AUC ", h("b", {}, number(figures.auc)), " ", quiet(`95%: ${number(figures.auc_low)} to ${number(figures.auc_high)}`)),
+  const element = panel("Evidence for them together",
+    tested && h("p", { class: "score" }, "AUC ", h("b", {}, score(figures.auc)), " ", quiet(`95%: ${number(figures.auc_low)} to ${number(figures.auc_high)}`)),
     tested && h("div", { class: "interval", style: `--low: ${low}; --at: ${auc}; --high: ${high}`, "aria-hidden": "true" }),
     tested && axis("0", "chance", "1"),
     facts([
+      ["Verdict", verdictBadge(figures.verdict)],
       ["Held-out matches", count(figures.support)],
-      tested && ["Average precision", number(figures.average_precision), quiet(` by chance ${number(figures.base_rate)}`)],
+      ...(tested ? precisionFacts(figures) : []),
       tested && ["q-value", figures.q_value < 1e-300 ? "below 1e−300" : number(figures.q_value)],
-      ...second.map((row) => ["Second corpus", verdictBadge(row.verdict), row.auc != null && quiet(` ${number(row.auc)}`)]),
+      ...second.map((row) => ["Second corpus", verdictBadge(row.verdict), row.auc != null && quiet(` ${score(row.auc)}`)]),
     ]),
     ablation.length > 0 && [
       h("h3", {}, "Change in loss when ablated"),
@@ -55,8 +54,6 @@ function evidencePanel({ figures, second, ablation }) {
 }
 
 const axis = (...labels) => h("p", { class: "axis", "aria-hidden": "true" }, labels.map((label) => h("span", {}, label)));
-
-const sum = (values) => values.reduce((a, b) => a + b, 0);
 
 /** Texts with a concept stand above those without. Each row is scaled to its own tallest bar. */
 function histogramPanel(run, { histogram: [found], figures }) {
@@ -77,7 +74,7 @@ function histogramPanel(run, { histogram: [found], figures }) {
     sum(found.without) > 0 && series("without", found.without, split ? " without" : ""),
     axis(number(low), number((low + high) / 2), number(high)),
     hint(
-      run.sampled < run.texts && `Random samples of the ${count(run.texts)} texts. `,
+      run.swept.sampled < run.texts && `Random samples of the ${count(run.texts)} texts. `,
       split && "Top texts count too. Each row has its own height.",
     ),
   );
@@ -95,17 +92,17 @@ function classesPanel({ classes, labels }) {
   const above = labels.filter(({ value }) => value > 0);
   return classes.length + above.length > 0 && panel("Classes it favours",
     classes.length > 0 && [hint("What it adds to a class's logit, by ablation."), signedBars(classes)],
-    above.length > 0 && [hint("Its mean on texts with a label, in standard deviations above its mean on all."), signedBars(above)],
+    above.length > 0 && [hint("Its mean on the texts of a class, in standard deviations above its mean on all."), signedBars(above)],
   );
 }
 
 function similarPanel(run, { similar }) {
   const items = similar.map((row) => {
-    const { layer, unit } = placeOf(run, row.other);
+    const { layer, unit } = placeOf(run.swept, row.other);
     return h("li", {}, h("span", { class: "chips" }, unitLink(layer, unit), row.concept != null && conceptChip(row)), number(row.r));
   });
   return similar.length > 0 && panel("Similar units",
-    hint(`By correlation over ${counted(run.compared, "text")}.`),
+    hint(`By correlation over ${counted(run.swept.compared, "text")}.`),
     h("ul", { class: "ranking" }, items),
   );
 }

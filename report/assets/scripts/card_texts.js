@@ -28,10 +28,10 @@ function exampleItem({ text, text_id, label, truncated, activation, values, mark
   for (let index = 0; index < marks.length; index += 3) {
     spans.push({ colour: marks[index], start: marks[index + 1], end: marks[index + 2] });
   }
-  const notes = [label && ["label ", h("bdi", {}, label)], `text ${text_id}`, truncated && "cut at the model's limit", othersShaded && !values && "not shaded"];
+  const notes = [label && ["class ", h("bdi", {}, label)], `text ${text_id}`, truncated && "cut at the model's limit", othersShaded && !values && "not shaded"];
   return h("li", {},
     h("p", { class: "margin" }, h("b", { title: "Its activation on the text" }, number(activation)), quiet(place)),
     passage(text, { values, scale, marks: spans }),
-    h("p", { class: "notes" }, notes.filter(Boolean).map((note) => h("span", {}, note))),
+    notesOf(notes),
   );
 }

@@ -35,11 +35,21 @@ function rows(columns, first = 0, end = Object.values(columns)[0].length) {
   return found;
 }
 
-/** The layer and unit of an id, which counts through all the layers. */
-function placeOf(run, id) {
-  const depth = run.layers.first.findLastIndex((first) => first <= id);
-  const place = id - run.layers.first[depth];
-  return { layer: run.layers.layer[depth], depth, unit: run.chosen?.[depth][place] ?? place };
+// A numbering, as in numbering.py, is of all the run's units, of the swept or of the glossed.
+
+const sizeOf = (numbering) => sum(numbering.units);
+
+function placeOf(numbering, id) {
+  const depth = numbering.first.findLastIndex((first) => first <= id);
+  const place = id - numbering.first[depth];
+  return { layer: numbering.layer[depth], unit: numbering.chosen[depth]?.[place] ?? place };
+}
+
+/** Null if the numbering lacks the unit. */
+function idOf(numbering, layer, unit) {
+  const depth = numbering.layer.indexOf(layer);
+  const place = numbering.chosen[depth]?.indexOf(unit) ?? unit;
+  return place >= 0 && place < numbering.units[depth] ? numbering.first[depth] + place : null;
 }
 
 /** Put a question to the explorer's server. */

@@ -32,56 +32,25 @@ function number(value) {
   return text.replaceAll("-", "−");
 }
 
+const THRESHOLDS = [0.4, 0.6, 0.7]; // of the verdicts
+
+/** An AUC or r. It never rounds up to a threshold that it missed. */
+const score = (value) => number(value == null ? null : Math.min(value, ...THRESHOLDS.filter((each) => value < each).map((each) => each - 0.01)));
+
 const signed = (value) => (value > 0 ? "+" : "") + number(value);
 
-function percent(share) {
-  if (share == null) return MISSING;
-  const near = (share > 0 && share < 0.1) || (share > 0.99 && share < 1);
-  return `${(100 * share).toFixed(near ? 1 : 0)}%`;
+function percent(value) {
+  if (value == null) return MISSING;
+  const near = (value > 0 && value < 0.1) || (value > 0.99 && value < 1);
+  return `${(100 * value).toFixed(near ? 1 : 0)}%`;
 }
+
+/** A percentage that may be very small. */
+const share = (value) => (value > 0 && value < 0.001 ? `${number(100 * value)}%` : percent(value));
 
 const hash = (...parts) => `#${parts.map(encodeURIComponent).join("/")}`;
 
-/** A function that fills `#view` with what `make` gives, or with its error. The last call wins. */
-function viewer(make) {
-  let latest = 0;
-  return async (...parameters) => {
-    const view = document.getElementById("view");
-    const call = ++latest;
-    view.setAttribute("aria-busy", "true");
-    const content = await (async () => make(...parameters))().catch(explain);
-    if (call !== latest) return;
-    view.replaceChildren(...h("div", {}, content).childNodes);
-    view.removeAttribute("aria-busy");
-  };
-}
+const sum = (values) => values.reduce((a, b) => a + b, 0);
 
-/** A mistake of the reader's, or a missing file. Any other error is a fault, and is logged too. */
-class Refusal extends Error {}
-
-function explain(error) {
-  if (!(error instanceof Refusal)) console.error(error);
-  return h("p", { class: "notice", role: "alert" }, error.message);
-}
-
-/** Call `show` with the parts of the address after its "#": now, and whenever they change. */
-function onHash(show) {
-  const decode = (part) => new URLSearchParams(`p=${part.replace(/[+&]/g, encodeURIComponent)}`).get("p");
-  const call = () => show(location.hash.slice(1).split("/").map(decode));
-  addEventListener("hashchange", call);
-  call();
-}
-
-/** Call `act` when a key is pressed outside the fields of a form. */
-function onKey(key, act) {
-  addEventListener("keydown", (event) => {
-    const typing = event.target.closest("input, select, textarea");
-    if (event.key !== key || typing || event.altKey || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    act();
-  });
-}
-
-function setTitle(title) {
-  document.title = `${title} · ${document.querySelector(".brand bdi").textContent}`;
-}
+/** The small print under a text. */
+const notesOf = (notes) => h("p", { class: "notes" }, notes.filter(Boolean).map((note) => h("span", {}, note)));

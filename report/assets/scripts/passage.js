@@ -48,7 +48,7 @@ function shaded(text, value, scale) {
   return h("span", { class: value > 0 ? "up" : "down", style, title: `about ${number(value)}` }, text);
 }
 
-function shadingKey(scale, negative) {
+function shadingKey(scale, negative, origin = 0) {
   const ramp = h("i", { class: negative ? "ramp both" : "ramp" });
-  return h("span", { class: "key" }, "Activation ", negative ? number(-scale) : "0", ramp, number(scale));
+  return h("span", { class: "key" }, "Activation ", negative ? number(origin - scale) : "0", ramp, number(origin + scale));
 }

@@ -4,12 +4,12 @@
 /** Show what `answer` makes of the form's values: on Enter, and when a choice changes. */
 function onQuestion(answer) {
   const form = document.getElementById("question");
-  const show = viewer(answer);
+  const show = viewer(answer, "Asking the model…");
 
-  function submit() {
+  function submit(changed = true) {
     if (!form.checkValidity()) return;
     const values = [...new FormData(form)].filter(([, value]) => value);
-    history.replaceState(null, "", `#${new URLSearchParams(values)}`);
+    record(values, changed);
     show(Object.fromEntries(values));
   }
 
@@ -19,7 +19,7 @@ function onQuestion(answer) {
       if (field.type === "checkbox") field.checked = stored.has(field.name);
       else field.value = stored.get(field.name) ?? "";
     }
-    submit();
+    submit(false);
   }
 
   form.addEventListener("submit", (event) => {

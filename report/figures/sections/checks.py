@@ -1,4 +1,4 @@
-"""How far the labels hold: the verdicts, and the checks of `validate`."""
+"""How far the concepts hold: the verdicts, and the checks of `validate`."""
 
 from functools import partial
 
@@ -33,7 +33,7 @@ SECTIONS = [
         name="verdicts",
         title="Verdicts",
         reading="Each layer's units, by how well their concepts predict them on texts that did "
-        "not choose those concepts. Only a supported label is one to rely on.",
+        "not choose those concepts. Rely only on those that are supported.",
         source="evidence",
         query=f"""
             SELECT layer, verdict, count(unit) AS units
@@ -75,7 +75,7 @@ SECTIONS = [
     Section(
         name="second_evidence",
         title="On a second corpus",
-        reading="Each point is a unit whose label could be tested on both corpora. One near the "
+        reading="Each point is a unit whose concepts could be tested on both corpora. One near the "
         "dotted line holds as well on the second. An AUC of 0.5 is chance.",
         query="""
             SELECT

@@ -5,7 +5,7 @@ from functools import partial
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from ..columns import Levels, melt, percentages
+from ..columns import Levels, melt, with_percentages
 from ..fonts import CONCEPT
 from ..forms import bars, heat_map, lines
 from ..layout import from_zero
@@ -27,7 +27,7 @@ def _commonest(rows: pa.Table) -> Figure:
 
 
 def _granularity(rows: pa.Table) -> Figure:
-    rows = melt(percentages(rows, SIZES), "size", "alignments (%)", SIZES)
+    rows = melt(rows, "size", "alignments (%)", {f"{x} (%)": name for x, name in SIZES.items()})
     return bars(rows, "layer", "alignments (%)", by="size", stacked=True, colours=ramp(len(SIZES)))
 
 
@@ -50,6 +50,7 @@ SECTIONS = [
         title="Size of concepts",
         reading="Each layer's alignments, from morphemes to long phrases. If depth brings larger "
         "concepts, the colours of phrases take more of the lower bars.",
+        query=with_percentages("FROM granularity", SIZES),
         draw=_granularity,
     ),
     Section(

@@ -6,7 +6,7 @@ import pyarrow as pa
 from matplotlib.figure import Figure
 
 from ....jobs.studies.catalogue import CATALOGUE
-from ..columns import melt, percentages
+from ..columns import melt, with_percentages
 from ..forms import bars, lines
 from ..section import Section
 from ..style import BLUE, GREEN, GREY, ORANGE, ramp
@@ -14,6 +14,7 @@ from ..style import BLUE, GREEN, GREY, ORANGE, ramp
 SETS = {
     name: name.replace("_", " ") for name in ("replicate", "one_instance", "inclusion", "random")
 }
+CHOICES = ("also_aligned", "other_morphemes", "other_words", "other_phrases")
 SCORES = {
     "pmi": "mutual information",
     "occlusion": "occlusion",
@@ -31,8 +32,8 @@ def _by_m(rows: pa.Table) -> Figure:
 
 
 def _choices(rows: pa.Table) -> Figure:
-    names = {name: name.replace("_", " ") for name in rows.column_names[1:]}
-    rows = melt(percentages(rows, names), "concept", "choices (%)", names)
+    names = {f"{name} (%)": name.replace("_", " ") for name in CHOICES}
+    rows = melt(rows, "concept", "choices (%)", names)
     colours = [GREY, ORANGE, BLUE, GREEN]
     return bars(rows, "layer", "choices (%)", by="concept", stacked=True, colours=colours)
 
@@ -47,21 +48,22 @@ def _length_bias(rows: pa.Table) -> Figure:
 
 
 def _alignments_by(score: str) -> Section:
+    counts = f"""
+        WITH aligned AS (SELECT layer, unit, concept_id, true AS same FROM alignments)
+        SELECT
+            layer, count(same) AS also_aligned,
+            count(*) FILTER (same IS NULL AND kind = 'morpheme') AS other_morphemes,
+            count(*) FILTER (same IS NULL AND kind = 'word') AS other_words,
+            count(*) FILTER (same IS NULL AND kind = 'phrase') AS other_phrases
+        FROM {score}_alignments LEFT JOIN aligned USING (layer, unit, concept_id)
+        JOIN layers USING (layer) GROUP BY layer, depth ORDER BY depth
+    """
     return Section(
         name=f"{score}_alignments",
         title=f"Concepts by {SCORES[score]}",
         reading="Grey is the part of this score's choices that are the unit's aligned concepts "
         "too. The colours are the kinds of concept that it takes instead.",
-        query=f"""
-            WITH aligned AS (SELECT layer, unit, concept_id, true AS same FROM alignments)
-            SELECT
-                layer, count(same) AS also_aligned,
-                count(*) FILTER (same IS NULL AND kind = 'morpheme') AS other_morphemes,
-                count(*) FILTER (same IS NULL AND kind = 'word') AS other_words,
-                count(*) FILTER (same IS NULL AND kind = 'phrase') AS other_phrases
-            FROM {score}_alignments LEFT JOIN aligned USING (layer, unit, concept_id)
-            JOIN layers USING (layer) GROUP BY layer, depth ORDER BY depth
-        """,
+        query=with_percentages(counts, CHOICES),
         stages=CATALOGUE[f"{score}_alignments"].needs,
         draw=_choices,
     )

@@ -4,7 +4,7 @@
 const NEIGHBOURS = 12;
 
 function layersPanel(run, alignments) {
-  const layers = rows(run.layers).map((row, depth) => ({ ...row, own: alignments.filter((each) => each.unit.depth === depth) }));
+  const layers = run.swept.layer.map((layer, depth) => ({ layer, units: run.swept.units[depth], own: alignments.filter(({ unit }) => unit.layer === layer) }));
   const most = Math.max(...layers.map(({ own }) => own.length));
   const lines = layers.map(({ layer, units, own }) => {
     const parts = [...VERDICTS, null].map((verdict) => [verdict, own.filter((each) => each.verdict === verdict).length]);
@@ -21,7 +21,7 @@ function layersPanel(run, alignments) {
   });
   const present = VERDICTS.filter((verdict) => alignments.some((each) => each.verdict === verdict));
   return panel("Units by layer",
-    h("div", { class: "scroll" }, h("table", { class: "layers" }, lines)),
+    h("div", { class: "scroll" }, h("table", { class: "layers stacks" }, h("tbody", {}, lines))),
     h("ul", { class: "legend" }, present.map((verdict) => h("li", {}, h("i", { "data-verdict": verdict }), verdict))),
   );
 }
@@ -38,14 +38,14 @@ function neighboursPanel(concept) {
 }
 
 function unitsPanel(alignments) {
-  const rows = alignments.map(({ unit, ...alone }) => ({ ...unit, ...alone, auc_low: alone.auc }));
+  const rows = alignments.map(({ unit, ...alone }) => ({ ...unit, ...alone, id: unit.id }));
   const columns = [
     COLUMNS.unit, COLUMNS.concepts, COLUMNS.verdict, COLUMNS.auc,
     numberColumn("DoA", (row) => row.doa, { minor: true }),
   ];
   return panel("Units",
     hint("Verdict, AUC and DoA are for this concept alone."),
-    dataTable({ rows: byEvidence(rows), columns, noun: "unit" }),
+    dataTable({ rows, columns, sort: rows.some(({ auc }) => auc != null) ? "-AUC" : "-DoA", noun: "unit" }),
   );
 }
 
@@ -57,14 +57,13 @@ onHash(viewer(async ([kind, text]) => {
   if (!concept) throw new Refusal("No unit of this run has that concept.");
   const { alignments, texts } = concept;
   setTitle(text);
-  scrollTo(0, 0);
   return [
     h("header", { class: "title" },
       h("h1", { "data-kind": kind }, h("bdi", {}, text)),
       h("p", {},
         `A ${kind}, among the concepts of ${counted(alignments.length, "unit")}. `,
         texts != null && `It is in ${count(texts)} of the ${counted(run.texts, "text")}. `,
-        run.live && h("a", { href: `doa.html#${new URLSearchParams({ concept: text })}` }, "Its DoA for every unit"),
+        run.live && h("a", { href: `doa.html#${new URLSearchParams({ concept: kind === "morpheme" ? `#${text}` : text })}` }, "Try it on every unit"),
       ),
     ),
     h("div", { class: "columns" }, layersPanel(run, alignments), neighboursPanel(concept)),
