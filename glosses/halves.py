@@ -11,8 +11,8 @@ from scipy import sparse
 
 from ..common.arrays import Floats, Integers
 from .examples import LEVELS, MISSES, Examples, Margins, Misses, merge_examples
-from .fitting import Moments, Scales, TermSums, TopSample, merge_tops
-from .judging import Firing, RuleSums, TableSums, merge_patterns
+from .fitting_sums import Moments, Scales, TermSums, TopSample, merge_tops
+from .held_out_sums import Firing, RuleSums, TableSums, merge_patterns
 from .selection import Rules
 from .sites import Sites
 from .statistics import Array, Merge, Ranges, Reducer, Statistic, blocks_of, reduce_shard

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..common.arrays import Doubles, Integers
 from .examples import Margins
-from .fitting import Scales
+from .fitting_sums import Scales
 from .selection import Rules
 from .sparse.firings import ranks_within, rows_of
 from .terms import NO_TERM

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Doubles, Integers
-from .judging import RULE_SHIFT
+from .held_out_sums import RULE_SHIFT
 from .selection import Rules
 
 RESAMPLES = 400

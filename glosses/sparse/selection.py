@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ...common.arrays import Doubles, Floats, Integers
-from ..fitting import Scales
+from ..fitting_sums import Scales
 from ..selection import LONGEST_LIST, RIDGE, Rules, Selector
 from ..terms import FEWEST_SITES, NO_TERM, Terms
 from .firings import best_of_each, ranks_within, rows_of

@@ -10,13 +10,13 @@ from scipy import sparse
 from ...common.arrays import Floats, Integers, mapped_zeros
 from ...common.threads import map_ahead
 from ..examples import LEVELS, Margins
-from ..fitting import Scales, top_sample
+from ..fitting_sums import Scales, top_sample
 from ..halves import Shard
 from ..selection import Rules
 from ..statistics import Array, Statistic, blocks_of, runs_of
 from ..terms import Terms
 from .firings import Firings
-from .judging import rule_sums, table_sums
+from .held_out_sums import rule_sums, table_sums
 
 SITES_IN_A_CHUNK = 2048
 

@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from ...analysis.scripts import script
 from ...common.progress import note
-from ...glosses.fitting import Scales
+from ...glosses.fitting_sums import Scales
 from ...glosses.selection import Rules
 from ...glosses.statistics import blocks_of
 from ...glosses.values import Units
 from ..engine.job import Job
 from . import tasks
 from .dictionaries import dictionary_of
-from .glossing import UNITS_IN_A_PASS, Rows
+from .glosser import UNITS_IN_A_PASS, Rows
 from .labels import Label, UnitLabel
 from .passes import Half
 from .rows import score_columns, scores_of

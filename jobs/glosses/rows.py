@@ -20,7 +20,7 @@ from ...glosses.examples import (
     Margins,
     merge_examples,
 )
-from ...glosses.fitting import Scales, top_tokens
+from ...glosses.fitting_sums import Scales, top_tokens
 from ...glosses.scores import Scores, score_rules, table_r
 from ...glosses.selection import Rules
 from ...glosses.sparse import selection as sparse_selection

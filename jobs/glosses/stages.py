@@ -15,7 +15,7 @@ from ..engine.runner import update
 from ..engine.stage import Begin, ShardedStage, Stage
 from . import tasks
 from .dictionaries import dictionary_of, note_rare_features
-from .glossing import Glossing, Rows
+from .glosser import Glosser, Rows
 from .label_scores import Labels, concept_labels, score_labels
 from .labels import UnitLabel
 from .totals import remove_checkpoints
@@ -70,7 +70,7 @@ GLOSSES = SummingStage(
         *("_gloss_layers", "_glosses", "gloss_terms", "top_tokens"),
         *("_gloss_examples", "_site_spans", "dictionaries"),
     ),
-    steps=lambda job, done: Glossing.prepare(job).steps(done),
+    steps=lambda job, done: Glosser.prepare(job).steps(done),
 )
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from ...common.arrays import Floats, Integers, finite_or_null
 from ...glosses.examples import Margins
 from ...glosses.features import feature_firings, feature_values, fit_of
-from ...glosses.fitting import Scales
+from ...glosses.fitting_sums import Scales
 from ...glosses.gram import count_pairs
 from ...glosses.halves import Shard
 from ...glosses.predictions import patterns_along

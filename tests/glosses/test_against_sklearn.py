@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 from support import ALPHABET, sample_rows
 from unitgloss.glosses import examples, selection, statistics
 from unitgloss.glosses.catalogue import choose_terms
-from unitgloss.glosses.fitting import Scales, token_table, top_tokens
+from unitgloss.glosses.fitting_sums import Scales, token_table, top_tokens
 from unitgloss.glosses.gram import Gram, count_pairs
 from unitgloss.glosses.halves import Shard, merge
 from unitgloss.glosses.predictions import margins_of, patterns_along, term_bits

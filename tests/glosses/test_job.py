@@ -16,7 +16,7 @@ from support import assert_same_tables, query
 from unitgloss import UserError, explain, gloss, validate
 from unitgloss.glosses import selection, statistics
 from unitgloss.glosses.split import is_held_out, split_keys
-from unitgloss.jobs.glosses import glossing, label_scores, passes, tasks
+from unitgloss.jobs.glosses import glosser, label_scores, passes, tasks
 from unitgloss.jobs.glosses.labels import read_labels
 from unitgloss.jobs.glosses.totals import Totals, checkpoints_of
 from unitgloss.serving.inference import Inference
@@ -177,7 +177,7 @@ def test_each_text_goes_through_the_model_once(model, db, monkeypatch):
 def test_shards_blocks_and_passes_change_nothing(model, run, db, monkeypatch):
     monkeypatch.setattr(passes, "SHARD_SITES", 1000)
     monkeypatch.setattr(statistics, "BLOCK", 3)
-    monkeypatch.setattr(glossing, "UNITS_IN_A_PASS", 7)
+    monkeypatch.setattr(glosser, "UNITS_IN_A_PASS", 7)
     assert_same_tables(gloss(model, TEXTS, db), run)
 
 
@@ -221,7 +221,7 @@ def test_values_that_are_not_numbers_count_as_zero(model, db, monkeypatch, capsy
 
 def small_shards(kill_at=None):
     """In a forked job: many shards and two passes, and death just before that many are added."""
-    passes.SHARD_SITES, glossing.UNITS_IN_A_PASS = 1000, 7
+    passes.SHARD_SITES, glosser.UNITS_IN_A_PASS = 1000, 7
     calls, add = iter(range(1000)), Totals.add
 
     def add_or_die(totals, rows):
@@ -255,7 +255,7 @@ def test_a_resumed_job_does_not_keep_the_scores_of_other_terms(model, run, db, m
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(selection, "LIST_EASE", 0)
-        patch.setattr(glossing, "Results", interrupt)
+        patch.setattr(glosser, "Results", interrupt)
         gloss(model, TEXTS, db)
     assert_same_tables(gloss(model, TEXTS, db), run)
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from support import small_corpus
-from unitgloss.glosses import fitting
+from unitgloss.glosses import fitting_sums
 from unitgloss.glosses.catalogue import choose_terms
 from unitgloss.glosses.examples import Margins
 from unitgloss.glosses.gram import Gram, count_pairs
@@ -61,11 +61,11 @@ def test_the_statistics_of_both_halves_are_the_dense_ones(prepared, seed):
     np.testing.assert_array_equal(found["sums.0"].toarray().T, dense["sums.0"])
     assert_same_examples(found["peaks"], dense["peaks"])
 
-    scales = fitting.Scales.of(dense, np.zeros(shape[1], bool))
+    scales = fitting_sums.Scales.of(dense, np.zeros(shape[1], bool))
     rules = selector.select(dense["sums.0"], scales.mean, scales.variance, 5)
     rest = dense["counts"], terms, len(sites), scales.mean
     tables = (
-        fitting.token_table(dense["sums.0"], *rest),
+        fitting_sums.token_table(dense["sums.0"], *rest),
         selection.token_table(found["sums.0"], *rest),
     )
     np.testing.assert_allclose(tables[1].toarray().T, tables[0], atol=1e-6)
@@ -108,7 +108,9 @@ def test_a_rule_is_the_ridge_fit_of_terms_that_hold_at_two_firings(prepared, wid
     river = np.array([token.spelling == "river" for token in sites.tokens])[sites.token]
     values = np.column_stack([values, 3 * np.float32(river)])
     found = dict(shards(sites, values)[1].fit(terms, len(sites), 3))
-    rules = selector.select_sparse(found["sums.0"], fitting.Scales.of(found, np.zeros(6, bool)), 4)
+    rules = selector.select_sparse(
+        found["sums.0"], fitting_sums.Scales.of(found, np.zeros(6, bool)), 4
+    )
     assert (rules.members[:2] == NO_TERM).all()  # it never fires, or once
     matrix = terms.matrix(sites).toarray().astype(float)
     np.testing.assert_array_equal(matrix[:, rules.members[5, 0, 0]], river)

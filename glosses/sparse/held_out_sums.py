@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ...common.arrays import Doubles, Floats, Integers
 from ..examples import MISSES, WORST, Margins
-from ..judging import RULE_SHIFT
+from ..held_out_sums import RULE_SHIFT
 from ..selection import Rules
 from ..split import GROUPS
 from ..statistics import Array, Statistic

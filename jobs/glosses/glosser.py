@@ -17,7 +17,7 @@ from ...common.progress import Progress, note
 from ...common.threads import cores, map_ahead
 from ...glosses.catalogue import choose_terms, commonest_tokens
 from ...glosses.classes import find_classes, usage_vectors
-from ...glosses.fitting import Scales, token_table
+from ...glosses.fitting_sums import Scales, token_table
 from ...glosses.gram import Gram
 from ...glosses.predictions import margins_of, term_bits
 from ...glosses.selection import Rules
@@ -43,7 +43,7 @@ Rows = dict[str, pa.Table]  # by table
 
 
 @dataclass(frozen=True)
-class Glossing:
+class Glosser:
     """What all the units of a job share."""
 
     job: Job

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..common.arrays import Floats, Integers
 from .examples import Misses
-from .fitting import Scales
+from .fitting_sums import Scales
 from .selection import Rules
 from .split import GROUPS
 from .statistics import Array, Chunk, Statistic
