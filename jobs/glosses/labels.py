@@ -13,6 +13,7 @@ from ...common.files import PathLike
 from ...concepts.matcher import Matcher
 from ...glosses.sites import Sites
 from ...serving.model import Model
+from ...text.files.cells import plain_label
 from ...text.files.paths import as_path
 from ..audit.cues import Cue
 from ..audit.own_concepts import checked_regex, named_rows
@@ -66,7 +67,7 @@ def _require_header(path: Path, names: set[str]) -> None:
 def _unit_of(layer: str, unit: str, model: Model, where: str) -> int:
     try:
         [chosen] = model.select_layers([layer])
-        number = unit.removesuffix(".0")  # as a spreadsheet may have it
+        number = plain_label(unit)
         if not (number.isascii() and number.isdecimal() and len(number) < 10):
             raise UserError(f'A unit is a number from 0, not "{unit:.40}".')
         require_unit(layer, int(number), chosen.units)

@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corpus_files import read, write
+from support import query
 from unitgloss.common import UserError
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
@@ -267,6 +268,7 @@ def test_a_treebank_gives_its_sentences_as_they_were_written(name, comments, tmp
 
 CHATS = {
     "chat.jsonl": objects(lambda text, _: {"messages": chat(text)}),
+    "calls.jsonl": objects(lambda text, _: {"messages": [{"role": "tool"}, *chat(text)]}),
     "bare.jsonl": objects(lambda text, _: chat(text)),
     "parts.jsonl": objects(
         lambda text, _: {"messages": chat([{"type": "text", "text": text}, {"type": "image"}])}
@@ -399,6 +401,16 @@ def test_minimal_pairs_under_other_names(name, tmp_path, capsys):
     if columns:
         with pytest.raises(UserError, match="--good-column and --bad-column"):
             list(read_suites(path))
+
+
+@pytest.mark.slow
+def test_score_takes_the_columns_and_the_encoding_of_pairs(planted_lstm, tmp_path, cli):
+    item = next(read_suites("agreement"))
+    content = f"нет,да\n{item.prefix} {item.bad},{item.prefix} {item.good}\n"
+    path, db = write(tmp_path / "a.csv", content.encode("cp1251")), tmp_path / "a.duckdb"
+    flags = "--good-column=да", "--bad-column=нет", "--encoding=cp1251", "--db", db
+    assert cli("score", planted_lstm, path, *flags)[0] == 0
+    assert query(db, "SELECT correct FROM outcomes") == [(True,)]
 
 
 def test_the_shared_cases():

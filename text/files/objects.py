@@ -10,7 +10,7 @@ from .table import Table, peek
 
 Keys = tuple[str, ...]  # that lead to a field
 
-_SPEAKER_AND_WORDS = (("role", "content"), ("from", "value"), ("role", "text"))
+_SPEAKER_AND_WORDS = ({"role", "content"}, {"from", "value"}, {"role", "text"})
 
 
 def object_table(
@@ -55,20 +55,15 @@ def object_table(
 
 
 def is_chat(value: Any) -> bool:
-    """Whether `value` is a list of messages, each with its speaker."""
-    return isinstance(value, list) and bool(value) and all(map(_key_of_words, value))
+    """Whether `value` is a list of messages. Some may lack words, as a call of a tool does."""
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        return False
+    return any(keys <= message.keys() for message in value for keys in _SPEAKER_AND_WORDS)
 
 
-def _key_of_words(message: Any) -> str | None:
-    if not isinstance(message, dict):
-        return None
-    found = (key for speaker, key in _SPEAKER_AND_WORDS if speaker in message and key in message)
-    return next(found, "content" if "tool_calls" in message else None)
-
-
-def _spoken(chat: list[dict[Any, Any]]) -> str:
+def _spoken(chat: list[dict[str, Any]]) -> str:
     """The messages' contents, a line each. One may be a list of parts, of which some are images."""
-    contents = (message.get(_key_of_words(message)) for message in chat)
+    contents = (each.get("content", each.get("value", each.get("text"))) for each in chat)
     parts = (part for each in contents for part in (each if isinstance(each, list) else [each]))
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return "\n".join(str(text) for text in texts if text is not None)
