@@ -142,6 +142,8 @@ class Database:
         return read_records(self._connection)
 
     def add_stage(self, record: StageRecord) -> None:
+        """In place of any record of that name."""
+        self.execute("DELETE FROM _stages WHERE name = ?", record.name)
         write_record(self._connection, record)
 
     def clear_stage(self, record: StageRecord) -> None:

@@ -37,7 +37,7 @@ def reduce(
     row, column = np.divmod(np.concatenate(ends), len(texts))
     extremes = {
         **{name: each[row] for name, each in names.items()},
-        "sign": np.int8([1, -1]).repeat([len(each) for each in ends]),
+        "sign": np.array([1, -1], np.int8).repeat([len(each) for each in ends]),
         "text_id": text_ids[column],
         "activation": values[row, column],
     }

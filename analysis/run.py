@@ -93,6 +93,12 @@ class Run:
         return int(self.sql("SELECT count(*) FROM texts")[0][0].as_py())
 
     @property
+    def sample_size(self) -> int | None:
+        """How many texts `activations` has, if --keep has left some out."""
+        keep = int(self.settings.get("keep", 0))
+        return keep if keep and keep < self.corpus_size else None
+
+    @property
     def half_done(self) -> list[str]:
         """The stages that were cut short, whose tables lack rows."""
         return [s for s in stages_in(self.settings) if state_of(self.settings, s) == RUNNING]

@@ -55,12 +55,12 @@ def full_disk(error: Exception, path: Path) -> UserError | None:
     )
 
 
-def require_room(folder: Path, needed: int, what: str) -> str:
+def require_room(folder: Path, needed: int, what: str, fix: str = "--limit or --layers") -> str:
     """Refuse work whose results will not fit on the disk. Otherwise return a note of their size."""
     free = shutil.disk_usage(folder).free
     message = f"{what} need about {decimal(needed)} of disk, and {decimal(free)} is free."
     if needed > free:
-        raise UserError(f"{message} Make room, or use --limit or --layers.")
+        raise UserError(f"{message} Make room, or use {fix}.")
     return message
 
 

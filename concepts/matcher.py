@@ -99,7 +99,7 @@ class _Strings:
         for (length, _), table in self._tables.items():
             string = table.take(cells[length])
             start = np.flatnonzero(string >= 0)
-            found.append((string[start], start, start + length))
+            found.append((string[start].astype(np.int64), start, start + length))
         index, start, end = map(np.concatenate, zip(*found, strict=True))
         return index, start, end
 

@@ -31,7 +31,8 @@ class Sample:
     def __init__(self, run: Run) -> None:
         self._units = query(run, "sample/units")
         self._live = ~self._units["dead"].to_numpy()
-        self._texts = query(run, "sample/texts", max(MOST_VALUES // len(self._units), 1))
+        most = max(MOST_VALUES // len(self._units), 1)
+        self._texts = query(run, "sample/texts", most, run.sample_size is not None)
         self.text_ids, self.size = self._texts["text_id"].to_numpy(), len(self._texts)
         self.values: Floats = np.full((len(self._units), self.size), np.nan, np.float32)
         self._contains = np.zeros(self.values.shape, bool)
@@ -73,7 +74,11 @@ class Sample:
         These get a separate pass, since a small sample would hold few such texts.
         """
         counts = np.zeros((len(self._units), BINS), np.int64)
-        for batch in run.stream(source("sample/on_concepts"), CONTAINING_TEXTS):
+        if run.sample_size:
+            batches = run.stream(source("sample/on_kept_concepts"))
+        else:
+            batches = run.stream(source("sample/on_concepts"), CONTAINING_TEXTS)
+        for batch in batches:
             ids, values = (column.to_numpy() for column in batch.columns)
             np.add.at(counts, (ids, self._bins(ids, values)), 1)
         return counts

@@ -94,7 +94,10 @@ def find_left_out(database: Database) -> LeftOut | None:
     def of_block(texts: pa.RecordBatch) -> sparse.csr_array:
         assert texts["number"][0].as_py() % width == 0
         near = _near(tops, _Pairs.of(texts[0]), width)
-        words, some = np.zeros((units, width // BITS), np.uint64), near.any(axis=1)[top]
+        words, some = (
+            np.zeros((units, width // BITS), np.uint64),
+            np.flatnonzero(np.count_nonzero(near, axis=1)[top]),
+        )
         rows, starts = np.unique(row[some], return_index=True)
         words[rows] = np.bitwise_or.reduceat(near[top[some]], starts)
         return sparse.csr_array(words)

@@ -70,7 +70,7 @@ class _Piece:
             rising[:, first:stop].sort(axis=1)
         everyone = _keys(groups[:, :1] + self.strata, rising).ravel()
         start, end = (
-            np.searchsorted(everyone, _keys(groups, np.float32([x])))[self.row]
+            np.searchsorted(everyone, _keys(groups, np.array([x], np.float32)))[self.row]
             for x in (-np.inf, np.inf)
         )
         size = end - start

@@ -6,7 +6,7 @@
 INSERT INTO _grounded
 WITH choosing AS (
     SELECT text_id, _stratum(length) AS stratum
-    FROM texts JOIN _draws USING (text_id)
+    FROM texts JOIN _kept USING (text_id)
     WHERE $score = 'grounded' AND draw % 2 = 0
 ), common_enough AS (
     -- In 5 texts or more, and in so few that M of them together are in at most half.

@@ -8,7 +8,8 @@ CREATE TABLE layers (layer VARCHAR, depth SMALLINT, units INTEGER);
 -- The ledger: a shard's rows and its entry here are committed together.
 CREATE TABLE _shards (stage VARCHAR, shard INTEGER, shard_size INTEGER);
 
--- The model saw the first `seen` characters. `position` is the text's rank by length.
+-- The model saw the first `seen` characters. `position` is the text's rank by length. The texts
+-- of each --append are ranked apart, from the next multiple of 512.
 CREATE TABLE _texts (
     text_id INTEGER, text VARCHAR, label VARCHAR, target VARCHAR, key VARCHAR, split VARCHAR,
     source VARCHAR, line BIGINT, length INTEGER, truncated BOOLEAN, seen INTEGER, position INTEGER

@@ -6,6 +6,7 @@ from typing import Any
 from ...analysis import open_run
 from ...common.files import PathLike
 from ...common.progress import note
+from ...jobs.alignment.status import estimates
 from ..flags import command
 from ..signals import handled_by
 from ..terminal.output import Output
@@ -37,4 +38,6 @@ def sql(file: PathLike, query: str, **printing: Any) -> None:
     with open_run(file) as run, handled_by(signal.SIG_DFL):
         if run.half_done:
             note(f"Warning: this run is unfinished, at {run.half_done[0]}. Rows are missing.")
+        if notice := estimates(run):
+            note(notice)
         output.print(run.stream(query, to_print=True))

@@ -9,7 +9,7 @@ from ...analysis.glosses import glossed_layers, require_swept
 from ...analysis.run import VERDICTS
 from ...analysis.scripts import script
 from ...analysis.stage_states import corpus_stages_in, seconds_of
-from ...jobs.alignment.status import options_of, swept_only, unfinished
+from ...jobs.alignment.status import estimates, options_of, swept_only, unfinished
 from .card import concept_card, concept_list, verdict
 from .glosses import gloss_card, gloss_of, gloss_summary, gloss_table
 from .tables import files_named, plain, score, table
@@ -103,6 +103,8 @@ def card(run: Run, layer: str, unit: int, texts: int | None = None) -> Iterator[
 
 
 def warnings(run: Run) -> Iterator[RenderableType]:
+    if notice := estimates(run):
+        yield plain(f"\n{notice}", "yellow")
     if swept_only(run):
         yield plain("\nNo concepts yet: `unitgloss explain` with this --db adds them.", "yellow")
     if names := ", ".join(unfinished(run)):

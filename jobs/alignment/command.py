@@ -1,11 +1,23 @@
 """`explain` and `sweep`: a model and a corpus in, a run database out."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
 
+from ...common import UserError
 from ...common.files import PathLike
-from ...common.option_types import Count, File, Folder, Integer, Names, Range, Spelling, Units
+from ...common.option_types import (
+    INT32,
+    Count,
+    File,
+    Folder,
+    Integer,
+    Names,
+    Range,
+    Spelling,
+    Units,
+)
 from ...common.options import checked, with_options_of
 from ...concepts.matcher import splitting_words
 from ...concepts.parsers import load_parser
@@ -38,6 +50,8 @@ def explain(
     parser: str = "builtin",
     morphemes: Literal["builtin", "corpus"] = "builtin",
     seed: Integer = 0,
+    keep: Annotated[int | str, Spelling("all|N")] = "all",
+    append: bool = False,
     overwrite: bool = False,
     shards: Folder | None = None,
     sweep_only: Annotated[bool, Spelling(python_only=True)] = False,
@@ -60,18 +74,24 @@ def explain(
         parser: What finds phrases: builtin, ngram or benepar:NAME_OR_PATH.
         morphemes: Use the bundled English Morfessor model, or train one on the corpus.
         seed: For random samples of the texts.
+        keep: Store the activations of only this many random texts. Top texts, ranges and DoA stay
+            exact. Selectivity and evidence become estimates.
+        append: Add the corpus to that of the run in `db`. Only the new texts are swept.
         overwrite: Start afresh, and replace the run in `db`.
         shards: Workers write the activations to this folder, as Parquet files.
         sweep_only: Stop after the top texts, as `sweep` does.
     """
     for flag, path in (("--db", db), ("--shards", shards or db)):
         require_lasting(Path(path), flag)
+    if (kept := _sample_size(keep)) and shards is not None:
+        raise UserError("With --keep, the database holds the few activations. Leave out --shards.")
     backend = BackendOptions.from_flags(**options)
     loaded = load_model(model)
     chosen = tuple(replace(layer, pool=pool) for layer in loaded.select_units(layers, units)[0])
     settings = Settings(top_k, top_m, parser, morphemes, seed, score, repeats or 0)
     settings = replace(
         settings,
+        keep=kept,
         pool=None if pool == "mean" else pool,
         matching="tokens" if splitting_words(loaded.tokenizer) else None,
     )
@@ -85,10 +105,19 @@ def explain(
         backend,
         options["ray"],
         shards=Path(shards) if shards else None,
+        append=append,
         overwrite=overwrite,
         sweep_only=sweep_only,
     )
     return Path(db)
+
+
+def _sample_size(keep: int | str) -> int | None:
+    if keep == "all":
+        return None
+    if not re.fullmatch("[0-9]{1,10}", str(keep)) or not 1 <= int(keep) <= INT32:
+        raise UserError(f'--keep is all, or a number of texts from 1 to {INT32:,}, not "{keep}".')
+    return int(keep)
 
 
 @with_options_of(explain)

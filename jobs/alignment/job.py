@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from ...analysis.database import Database
+from ...analysis.reductions import reduced_for
 from ...analysis.shard_files import ShardFiles
 from ...analysis.stage_records import with_readers
 from ...analysis.stage_states import DONE, PENDING, progress_entries, stages_in
@@ -16,11 +17,16 @@ from ..engine.budgets import check_disk
 from ..engine.job import Job
 from ..engine.runner import update
 from ..glosses.stages import update_concept_scores
+from ..runs.appending import append_texts
 from ..runs.files import Subject, holds_other, open_job
 from .stages import EXPLAIN, Settings, choose_stages
 
 # Another value of these is more likely a slip than a wish to redo the work: it needs --overwrite.
-FIXED = {"sweep": ("layers", "units", "pool"), "morphemes": ("morphemes",), "draws": ("seed",)}
+FIXED = {
+    "sweep": ("layers", "units", "pool", "keep"),
+    "morphemes": ("morphemes",),
+    "draws": ("seed",),
+}
 
 
 def run_job(
@@ -31,21 +37,27 @@ def run_job(
     ray: str | None,
     *,
     shards: Path | None = None,
+    append: bool = False,
     overwrite: bool = False,
     sweep_only: bool = False,
 ) -> None:
     """Begin or resume the subject's run, and take it to its end."""
-    with open_job(subject, db, backend, ray, shards=shards, overwrite=overwrite) as job:
+    with open_job(
+        subject, db, backend, ray, shards=shards, append=append, overwrite=overwrite
+    ) as job:
         database, job = job.database, job.given(**asdict(settings))
         _place_activations(database, shards)
         stages = choose_stages(settings, sweep_only, to_files=database.shard_files is not None)
         _refuse_losses(job, {stage.name for stage in stages})
+        with database.transaction():  # a corpus that will not fit is not appended
+            if append:
+                append_texts(database, subject.corpus, subject.model)
+            if stages[0].state_in(database.settings) != DONE:
+                check_disk(database, 0 if sweep_only else settings.top_k, settings.keep)
         _list_stages(database)
         if settings.matching and not database.value("SELECT count(*) FROM _tokenizer"):
             definition = json.dumps(subject.model.tokenizer.to_json())
             database.execute("INSERT INTO _tokenizer VALUES (?)", definition)
-        if stages[0].state_in(database.settings) != DONE:
-            check_disk(database, 0 if sweep_only else settings.top_k)
         parsed = database.stages.get("parse")
         update(job, stages)
         if parsed and not sweep_only:
@@ -78,6 +90,11 @@ def _refuse_losses(job: Job, needed: set[str]) -> None:
     ]
     if changed:
         raise holds_other(path, " and ".join(changed))
+    if job.parameters["keep"] and "sweep" in begun:  # it has stored only what these chose
+        if (seed := begun["sweep"].parameters["seed"]) != job.parameters["seed"]:
+            raise holds_other(path, f"--seed {seed}")
+        if 0 < (most := reduced_for(job.database)) < job.parameters["top_k"]:
+            raise holds_other(path, f"--keep, and only {most:,} top texts for each unit")
     if "parse" in needed or len(with_readers(begun, "top_texts")) < 2:
         return
     if (was := begun["top_texts"].parameters["top_k"]) != job.parameters["top_k"]:
@@ -92,7 +109,7 @@ def _described(name: str, value: object) -> str:
         return f"other layers, {value}"
     if name == "units":
         return "other --units" if value else "every unit of its layers"
-    return f"--{name} {(value or 'mean') if name == 'pool' else value}"
+    return f"--{name} { ({'pool': 'mean', 'keep': 'all'}[name] if value is None else value) }"
 
 
 def _list_stages(database: Database) -> None:

@@ -9,9 +9,19 @@ from .stages import EXPLAIN, SWEEP
 
 def options_of(run: Run) -> dict[str, str]:
     """By flag. One that is 0 is at its default."""
-    names = ("top_k", "morphemes", "parser", "repeats", "seed", "score", "top_m", "pool")
+    names = ("top_k", "morphemes", "parser", "repeats", "seed", "score", "top_m", "pool", "keep")
     values = {f"--{name.replace('_', '-')}": run.settings.get(name, "0") for name in names}
     return {flag: value for flag, value in values.items() if value != "0"}
+
+
+def estimates(run: Run) -> str | None:
+    """What a reader must know of a run that has kept only a sample of its activations."""
+    if run.sample_size is None:
+        return None
+    return (
+        f"This run has the activations of {run.sample_size:,} of its {run.corpus_size:,} texts "
+        "(--keep). Selectivity, evidence and all else that comes from them are estimates."
+    )
 
 
 def swept_only(run: Run) -> bool:

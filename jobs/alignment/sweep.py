@@ -36,11 +36,11 @@ def _task(job: Job) -> Task:
 SWEEP_ALL = _Sweep(
     "sweep",
     reads=("texts",),
-    parameters=("layers", "units", "pool"),
-    hints=("top_k",),
+    parameters=("layers", "units", "pool", "keep"),
+    hints=("top_k", "seed"),
     shown=True,
     writes=("_activations", "_sums", "_extremes"),
-    setup=("keep/all",),
+    setup=("keep/sample",),
     noun="texts",
     shard_size=tasks.SWEEP_SHARD,
     task=_task,
@@ -49,7 +49,7 @@ SWEEP_ALL = _Sweep(
 )
 SWEEP_TO_FILES = replace(SWEEP_ALL, writes=("_shard_files", "_sums", "_extremes"))  # --shards
 SWEEP_SAMPLE = replace(  # --keep
-    SWEEP_ALL, parameters=(*SWEEP_ALL.parameters, "keep", "seed"), setup=("keep/sample",)
+    SWEEP_ALL, parameters=(*SWEEP_ALL.parameters, "seed"), setup=("keep/sample", "keep/prune")
 )
 
 

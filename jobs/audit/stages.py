@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ...analysis.evidence import judge
 from ...common import UserError
-from ...common.progress import Progress
+from ...common.progress import Progress, note
 from ..engine.job import Job
 from ..engine.stage import DriverStage, ShardedStage, Stage, sql_stage
 from ..units import Units
@@ -45,6 +45,8 @@ def _own_evidence(job: Job) -> None:
     database = job.database
     present = "SELECT DISTINCT class FROM _predictions WHERE class IS NOT NULL ORDER BY class"
     classes = [None, *database.query(present)["class"].to_pylist()]
+    if database.value("SELECT count(*) FROM _draws ANTI JOIN _kept USING (text_id)"):
+        note("The evidence for your concepts is an estimate, from the texts that --keep stored.")
     with Progress("own_evidence", "sets of texts", len(classes)) as progress:
         for class_ in classes:
             judge(

@@ -8,6 +8,7 @@ from .job import Job
 from .stage import Stage
 
 BYTES_PER_ACTIVATION = 4
+BYTES_PER_SAMPLED_ACTIVATION = 8  # with --keep, its unit and text take space too
 BYTES_PER_TOP_TEXT = 2500  # its candidates and their DoA, for a text of 300 characters
 
 
@@ -20,12 +21,15 @@ def megabytes_per_core(stage: Stage, job: Job) -> int:
     return 50 + units // 140 + units * job.parameters.get("top_k", 0) // 5000
 
 
-def check_disk(database: Database, top_k: int) -> None:
+def check_disk(database: Database, top_k: int, keep: int | None) -> None:
     """Before a sweep, say what the run will take, and refuse one that cannot fit."""
     texts = database.value("SELECT count(*) FROM texts")
     units = database.value("SELECT sum(units) FROM layers")
-    left = texts * units - database.value("SELECT count(*) FROM _activations")
-    needed = round(left * BYTES_PER_ACTIVATION + units * min(top_k, texts) * BYTES_PER_TOP_TEXT)
+    left = min(texts, keep or texts) * units - database.value("SELECT count(*) FROM _activations")
+    needed = max(left, 0) * (BYTES_PER_SAMPLED_ACTIVATION if keep else BYTES_PER_ACTIVATION)
+    needed += units * min(top_k, texts) * BYTES_PER_TOP_TEXT
     files = database.shard_files
     folder = files.folder if files else database.path.resolve().parent
-    note(require_room(folder, needed, f"{texts:,} texts by {units:,} units"))
+    flags = "a smaller --keep" if keep else "--keep 10000, which stores a sample of the activations"
+    what = f"{texts:,} texts by {units:,} units"
+    note(require_room(folder, round(needed), what, f"{flags}, or --limit or --layers"))

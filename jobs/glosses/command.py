@@ -13,6 +13,7 @@ from ...serving.model import load_model
 from ...text.corpus import Corpus
 from ..effects.stages import update_promoted_tokens
 from ..executors.ray_cluster import require_lasting
+from ..runs.appending import append_texts
 from ..runs.corpus_options import NewRunFlags, stream_corpus
 from ..runs.files import Subject, open_job
 from ..runs.preprocessing import preprocess_entries
@@ -36,6 +37,7 @@ def gloss(
     labels: File | None = None,
     dictionary: DictionaryPath | None = None,
     seed: Integer = 0,
+    append: bool = False,
     overwrite: bool = False,
     **options: Unpack[NewRunFlags],
 ) -> Path:
@@ -58,6 +60,8 @@ def gloss(
         dictionary: Gloss the features of this sparse autoencoder, transcoder or set of directions:
             a folder, a file or hf:OWNER/NAME/PATH. If it names no layer to read, `layers` does.
         seed: For the two halves, the classes of tokens and the intervals.
+        append: Add the corpus to that of the run in `db`. The glosses are fitted anew, so the model
+            reads the old texts again too.
         overwrite: Start afresh, and replace the run in `db`.
     """
     require_lasting(Path(db), "--db")
@@ -70,7 +74,12 @@ def gloss(
     texts = stream_corpus(corpus, options)
     entries = preprocess_entries(options["preprocess"]) | dictionary_entries(chosen)
     subject = Subject(loaded, chosen, texts, model, entries)
-    with open_job(subject, Path(db), backend, options["ray"], overwrite=overwrite) as job:
+    with open_job(
+        subject, Path(db), backend, options["ray"], append=append, overwrite=overwrite
+    ) as job:
+        if append:
+            with job.database.transaction():
+                append_texts(job.database, texts, loaded)
         update_glosses(job.given(terms=terms, sites=sites, top_k=top_k, seed=seed))
         if own_labels is not None:
             update_label_scores(job, own_labels)

@@ -64,7 +64,7 @@ class Half:
         return self.job.database.query(
             "SELECT text_id, halves.key, left(text, seen + 1000) AS text "
             "FROM halves JOIN _texts USING (text_id) "
-            f"WHERE held_out = ? AND {condition} ORDER BY halves.position",
+            f"WHERE held_out = ? AND {condition} ORDER BY before_by_length",
             self.held_out,
             *parameters,
         )

@@ -23,7 +23,7 @@ from ...serving.backend import BackendOptions
 from ...serving.model import Layer, Model, spelled_units
 from ..engine.job import Job
 from ..executors import open_executor
-from .preprocessing import preprocess_entries
+from .preprocessing import entries_mismatch, preprocess_entries
 from .texts import CorpusStream, layers_table, load_texts
 
 
@@ -37,7 +37,7 @@ class Occupied(UserError):
 
 @dataclass(frozen=True)
 class Subject:
-    """What a run is of. Its model and its corpus cannot change once it has begun."""
+    """What a run is of. Its model cannot change, and its corpus can only grow."""
 
     model: Model
     layers: tuple[Layer, ...]
@@ -54,20 +54,24 @@ def open_job(
     ray: str | None,
     *,
     shards: Path | None = None,
+    append: bool = False,
     overwrite: bool = False,
 ) -> Iterator[Job]:
     """A job on the subject's run, new or resumed, with its texts loaded.
 
     It has the parameters `layers` and `units`, spelled as those flags are. A new run keeps its
-    activations in the folder `shards`.
+    activations in the folder `shards`. With `append`, a run of other texts is accepted, and the
+    caller adds the subject's with `append_texts`.
     """
+    if append and overwrite:
+        raise UserError("--append adds to a run, and --overwrite replaces it. Give only one.")
     precision = "float16" if backend.fp16 else "float32"
     with open_executor(subject.model, subject.layers, backend, ray) as executor:
         exists = _holds_a_run(path)
         if new := overwrite or not exists:
             _create(path, subject, precision, shards, exists)
         elif "corpus_hash" in (stored := stored_settings(path)):
-            _require_same(path, stored, subject, precision)
+            _require_same(path, stored, subject, precision, append)
         else:
             _require_model(path, subject.model)
         with Database.open(path) as database:
@@ -122,13 +126,27 @@ def _create(
         old_files.remove()
 
 
-def _require_same(path: Path, stored: dict[str, str], subject: Subject, precision: str) -> None:
+def _require_same(
+    path: Path, stored: dict[str, str], subject: Subject, precision: str, append: bool
+) -> None:
     if stored["model_hash"] != subject.model.hash:
         raise holds_other(path, f"another model, {stored['model']}")
     if stored["precision"] != precision:
         raise holds_other(path, f"another precision, {stored['precision']}")
-    if stored["corpus_hash"] != subject.corpus.hash():
-        raise holds_other(path, "another corpus, or other columns, --limit or --preprocess")
+    if append:
+        if mismatch := entries_mismatch(stored, subject.entries):
+            raise UserError(f"{path} {mismatch}, and new texts must be cleaned as its own were.")
+    elif not _is_its_corpus(stored, subject.corpus):
+        raise Occupied(
+            f"{path} holds a run with another corpus, or other columns, --limit or --preprocess.",
+            "Give another --db, or --overwrite. Or add these texts to it, with --append.",
+        )
+
+
+def _is_its_corpus(stored: dict[str, str], corpus: CorpusStream) -> bool:
+    if "corpus_parts" in stored:
+        return corpus.consists_of(json.loads(stored["corpus_parts"]))
+    return stored["corpus_hash"] == corpus.hash()
 
 
 def _start(database: Database, subject: Subject, precision: str) -> None:

@@ -24,6 +24,9 @@ MOST_UNKNOWN = 0.1  # of the tokens; more suggests another language, or the wron
 MOST_ALIKE = 0.25  # of the texts. News, reviews and Wikipedia have up to 0.05
 RUNS, RUN = 20, 100  # the sample in which that is measured: runs of neighbouring texts
 
+Part = tuple[str, int]
+"""The hash and the size of a corpus that a run began with, or that was appended to it."""
+
 
 class CorpusStream:
     """A corpus in chunks, hashed as it is read. Where its files lie plays no part in the hash."""
@@ -31,6 +34,7 @@ class CorpusStream:
     def __init__(self, rows: Iterable[Row]) -> None:
         self._rows = iter(rows)
         self._digest = hashlib.sha256()
+        self.size = 0  # of the rows read so far, those that are not empty
 
     def __iter__(self) -> Iterator[list[Row]]:
         while chunk := self._next_chunk():
@@ -38,6 +42,7 @@ class CorpusStream:
                 if row.text:  # a normalised cell has no tab or line break
                     cells = row.text, row.label, row.key, row.target, row.split
                     self._digest.update(("\t".join(map(str, cells)) + "\n").encode())
+                    self.size += 1
             yield chunk
 
     def _next_chunk(self) -> list[Row]:
@@ -54,16 +59,25 @@ class CorpusStream:
             pass
         return self._digest.hexdigest()
 
+    def consists_of(self, parts: Sequence[Part]) -> bool:
+        """Whether it is these corpora, one after another. This reads it, in place of `hash`."""
+        rows = (row for row in self._rows if row.text)
+        same = all(CorpusStream(islice(rows, size)).hash() == digest for digest, size in parts)
+        return same and next(rows, None) is None
 
-def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
+
+def load_texts(database: Database, corpus: CorpusStream, model: Model) -> bool:
+    """Add the corpus to the run's texts. Returns False if it is among their parts already."""
+    stored, parts = database.settings, _parts_of(database)
     database.execute("""
         CREATE TEMPORARY TABLE rows_read (
             number BIGINT, digest BLOB, text VARCHAR, label VARCHAR, key VARCHAR, target VARCHAR,
             split VARCHAR, source VARCHAR, line BIGINT, length INTEGER, seen INTEGER
         )
     """)
-    sources: dict[str, None] = {}
-    unknown = total = megabytes = 0
+    sources = dict.fromkeys(json.loads(stored.get("corpus", "[]")))
+    unknown = total = 0
+    megabytes = int(stored.get("longest_texts_mb", 0))
     longest = np.empty(0, np.int64)
     with Progress("texts", "rows") as progress:
         for index, chunk in enumerate(corpus):
@@ -72,7 +86,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
             tokens = model.tokenizer.encode(texts, model.max_length)
             added = {
                 "number": index * CHUNK + np.arange(len(chunk)),
-                "digest": [hashlib.blake2b(t.encode(), digest_size=16).digest() for t in texts],
+                "digest": [hashlib.sha256(text.encode()).digest() for text in texts],
                 "length": tokens.lengths,
                 "seen": tokens.seen,
             }
@@ -85,18 +99,23 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
             unknown += int(np.count_nonzero(tokens.ids == model.tokenizer.unknown))
             total += len(tokens.ids)
             progress.advance(len(chunk))
-        database.run_script("texts")
-
-    mean_length = database.value("SELECT round(avg(length))::INTEGER FROM texts")
-    if mean_length is None:
-        raise UserError("The corpus has no text that the model can read. Is --text-column right?")
+        if is_new := corpus.hash() not in dict(parts):
+            if not total:
+                raise UserError(
+                    "The corpus has no text that the model can read. Is --text-column right?"
+                )
+            database.run_script("texts")
+        database.execute("DROP TABLE rows_read")
+    if not is_new:
+        return False
     database.record(
         {
             "corpus": json.dumps(list(sources), ensure_ascii=False),
-            "corpus_hash": corpus.hash(),
-            "mean_length": mean_length,
+            "mean_length": database.value("SELECT round(avg(length))::INTEGER FROM texts"),
         }
     )
+    if parts:
+        database.record({"corpus_parts": json.dumps([*parts, (corpus.hash(), corpus.size)])})
     skipped = database.query("SELECT reason, count(*) AS n FROM skipped GROUP BY 1 ORDER BY 1")
     if reasons := [f"{row['n']:,} {row['reason']}" for row in skipped.to_pylist()]:
         note(f"Rows left out, and listed in the table `skipped`: {', '.join(reasons)}.")
@@ -108,6 +127,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> None:
     if cut := database.value("SELECT count(*) FROM texts WHERE truncated"):
         note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")
     _warn_of_near_duplicates(database)
+    return True
 
 
 def _warn_of_near_duplicates(database: Database) -> None:
@@ -120,6 +140,15 @@ def _warn_of_near_duplicates(database: Database) -> None:
             f"Warning: about {share:.0%} of the texts are near-duplicates of others. They may fill "
             "a unit's top texts. If they share a template, remove it with --preprocess."
         )
+
+
+def _parts_of(database: Database) -> list[Part]:
+    """A run lists them only once it has two."""
+    stored = database.settings
+    if "corpus_parts" in stored:
+        return [(digest, size) for digest, size in json.loads(stored["corpus_parts"])]
+    rows = "SELECT count(*) + (SELECT count(*) FROM skipped WHERE reason <> 'empty') FROM texts"
+    return [(stored["corpus_hash"], database.value(rows))] if "corpus_hash" in stored else []
 
 
 def layers_table(layers: Sequence[Layer]) -> pa.Table:

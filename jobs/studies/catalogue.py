@@ -10,7 +10,7 @@ from .stages import INCLUSION, LOSS_EFFECT, MATCH_ALL, OCCLUSION, SELECTIVITY_BY
 class Study(NamedTuple):
     summary: str
     needs: tuple[Stage, ...] = ()  # in the order in which they run
-    may_use: tuple[Stage, ...] = ()  # where the model allows
+    may_use: tuple[Stage, ...] = ()  # where the model and the run allow
 
 
 CATALOGUE = {
@@ -43,7 +43,7 @@ CATALOGUE = {
     "single_alignments": Study("each unit's concepts by its activation on one copy", (SINGLE,)),
     "length_bias": Study(
         "how far DoA and those four scores favour long concepts",
-        (MATCH_ALL, SINGLE, INCLUSION),
-        may_use=(OCCLUSION,),
+        (MATCH_ALL, SINGLE),
+        may_use=(INCLUSION, OCCLUSION),
     ),
 }

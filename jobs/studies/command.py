@@ -28,7 +28,7 @@ from ..predictions import PREDICTIONS, why_no_loss
 from ..runs.finished import reopen, settings_of_finished
 from .csv_files import write_studies
 from .plan import Plan
-from .stages import LOSS_EFFECT, OCCLUSION, VECTORS, vectors_from
+from .stages import INCLUSION, LOSS_EFFECT, OCCLUSION, SELECTIVITY_BY_M, VECTORS, vectors_from
 
 # For each size: the stage that takes it, and its default in a run that has not been given one.
 SAMPLES = {"sample": (LOSS_EFFECT, 100), "sample_units": (OCCLUSION, None)}
@@ -73,6 +73,9 @@ def study(
 
     plan = Plan(names, is_left)
     plan.rule_out(partial(_user_lacks, vectors=vectors))
+    with open_run(file) as run:
+        if run.sample_size:
+            plan.rule_out(_sample_lacks)
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work
 
@@ -113,6 +116,12 @@ def _last_size(stored: dict[str, str], name: str) -> int | None:
 def _user_lacks(stage: Stage, vectors: PathLike | None) -> str | None:
     if stage is VECTORS and vectors is None:
         return "it needs word vectors. Give a GloVe, fastText or ConceptNet file as --vectors."
+    return None
+
+
+def _sample_lacks(stage: Stage) -> str | None:
+    if stage in (SELECTIVITY_BY_M, INCLUSION):
+        return "it needs every text's activations, and this run was made with --keep."
     return None
 
 

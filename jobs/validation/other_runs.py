@@ -121,8 +121,9 @@ class OtherRuns:
     def _second_attached(self, job: Job, chunks: list[pa.RecordBatch]) -> Iterator[None]:
         db = _beside(job, "second.duckdb")
         note(f"Sweeping the second corpus, into {db}.")
+        settings = replace(Settings.of(job.database.settings), keep=None)
         self._run(
-            partial(run_job, settings=Settings.of(job.database.settings), sweep_only=True),
+            partial(run_job, settings=settings, sweep_only=True),
             db,
             lambda: Subject(job.model, job.layers, _stream(chunks)),
             left_by_version_1={"corpus_hash": job.database.settings.get("second_corpus_hash", "")},

@@ -1,6 +1,7 @@
 """Held-out evidence with sets, SciPy and scikit-learn, one label at a time."""
 
 import re
+from hashlib import md5
 from itertools import pairwise
 
 import numpy as np
@@ -26,6 +27,10 @@ def has(texts, concept, kind):
     left, right = (r"\b" * (kind != "morpheme" and c.isalnum()) for c in (concept[0], concept[-1]))
     pattern = re.compile(left + re.escape(concept) + right)
     return np.array([bool(pattern.search(text.lower())) for text in texts])
+
+
+def draws(texts):
+    return stats.rankdata([md5(f"0:{i}".encode()).hexdigest() for i in range(len(texts))]) - 1
 
 
 def word_pairs(text):

@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -29,6 +30,7 @@ def options(**choices):
 OPTIONS = {
     "explain": options(top_k=[2, 3], top_m=[1, 3], score=["doa", "grounded"], repeats=[None, 2]),
     "validate": options(checks=["insertion,ablation"], texts=[2, 3]),
+    "append": options(seed=[3, 4]),
     "twin": options(),
     "second": options(seed=[1, 2]),
     "study": options(sample=[2, 5], sample_units=[1, 2], scale=[1, 2]),
@@ -39,10 +41,10 @@ COMMAND = st.one_of(*(st.tuples(st.just(name), each) for name, each in OPTIONS.i
 GROUNDED = {"top_k": 3, "score": "grounded", "repeats": None}
 
 
-def run_command(name, options, model, corpus, db):
+def run_command(name, options, db, explain):
     options, file = dict(options), db.with_suffix(".txt")
     if name == "explain":
-        jobs.explain(model, corpus, db, parser="ngram", **options)
+        explain(db=db, **options)
     elif name == "twin":
         jobs.validate(db, checks="twin")
     elif name == "second":
@@ -58,27 +60,55 @@ def run_command(name, options, model, corpus, db):
         getattr(jobs, name)(db, **options)
 
 
+def more_texts(folder, seed):
+    rows = [f"{seed}{n} {text},{n % 3}\n" for n, text in enumerate(small_corpus(25, seed))]
+    (file := Path(folder, f"more{seed}.csv")).write_text("text,label\n" + "".join(rows), "utf-8")
+    return file
+
+
+def fingerprints(db):
+    return dict(query(db, "SELECT name, fingerprint FROM _stages"))
+
+
 @pytest.mark.slow
 @settings(max_examples=5, phases=[Phase.explicit, Phase.generate])
-@given(OPTIONS["explain"], st.lists(COMMAND, min_size=5, max_size=9))
-@example(GROUNDED | {"top_m": 3}, [("twin", {}), ("explain", GROUNDED | {"top_m": 1})])
-def test_any_history_ends_with_the_tables_of_a_fresh_run(classifier, labelled_corpus, first, later):
-    history = [("explain", first), *later]
-    last = dict(history)  # each command's last options, with `explain` first
+@given(st.sampled_from(["all", 70]), OPTIONS["explain"], st.lists(COMMAND, min_size=5, max_size=9))
+@example("all", GROUNDED | {"top_m": 3}, [("twin", {}), ("explain", GROUNDED | {"top_m": 1})])
+@example(
+    70,
+    GROUNDED | {"top_m": 3},
+    [("validate", {"checks": "insertion,ablation", "texts": 2}), ("append", {"seed": 3})],
+)
+def test_any_history_ends_with_the_tables_of_a_fresh_run(
+    classifier, labelled_corpus, keep, first, later
+):
     with tempfile.TemporaryDirectory() as scratch:
         used, fresh = Path(scratch, "used.duckdb"), Path(scratch, "fresh.duckdb")
-        for db, commands in ((used, history), (fresh, last.items())):
-            for command in commands:
-                run_command(*command, classifier.folder, labelled_corpus, db)
+        files, last = [labelled_corpus], {}  # each command's last options, with `explain` first
+        job = partial(jobs.explain, classifier.folder, parser="ngram", keep=keep)
+        explain = partial(job, files)
+        jobs.sweep(classifier.folder, files, used, top_k=3, keep=keep)
+        for name, options in [("explain", first), *later]:
+            if name == "append":
+                file = more_texts(scratch, **options)
+                files += [file] * (file not in files)
+                job(file, used, append=True, **last["explain"] | {"top_k": 3})  # the largest
+                explain(db=used, **last["explain"])
+            else:
+                run_command(name, options, used, explain)
+                last[name] = options
+        for command in last.items():
+            run_command(*command, fresh, explain)
 
         # What a later `explain` has cleared may be missing, but no table may be out of date.
-        begun = [dict(query(db, "SELECT name, fingerprint FROM _stages")) for db in (used, fresh)]
-        assert begun[0].items() <= begun[1].items()
-        if begun[0] != begun[1]:
+        begun = [fingerprints(db) for db in (used, fresh)]
+        if len(files) == 1:  # the corpus's hash says in which parts it came
+            assert begun[0].items() <= begun[1].items()
+        if begun[0].keys() != begun[1].keys():
             emptied = [name for name, rows in public_tables(used).items() if not rows]
             assert_same_tables(used, fresh, leave_out=[*emptied, "scores", "length_bias"])
             for command in last.items():
-                run_command(*command, classifier.folder, labelled_corpus, used)
+                run_command(*command, used, explain)
         assert_same_tables(used, fresh)
 
 

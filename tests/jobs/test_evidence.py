@@ -1,7 +1,6 @@
 """Held-out evidence: its figures, and whom it calls supported."""
 
 import shutil
-from hashlib import md5
 
 import duckdb
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import stats
 
 import naive_evidence as naive
 from support import ALPHABET, by_unit, query, tiny_model
+from unitgloss.analysis.evidence import near_duplicates
 from unitgloss.common import UserError
 from unitgloss.jobs import explain, sweep, validate
 
@@ -89,6 +89,21 @@ def test_with_texts_of_one_length_it_is_the_plain_auc_and_u_test(tiny, texts, tm
     even = list({text[:59] + "." for text in texts if len(text) > 60})[:800]
     db = explain(tiny, sorted(even), tmp_path / "run.duckdb", parser="ngram", top_m=1)
     assert_figures(db, "_evidence", naive.evidence(db))
+
+
+def test_near_duplicates_are_left_out_of_a_templated_corpus(tiny, words, tmp_path, monkeypatch):
+    """Some pairs of texts are just over the limit, some just under, and there are many blocks."""
+    monkeypatch.setattr(near_duplicates, "MOST_WORDS_AT_ONCE", 1)
+    monkeypatch.setattr(near_duplicates, "TOP_TEXTS_AT_ONCE", 7)
+    choose = np.random.default_rng(0).choice
+    texts = [
+        f"your {choose(words[:6])} {n} has been {' '.join(choose(words[:5], 1 + n % 4))} to you"
+        for n in range(400)
+    ]
+    db = explain(tiny, [*texts, "a", "...", "a a"], tmp_path / "run.duckdb", parser="ngram")
+    assert_figures(db, "_evidence", expected := naive.evidence(db))
+    held_out = [x["support"] / x["base_rate"] for x in expected.values() if x["support"]]
+    assert 50 < min(held_out) < max(held_out) < 403 - 10  # more is left out than the top texts
 
 
 @pytest.mark.parametrize("table", ["evidence", "concept_evidence"])
@@ -194,19 +209,15 @@ def test_bottom_and_quantile_texts_and_the_correlation_with_length(db, texts):
         assert correlations[unit][0][0] == pytest.approx(np.corrcoef(values, lengths)[0, 1])
         assert [share for share, *_ in quantiles[unit]] == [0.1, 0.25, 0.5, 0.75, 0.9, 0.99]
         for share, text_id, value in quantiles[unit]:
-            sample = values[draws(texts) < 1000]
+            sample = values[naive.draws(texts) < 1000]
             assert value == values[text_id] == np.quantile(sample, share, method="inverted_cdf")
     assert correlations["conv0", 2 * PLANTED - 1] == [(None,)]
-
-
-def draws(texts):
-    return stats.rankdata([md5(f"0:{i}".encode()).hexdigest() for i in range(len(texts))]) - 1
 
 
 @pytest.mark.slow
 def test_grounded_labels_are_chosen_on_one_half_and_judged_on_the_other(model, texts, copy):
     explain(model, texts, copy, parser="ngram", score="grounded")
-    choosing = draws(texts) % 2 == 0
+    choosing = naive.draws(texts) % 2 == 0
     assert_figures(copy, "_evidence", naive.evidence(copy, judged=~choosing, units=SOME_UNITS))
 
     half = [text for text, chosen in zip(texts, choosing, strict=True) if chosen]

@@ -4,7 +4,7 @@ WITH hosts AS (
     FROM (FROM concepts SEMI JOIN alignments USING (concept_id))
     CROSS JOIN (
         SELECT text_id, text, draw, len(string_split(left(text, seen), ' ')) AS seen_words
-        FROM _texts JOIN _draws USING (text_id) WHERE draw // 10 < $texts
+        FROM _texts JOIN _kept USING (text_id) WHERE draw // 10 < $texts
     )
     ANTI JOIN occurrences USING (concept_id, text_id)
     QUALIFY row_number() OVER (PARTITION BY concept_id ORDER BY draw) <= $texts
