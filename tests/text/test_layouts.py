@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -144,6 +145,7 @@ LAYOUTS = {
     ),
     "lists.jsonl": (objects(lambda text, label: [label, text]), {}),
     "columns.json": (lambda rows: json.dumps(pd.DataFrame(records(rows)).to_dict("list")), {}),
+    "test column.json": (lambda rows: pd.DataFrame(records(rows)).assign(test=1).to_json(), {}),
     "pandas_default.json": (frame("columns"), {}),
     **{f"pandas {each}.json": (frame(each), {}) for each in ("index", "split", "table", "values")},
     "nested.jsonl": (objects(lambda text, label: {"row": {"text": text, "label": label}}), {}),
@@ -186,6 +188,39 @@ def test_random_texts_survive_each_layout(name, drawn, encoding, tmp_path_factor
     written = content(rows := [*drawn, STRAY])
     saved = written.encode(encoding) if isinstance(written, str) else written
     assert read(write(tmp_path_factory.getbasetemp() / "any" / name, saved), **options) == rows
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(list(LAYOUTS)), st.integers(0, 10**6), st.integers(0, 20), st.binary(max_size=3)
+)
+def test_a_spoiled_layout_is_read_or_refused(tmp_path_factory, name, at, cut, added):
+    content, options = LAYOUTS[name]
+    path = write(tmp_path_factory.getbasetemp() / "spoiled" / name, content(ROWS))
+    file = path if path.is_file() else min(x for x in path.rglob("*") if x.is_file())
+    whole = file.read_bytes()
+    write(file, whole[: at % len(whole)] + added + whole[at % len(whole) + cut :])
+    with suppress(UserError):
+        assert all(text.encode() for text, _ in read(path, **options))
+
+
+KEYS = st.sampled_from(["text", "label", "train", "data", "columns", "role", "content", "0", "a.b"])
+VALUES = st.recursive(
+    st.sampled_from([None, 1, "a", "three short words"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=300)
+@given(VALUES)
+def test_any_json_value_is_read_or_refused(tmp_path_factory, value):
+    try:
+        rows = read(write(tmp_path_factory.getbasetemp() / "any.json", json.dumps(value)))
+    except UserError as error:
+        assert "not valid JSON" not in str(error)
+    else:
+        assert not any(mark in text for text, _ in rows for mark in "[{")
 
 
 @settings(max_examples=200)

@@ -30,7 +30,7 @@ def read_json_table(blocks: Iterable[str], name: str, columns: Columns, by_line:
     value = parse_document(blocks, name)
     known = {*TEXT_NAMES, *LABEL_NAMES, *(plain_name(str(each)) for each in columns.given)}
     value = [value] if _is_row(value, known) else value
-    parts = {key: _rows(part, name, known) for key, part in _splits(value).items()}
+    parts = {key: _rows(part, name, known) for key, part in _splits(value, known).items()}
     rows = [row for part in parts.values() for row in part] if parts else _rows(value, name, known)
     table = object_table("JSON", enumerate(rows, 1), name, columns)
     return replace(table, splits=[key for key, part in parts.items() for _ in part])
@@ -47,11 +47,12 @@ def _is_row(value: Any, known: set[str]) -> bool:
     return has_text and not any(isinstance(value.get(key), list) for key in _USUAL_LISTS)
 
 
-def _splits(value: Any) -> dict[str, Any]:
+def _splits(value: Any, known: set[str]) -> dict[str, Any]:
     """The parts of an object such as {"train": ..., "test": ...}, if all its lists are splits."""
     items = value.items() if isinstance(value, dict) else ()
     named = {key: x for key, x in items if isinstance(x, list | dict) and _SPLIT.search(key)}
-    return {} if any(_has_rows(x) for key, x in items if key not in named) else named
+    others = {key: x for key, x in items if isinstance(x, list | dict) and key not in named}
+    return {} if any(_has_rows(x) or plain_name(k) in known for k, x in others.items()) else named
 
 
 def _rows(value: Any, name: str, known: set[str]) -> list[Any]:
