@@ -150,7 +150,7 @@ def small(out, arguments):
 
         with patch.dict(os.environ, {"PYTHONPATH": str(release)} if release else {}):
             before = cpu()
-            found = python_process("-m", "unitgloss.cli", *map(str, others))
+            found = python_process("-P", "-m", "unitgloss.cli", *map(str, others))
         return found | {"cpu": cpu() - before}
 
     release, db = arguments.release.resolve(), out / "small.duckdb"

@@ -170,7 +170,7 @@ def scatter(
     layout.name_axes(figure, x, y)
     layout.add_legend(figure, list(legend.values()))
     if label:
-        figure.draw_without_rendering()
+        layout.lay_out(figure)
         for part, axes in enumerate(cells):
             here = parts.codes == part
             name_points(axes, xs[here], ys[here], rows[label].filter(here).to_pylist())
@@ -197,7 +197,7 @@ def heat_map(
     margin = down.inches + 1.1
     width = np.clip(min(WIDTH - margin, 0.8 * len(across)), 0.16 * len(across), 3 * WIDTH)
     height = len(down) * np.clip(2 / len(down), LINE, 0.35)
-    figure = Figure((width + margin, max(height, 0.6) + 0.5), layout="constrained")
+    figure = layout.new_figure(width + margin, max(height, 0.6) + 0.5)
     axes = figure.subplots()
     top, signed = np.nanmax(np.abs(values), initial=0) or 1, (values < 0).any()
     mesh = axes.pcolormesh(

@@ -1,17 +1,27 @@
 """From a table and a drawing function to SVG and PNG."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import cast
 from xml.etree.ElementTree import Element
 
+import numpy as np
 import pyarrow as pa
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from numpy.typing import NDArray
+from PIL import Image
 
 from . import svg
 from .fonts import fonts_for
+from .layout import lay_out
 from .section import Draw
-from .style import styled
+from .style import DPI, styled
+
+NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+PNG_EFFORT = 1  # zlib's quickest level
 
 
 @dataclass(frozen=True)
@@ -27,17 +37,26 @@ class Drawing:
 
 
 def render(draw: Draw, rows: pa.Table, title: str) -> Drawing:
+    """It is laid out once. Its PNG is compressed on another thread while its SVG is drawn."""
     fonts, missing = fonts_for(_text_of(rows))
-    vector, raster = BytesIO(), BytesIO()
-    with styled(fonts), warnings.catch_warnings():
+    with styled(fonts), warnings.catch_warnings(), ThreadPoolExecutor(1) as thread:
         warnings.filterwarnings("ignore", r"Glyph \d+ ")  # one warning of our own names them all
         figure = draw(rows)
         figure.patch.set_gid(svg.BACKGROUND)
-        figure.savefig(raster, format="png", metadata={"Software": None})
-        figure.set_layout_engine("none")  # it is laid out now, and that is half of the work
-        figure.savefig(vector, format="svg")
-    root = svg.tidy(vector.getvalue(), title)
-    return Drawing(root, raster.getvalue(), _warning(missing & set("".join(root.itertext()))))
+        lay_out(figure)
+        figure.set_layout_engine(None)  # with any engine, even "none", saving draws twice
+        canvas = cast(FigureCanvasAgg, figure.canvas)
+        canvas.draw()
+        png = thread.submit(_png, np.asarray(canvas.buffer_rgba()))
+        figure.savefig(vector := BytesIO(), format="svg", metadata=NO_METADATA)
+        root = svg.tidy(vector.getvalue(), title)
+    return Drawing(root, png.result(), _warning(missing & set("".join(root.itertext()))))
+
+
+def _png(pixels: NDArray[np.uint8]) -> bytes:
+    image = Image.fromarray(pixels).convert("RGB")
+    image.save(file := BytesIO(), "png", dpi=(DPI, DPI), compress_level=PNG_EFFORT)
+    return file.getvalue()
 
 
 def _text_of(rows: pa.Table) -> str:

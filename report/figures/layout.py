@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from math import ceil, radians, sin
 from typing import Any
 
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -19,6 +21,23 @@ LINE = 0.17  # the inches that a line of text takes
 RULE: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 0.9}
 
 
+def new_figure(width: float, height: float) -> Figure:
+    """Its canvas remembers the size of each text that has been measured."""
+    figure = Figure((width, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def lay_out(figure: Figure) -> None:
+    """Settle where the panels are, without drawing them."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if not axis.get_label_text():  # to place even an empty label, all ticks are measured
+                axis.set_label_coords(0.5, 0.5)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+
+
 def panels_across(panels: Levels) -> int:
     return 2 if len(panels) == 4 else min(len(panels), 3)
 
@@ -28,7 +47,7 @@ def grid(panels: Levels, height: float, share_x: bool, share_y: bool) -> tuple[F
     across = panels_across(panels)
     down = ceil(len(panels) / across)
     title = 0.25 * (len(panels) > 1)
-    figure = Figure((WIDTH, down * (height + title) + 0.5), layout="constrained")
+    figure = new_figure(WIDTH, down * (height + title) + 0.5)
     cells = list(figure.subplots(down, across, sharex=share_x, sharey=share_y, squeeze=False).flat)
     for axes, heading in zip(cells, panels.headings, strict=False):
         axes.set_title(heading)
@@ -72,10 +91,21 @@ def name_ticks_below(axes: Axes, levels: Levels, inches: float) -> float:
 
 
 def name_ticks_beside(axes: Axes, levels: Levels) -> None:
-    """Label the y axis with level i at y = i, counting from the top."""
-    axes.set_yticks(range(len(levels)), levels.names)
+    """Label the y axis with level i at y = i, counting from the top.
+
+    Matplotlib measures each tick's name eight times. So only the widest is a tick, which makes
+    room for them all, and the others are plain texts.
+    """
     axes.set_ylim(len(levels) - 0.5, -0.5)
     axes.tick_params("y", length=0)
+    if not axes.yaxis.get_tick_params()["labelleft"]:  # it shares those of the panel beside it
+        return
+    transform, va, ha = axes.get_yaxis_text1_transform(rcParams["ytick.major.pad"])
+    looks: dict[str, Any] = {"transform": transform, "va": va, "ha": ha, "in_layout": False}
+    names = [axes.text(0, y, name, **looks) for y, name in enumerate(levels.names)]
+    widest = max(range(len(names)), key=lambda y: names[y].get_window_extent().width)
+    names[widest].remove()
+    axes.set_yticks([widest], [levels.names[widest]])
 
 
 def whole_ticks(axis: Axis, values: Numbers) -> None:

@@ -22,9 +22,10 @@ def name_points(axes: Axes, xs: Numbers, ys: Numbers, names: Sequence[object]) -
     """Label points with their names. A name is left out if it cannot be placed without overlap."""
     points = axes.transData.transform(np.column_stack([xs, ys]))
     taken: list[Bbox] = []
+    point = axes.figure.dpi / 72  # in pixels
 
     def is_free(box: Bbox) -> bool:
-        inside = axes.bbox.padded(4).count_contains(box.corners()) == 4
+        inside = axes.bbox.padded(3 * point).count_contains(box.corners()) == 4
         return inside and not box.count_contains(points) and not box.count_overlaps(taken)
 
     for x, y, name in zip(xs, ys, names, strict=True):
@@ -34,7 +35,7 @@ def name_points(axes: Axes, xs: Numbers, ys: Numbers, names: Sequence[object]) -
         text.set_in_layout(False)
         for offset, horizontal, vertical in PLACES:
             text.set(position=offset, horizontalalignment=horizontal, verticalalignment=vertical)
-            if is_free(box := text.get_window_extent().padded(1.5)):
+            if is_free(box := text.get_window_extent().padded(point)):
                 taken.append(box)
                 break
         else:

@@ -9,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 WIDTH = 6.5  # inches: the text of a one-column paper
+DPI = 300
 CHARACTER = 0.075  # the approximate width of a character, in inches
 
 # The colour of text, axes and rules. In the report it is replaced by the page's text colour.
@@ -31,8 +32,10 @@ _SETTINGS: dict[str, Any] = {
     "axes.spines.top": False,
     "axes.titlelocation": "left",
     "axes.titlesize": "medium",
+    "axes.titley": 1,  # or else every drawing measures all the ticks to place it
     "figure.constrained_layout.h_pad": 0.06,
     "figure.constrained_layout.w_pad": 0.08,
+    "figure.dpi": DPI,
     "figure.labelsize": "medium",
     "font.size": 9,
     "grid.alpha": 0.14,
@@ -44,7 +47,6 @@ _SETTINGS: dict[str, Any] = {
     "legend.handletextpad": 0.5,
     "lines.linewidth": 1.4,
     "lines.markersize": 4,
-    "savefig.dpi": 300,
     "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "unitgloss",  # the same numbers give the same file
     "text.color": INK,

@@ -89,7 +89,8 @@ def test_the_chart_names_the_strongest_string_first(audited):
     [section] = SECTIONS
     with open_run(audited.db) as run:
         figure = section.draw(run.sql(section.query))
-    assert figure.axes[0].get_yticklabels()[0].get_text() == MARKER
+    names = [*figure.axes[0].texts, *figure.axes[0].get_yticklabels()]
+    assert [name.get_text() for name in names if name.get_position()[1] == 0] == [MARKER]
 
 
 def test_the_explorer_explains_a_typed_text_and_any_error(audited, page, no_figures):
