@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from ..analysis import Run, open_run
 from ..common.files import PathLike
 from ..common.options import checked
-from ..jobs.alignment.status import unfinished
+from ..jobs.alignment.status import estimates, unfinished
 from ..jobs.flags import RunModelFlags
 from .deck import Deck
 from .renderer import ASSETS, SCRIPTS, STYLES, render
@@ -60,9 +60,9 @@ def card(
     scripts += [to_script(name, data) for name, data in deck.files(_samples.get(run))]
     scripts += [_asset("scripts/pages/inline.js")]
     styles = [_asset(f"styles/{name}.css") for name in (*STYLES, "card")]
-    context = {"scripts": scripts, "styles": styles, "unfinished": unfinished(run)}
-    shown = {"layer": layer, "unit": unit}
-    return InlineCard(layer, unit, render("inline", context | shown))
+    context = {"scripts": scripts, "styles": styles, "layer": layer, "unit": unit}
+    notices = {"unfinished": unfinished(run), "estimates": estimates(run)}
+    return InlineCard(layer, unit, render("inline", context | notices))
 
 
 def _asset(name: str) -> str:

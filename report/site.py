@@ -10,7 +10,7 @@ from ..common.files import PathLike, files_in
 from ..common.folders import publishing
 from ..common.option_types import Folder
 from ..common.options import checked
-from ..jobs.alignment.status import unfinished
+from ..jobs.alignment.status import estimates, unfinished
 from ..jobs.flags import RunModelFlags
 from . import audit, overview, units
 from .deck import Deck
@@ -55,6 +55,7 @@ def write_site(deck: Deck, sample: Sample | None, folder: Path, live: bool = Fal
         "pages": [page for page in pages if page.listed],
         "model": run.settings["model"],
         "unfinished": unfinished(run),
+        "estimates": estimates(run),
         "live": live,
     }
     for page in pages:

@@ -29,6 +29,7 @@ def write_page(comparison: Comparison, folder: Path) -> None:
         "model": "comparison",
         "pages": [],
         "unfinished": [],
+        "estimates": None,
         "comparison": comparison,
         "charts": {chart.name: chart for chart in _charts(comparison, folder / "figures")},
         "steps": [_step(comparison, *pair) for pair in pairwise(comparison.runs)],

@@ -5,11 +5,11 @@
   const page = document.documentElement;
   if (page.scrollWidth > page.clientWidth) faults.push(`too wide: ${page.scrollWidth}`);
 
-  // A word of up to 16 letters fits on any line.
+  // A word of up to 23 letters fits on any line.
   const [nodes, range] = [document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), new Range()];
   while (nodes.nextNode()) {
     if (nodes.currentNode.parentElement.closest("svg")) continue;
-    for (const { 0: word, index } of nodes.currentNode.data.matchAll(/\b[a-z]{2,16}\b/gi)) {
+    for (const { 0: word, index } of nodes.currentNode.data.matchAll(/\b[a-z]{2,23}\b/gi)) {
       range.setStart(nodes.currentNode, index);
       range.setEnd(nodes.currentNode, index + word.length);
       const lines = [...range.getClientRects()].filter(({ width }) => width).map(({ top }) => top);

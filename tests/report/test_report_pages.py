@@ -225,6 +225,21 @@ def test_a_swept_run_and_a_validated_one(classifier, labelled_corpus, tmp_path, 
     assert_fits_phones(page)
 
 
+def test_a_run_that_kept_a_sample_says_so_and_judges_on_that(tiny, tmp_path, page, no_figures):
+    db = explain(tiny, small_corpus(120), tmp_path / "run.duckdb", parser="ngram", keep=50)
+    kept = "FROM texts SEMI JOIN activations USING (text_id) WHERE lower(text) ~ '.*river.*'"
+    estimates = "the activations of 50 of its 120 texts"
+    with explorer(db) as address:
+        for name in ("index.html", "units.html", "unit.html#conv1/2"):
+            visit(page, address + name)
+            expect(page.locator(".notice")).to_contain_text(estimates)
+        expect(panel(page, "Activations")).to_contain_text("Random samples of the 120 texts")
+        expect(panel(page, "Similar units")).to_contain_text("over 50 texts")
+        visit(page, address + "doa.html#concept=river")
+        expect(page.locator("#view")).to_contain_text(f"in {len(query(db, kept))} of 50 sampled")
+    assert estimates in card(db, "conv1", 2, shading=0).html
+
+
 def test_the_explorer_takes_a_text_and_a_concept_and_shades_cards(awkward, page, no_figures):
     typed = "🙂 <script>alert(1)</script> 👍🏽 a RIVer"
     with explorer(awkward) as address:

@@ -4,7 +4,7 @@ import numpy as np
 
 from .tokens import Tokenizer
 
-MUCH = 0.1  # of a text's tokens
+MUCH = 0.5  # of a text's tokens
 
 
 def unknown_share(tokenizer: Tokenizer, text: str, limit: int) -> float:

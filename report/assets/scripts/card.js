@@ -96,7 +96,7 @@ function summaryOf({ figures, concepts }) {
       [index > 0 && " and ", "“", h("bdi", { "data-kind": kind }, concept), `” (AUC ${score(auc)})`],
     );
     const how = `${alone.length > 1 ? "each predict" : "predicts"} it${verdict === "weak" ? " a little" : ""}`;
-    return [named, ` ${how}. Tested together, its concepts are ${figures.verdict}, so do not rely on the others.`];
+    return [named, ` ${how}. Taken together, its concepts are ${figures.verdict}, so do not rely on the others.`];
   }
   const held = counted(figures.support, "held-out text");
   return {

@@ -34,7 +34,7 @@ function evidencePanel({ figures, second, ablation }) {
     tested && axis("0", "chance", "1"),
     facts([
       ["Verdict", verdictBadge(figures.verdict)],
-      ["Held-out matches", count(figures.support)],
+      ["Matches", counted(figures.support, "text")],
       ...(tested ? precisionFacts(figures) : []),
       tested && ["q-value", figures.q_value < 1e-300 ? "below 1e−300" : number(figures.q_value)],
       ...second.map((row) => ["Second corpus", verdictBadge(row.verdict), row.auc != null && quiet(` ${score(row.auc)}`)]),

@@ -65,7 +65,7 @@ viewer(async () => {
   const about = { best: rows(best), trials, unitAt };
   const reading = () => hint(
     "Inserted: other classes' predictions that flip to this one. Removed: its own that flip away. ",
-    "Below each is the 95% interval, in points, by which that beats a control of the same length. ",
+    "With each is the 95% interval, in points, by which that beats a control of the same length. ",
     "Undone: flips that ablating the cue's units undoes. Lost: the class's other predictions that go with them. Open a row for its examples and units.",
   );
   const none = "No string that is tied to a class flips more predictions than filler does.";
