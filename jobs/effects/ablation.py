@@ -45,14 +45,15 @@ def ablate(inference: Inference, shard: pa.Table, *, layers: Sequence[Layer]) ->
 def _measure(
     silencer: Silencer, layer: Layer, trials: Sequence[Trial], ids: Integers, lengths: Integers
 ) -> Iterator[dict[str, Any]]:
-    units = np.array([trial["unit"] for trial in trials])
-    draws = (random_for(x["unit"], x["text_id"]).integers(1, max(layer.units, 2)) for x in trials)
-    others = (units + list(draws)) % layer.units
+    lost = {"": np.array([trial["unit"] for trial in trials])}  # by the prefix of their columns
+    if layer.units > 1:  # a lone direction has no other to be set against
+        draws = [random_for(x["unit"], x["text_id"]).integers(1, layer.units) for x in trials]
+        lost["random_"] = (lost[""] + draws) % layer.units
     words = _words(trials, ids, lengths)
-    intact, activations, amounts = silencer.read(ids, words, np.stack([units, others], axis=1))
+    intact, activations, amounts = silencer.read(ids, words, np.column_stack([*lost.values()]))
     changes = {
-        who: silencer.without(ids, words, lost, amounts[:, :, side]) - intact
-        for side, (who, lost) in enumerate((("", units), ("random_", others)))
+        who: silencer.without(ids, words, units, amounts[:, :, side]) - intact
+        for side, (who, units) in enumerate(lost.items())
     }
     k = words.shape[2] // 2
     columns = dict(zip(MEASURES, (slice(1), slice(1, 1 + k), slice(1 + k, None)), strict=True))
@@ -62,9 +63,10 @@ def _measure(
         for fires, where in ((True, firing), (False, ~firing & (along <= trial["mean"]))):
             if not len(places := np.flatnonzero(where)):
                 continue
-            found = {name: trial[name] for name in ("layer", "unit", "text_id")}
-            found |= {"fires": fires, "tokens": len(places), "random_unit": others[row]}
+            found = {name: trial[name] for name in ("layer", "text_id")}
+            found |= {"fires": fires, "tokens": len(places)}
             for who, change in changes.items():
+                found[f"{who}unit"] = lost[who][row]
                 for name, own in columns.items():
                     values = change[row, places, own][words[row, places, own] != NO_WORD]
                     found[f"{who}{name}_change"] = _mean(-values if name == "loss" else values)

@@ -46,25 +46,33 @@ def why_no_token_ablation(job: Job) -> str | None:
 
 def update_token_ablation(job: Job, texts: int, units: UnitList | None, sample_units: int) -> None:
     """Of these `units`, or else of a random sample. The job has the layers that were glossed."""
-    layers = silenceable(job.model, job.layers)
-    live = "SELECT layer, unit FROM _glosses WHERE NOT dead AND list_contains(?, layer)"
-    known = {f"{x['layer']}:{x['unit']}" for x in job.database.query(live, layers).to_pylist()}
-    spelled = None
+    begun, layers = job.database.stages, silenceable(job.model, job.layers)
+    query = "SELECT layer || ':' || unit FROM _glosses WHERE NOT dead AND list_contains(?, layer)"
+    live = set(job.database.query(query, layers)[0].to_pylist())
     if units is not None:
         named = [f"{x}:{unit}" for x, own in sorted(parse_units(units).items()) for unit in own]
-        if unknown := [name for name in named if name not in known]:
+        if unknown := [name for name in named if name not in live]:
             raise UserError(
                 f"{unknown[0]} is not a glossed unit of {', '.join(layers)}, or it is dead."
             )
-        spelled = ",".join(named)
-    elif len(known) > sample_units:
-        note(
-            f"Ablating {sample_units:,} random units of {len(known):,}. "
-            "--units or --sample-units chooses others."
-        )
+        job = job.given(units=",".join(named), sample_units=None)
+    else:
+        if len(live) > sample_units:
+            note(
+                f"Ablating {sample_units:,} random units of {len(live):,}. "
+                "--units or --sample-units chooses others."
+            )
+        job = job.given(units=None, sample_units=sample_units)
+    if texts > (peaks := begun["glosses"].parameters["top_k"]):
+        note(f"Texts for each unit: at most {peaks:,}, as `gloss --top-k` kept no more peaks.")
+
+    reads = ["glosses"]
+    if promoted := begun.get(PROMOTED.name):
+        update(job.given(**promoted.parameters), [PROMOTED])  # it may have been interrupted
+        reads.append(PROMOTED.name)
     stage = ShardedStage(
         "token_ablation",
-        reads=("glosses", *{PROMOTED.name} & job.database.stages.keys()),
+        reads=tuple(reads),
         parameters=("texts", "units", "sample_units"),
         writes=("_token_ablations",),
         noun="texts",
@@ -73,5 +81,4 @@ def update_token_ablation(job: Job, texts: int, units: UnitList | None, sample_u
         work="effects/ablate",
         derived=lambda _: {"ablatable": layers},
     )
-    sample = None if spelled else sample_units
-    update(job.given(texts=texts, units=spelled, sample_units=sample), [stage])
+    update(job.given(texts=texts), [stage])

@@ -12,10 +12,13 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from architectures import ARCHITECTURES, NEURONS, tiny_model
 from causal_models import Exported
-from dictionaries import gemma_scope
+from dictionaries import FILES, gemma_scope
 from recurrent_models import WORDS, naive_components, random_lm
 from support import query, small_corpus
 from unitgloss import UserError, export_model, gloss, open_run, validate
+from unitgloss.jobs.effects import stages
+from unitgloss.serving.dictionaries.files import find_weights
+from unitgloss.serving.dictionaries.formats import read_dictionary
 from unitgloss.serving.direct_path import _highest
 
 TEXTS = small_corpus(60)
@@ -128,15 +131,12 @@ def test_a_feature_is_its_direction_and_is_subtracted_where_it_fires(causal, pla
         np.save(file := tmp_path / "directions.npy", weights)
     else:
         file = gemma_scope(tmp_path / "params.npz", weights, threshold=0.2)
-    db = gloss(
-        causal.path,
-        TEXTS,
-        tmp_path / "run.duckdb",
-        dictionary=file,
-        layers=place,
-        terms=1,
-        promoted=4,
-    )
+    options = {"dictionary": file, "layers": place, "terms": 1, "promoted": 4}
+    if (causal.name, place) == ("opt", "mlp_out1"):  # no export notes how OPT's blocks are wired
+        with pytest.raises(UserError, match="how its blocks are wired"):
+            gloss(causal.path, TEXTS, tmp_path / "run.duckdb", **options)
+        return
+    db = gloss(causal.path, TEXTS, tmp_path / "run.duckdb", **options)
     *_, final = PARTS[causal.name](causal.module)
     logits = causal.module.lm_head(final(torch.tensor(weights)) - final(torch.zeros(8)))
     assert_tokens(db, "dictionary", logits.numpy(), partial(spelling, causal))
@@ -157,6 +157,39 @@ def test_a_feature_is_its_direction_and_is_subtracted_where_it_fires(causal, pla
             return causal.run(ids, **{layer: lambda x: x[1:].sub_(part)})[1:].numpy()
 
         along, intact = values[1:, row["unit"]], causal.run(ids)[1:].numpy()
+        expected = expected_changes(row, ids[1:], along, intact, without)
+        assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("causal", [("gpt2", "onnx", False)], indirect=True, ids=["gpt2"])
+@pytest.mark.parametrize(
+    ("name", "place", "layer"),
+    [
+        ("sae_lens/topk_layer_norm", "middle1", "attention1"),
+        ("sparsify/transcoder", "mlp_in1", "residual1"),
+    ],
+)
+def test_a_feature_is_subtracted_where_and_as_it_is_decoded(causal, name, place, layer, tmp_path):
+    """The first is decoded at the scale of its input, and the second into another place."""
+    dictionary = read_dictionary(find_weights(str(FILES / name)))
+    options = {"dictionary": FILES / name, "layers": place, "terms": 1}
+    db = gloss(causal.path, TEXTS, tmp_path / "run.duckdb", **options)
+    rows = trials(validate(db, checks="ablation", texts=1, sample_units=4))
+    assert max(abs(row["loss_change"] or 0) for row in rows) > 0.01
+    for row in rows:
+        ids = causal.ids(row["text"])[: causal.most_ids]
+        x = torch.tensor(causal.states(ids, "residual0") + causal.states(ids, "attention1")).float()
+        x, scale = (
+            (x, x.std(1)) if place == "middle1" else (causal.module.transformer.h[1].ln_2(x), 1)
+        )
+        values = torch.tensor(dictionary.encoder.values(x.numpy(), np.arange(24)))
+
+        def without(unit, ids=ids, amounts=values.T * scale):
+            part = torch.outer(amounts[unit, 1:], torch.tensor(dictionary.decoder.weights[unit]))
+            return causal.run(ids, **{layer: lambda y: y[1:].sub_(part)})[1:].numpy()
+
+        along, intact = values[1:, row["unit"]].numpy(), causal.run(ids)[1:].numpy()
         expected = expected_changes(row, ids[1:], along, intact, without)
         assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-3)
 
@@ -196,6 +229,26 @@ def test_a_planted_neurons_token_is_promoted_and_falls_without_it(planted_gpt, t
         validate(db, checks="twin", units=unit)
     gloss(planted_gpt.path, texts, db, units=f"{unit},ffn1:0,ffn0:0", terms=1, promoted=2)
     assert query(db, units) == [(0,)]  # they were measured on other tokens
+
+
+def test_a_lone_direction_is_not_its_own_control(planted_gpt, tmp_path, cli):
+    np.save(file := tmp_path / "direction.npy", np.eye(16)[1])
+    texts, options = [f"{x[:20]} of south" for x in TEXTS], {"layers": "residual1", "top_k": 2}
+    db = gloss(planted_gpt.path, texts, tmp_path / "run.duckdb", dictionary=file, **options)
+    status, _, notes = cli("validate", db, "--checks=ablation", "--texts=5")
+    assert status == 0 and "at most 2" in notes
+    found = "SELECT loss_change > 1, random_loss_change, standard_error FROM token_ablation"
+    assert query(db, f"{found} WHERE fires") == [(True, None, None)]
+
+
+def test_an_ablation_first_finishes_the_promoted_tokens(planted_gpt, tmp_path, monkeypatch):
+    db = tmp_path / "run.duckdb"
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(stages, "promote", lambda *_, **__: 1 / 0)
+        gloss(planted_gpt.path, TEXTS, db, units="ffn1:0", terms=1, promoted=3)
+    validate(db, checks="ablation", texts=1)
+    assert query(db, "SELECT count(*) FROM promoted_tokens") == [(6,)]
+    assert query(db, "SELECT DISTINCT promoted_change IS NULL FROM token_ablation") == [(False,)]
 
 
 @pytest.mark.slow

@@ -77,8 +77,9 @@ def planted(folder, unit=637, neurons=1000):
         module.transformer.wpe.weight[:, :2] = module.transformer.wte.weight[:, :2] = 0
         module.transformer.wte.weight[cue, 0] = 3
         mlp = module.transformer.h[1].mlp
-        mlp.c_fc.weight[:, unit], mlp.c_fc.bias[unit], mlp.c_proj.weight[unit] = 0, -3, 0
-        mlp.c_fc.weight[0, unit], mlp.c_proj.weight[unit, 1] = 3, 1
+        # At other tokens, the bias puts it beyond GELU's negative dip, so it is silent.
+        mlp.c_fc.weight[:, unit], mlp.c_fc.bias[unit], mlp.c_proj.weight[unit] = 0, -6, 0
+        mlp.c_fc.weight[0, unit], mlp.c_proj.weight[unit, 1] = 4, 1
         head = module.lm_head.weight
         head[[good, bad]] = 0
         head[good, 1], head[bad, 1], head[bad, 0] = 3, -3, 1
