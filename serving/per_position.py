@@ -15,7 +15,6 @@ from ..common.user_code import Preprocess
 from ..text.corpus import clean_text
 from ..text.tokenizers.unknown import unknown_warning
 from .backend import BackendOptions
-from .dictionaries.files import name_and_source
 from .dictionaries.layer import FeatureLayer, feature_layer
 from .flags import BackendFlags
 from .inference import open_inference
@@ -50,8 +49,7 @@ def trace(
     if dictionary is None:
         [chosen] = loaded.select_layers([layer])
     else:
-        reads = None if layer == name_and_source(dictionary)[0] else layer
-        chosen = feature_layer(loaded, dictionary, reads, "--layer")
+        chosen = feature_layer(loaded, dictionary, layer, "--layer")
     require_unit(chosen.name, unit, chosen.units)
     if loaded.seen(text) != text:
         note(f"The text is cut at the model's limit of {loaded.max_length:,} tokens.")

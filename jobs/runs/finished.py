@@ -76,7 +76,13 @@ def _with_dictionary(model: Model, stored: dict[str, str], selection: dict[str, 
     if not selection.get("dictionary_hash"):
         return model
     source = stored["dictionary"]
-    layer = feature_layer(model, f"{selection['layers']}={source}", stored["dictionary_reads"])
+    try:
+        layer = feature_layer(model, f"{selection['layers']}={source}", stored["dictionary_reads"])
+    except UserError as error:
+        raise UserError(
+            f"This run needs its dictionary. {error} If it has moved, repeat `unitgloss gloss` "
+            "with the new path, which redoes nothing."
+        ) from error
     if layer.hash != selection["dictionary_hash"]:
         raise UserError(f"{source} has changed since it was glossed. Run `unitgloss gloss` again.")
     return layer.alone_in(model)

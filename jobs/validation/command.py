@@ -80,14 +80,15 @@ def validate(
         )
     if by_token or only_glossed:
         with reopen_glosses(Path(file), options["model"], backend, ray) as job:
-            if by_token and not _left_out(why_no_token_ablation(job), checks):
+            asked = checks is not None or units is not None
+            if by_token and not _left_out(why_no_token_ablation(job), asked):
                 update_token_ablation(job, texts, units, sample_units)
             if only_glossed and "twin" in chosen:
                 others.check_twin_glosses(job)
     if only_glossed:
         return Path(file)
     with reopen(Path(file), options["model"], backend, ray) as job:
-        if "ablation" in chosen and _left_out(_why_no_ablation(job), checks):
+        if "ablation" in chosen and _left_out(_why_no_ablation(job), checks is not None):
             chosen.remove("ablation")
         job = job.given(texts=texts)
         if corpus is not None:
@@ -123,9 +124,9 @@ def _predicts_tokens(file: Path, model: PathLike | None) -> bool:
     return NEXT_WORD in model_of(file, stored_settings(file), model).task_outputs
 
 
-def _left_out(reason: str | None, checks: Names | None) -> bool:
-    """Whether there is a `reason` against ablation. It is an error if ablation was asked for."""
-    if reason and checks is not None:
+def _left_out(reason: str | None, asked: bool) -> bool:
+    """Whether there is a `reason` against ablation. It is an error if ablation was `asked` for."""
+    if reason and asked:
         raise UserError(f"Ablation cannot run: {reason}.")
     if reason:
         note(f"Ablation is left out: {reason}.")

@@ -12,7 +12,6 @@ from ...common.files import PathLike
 from ...common.hashes import fingerprint
 from ...common.options import comma_listed
 from ...common.progress import note
-from ...text.tokenizers import Tokens
 from ..inference import Inference
 from ..model import Layer, Model
 from .dictionary import Dictionary, Hook
@@ -32,7 +31,7 @@ class FeatureLayer(Layer):
     reads: Vector
     writes: Vector | None  # what it should reconstruct. A transcoder's may be unknown.
     origin: str  # where its files are
-    hash: str  # covers all that decides its values, apart from the model
+    hash: str  # of its files, and of the places that it reads and writes
 
     @property
     def computed_from(self) -> tuple[Layer, ...]:
@@ -47,27 +46,26 @@ class FeatureLayer(Layer):
         """A feature's value at each position of a text, which follows any start tokens."""
         start = inference.model.start_tokens
         own = inference.encode([text], inference.model.max_length - len(start))
-        tokens = Tokens(np.insert(own.ids, 0, start), own.lengths + len(start), own.seen)
         found: dict[str, Floats] = {}
 
         def visit(_: Integers, layers: list[Floats]) -> None:
             for layer, values in zip(self.reads.layers, layers, strict=True):
                 found[layer.name] = values[0, len(start) :]
 
-        inference.visit_positions(tokens, self.reads.layers, visit)
+        inference.visit_positions(own.after(start), self.reads.layers, visit)
         return self.dictionary.encoder.values(self.reads.of(found), np.array([feature]))[:, 0]
 
 
 def feature_layer(
     model: Model, given: PathLike, layers: str | Sequence[str] | None, flag: str = "--layers"
 ) -> FeatureLayer:
-    """For `--dictionary [NAME=]PATH`. If `layers` names one, the dictionary reads that."""
+    """For `--dictionary [NAME=]PATH`. If `layers` names another than NAME, it reads that."""
     name, source = name_and_source(given)
     if any(layer.name == name for layer in model.layers):
         raise UserError(f"{model.name} has a layer {name}. Give the dictionary another name.")
     weights = find_weights(source)
     dictionary = read_dictionary(weights)
-    reads = _read_by(dictionary, model, layers, flag)
+    reads = _read_by(dictionary, model, None if comma_listed(layers) == [name] else layers, flag)
     if reads.width != dictionary.width:
         raise UserError(
             f"{source} reads vectors of {dictionary.width:,} numbers, and {reads.name} of "
@@ -76,6 +74,7 @@ def feature_layer(
     writes = _found(model, dictionary.predicts) if dictionary.transcodes else reads
     if writes and writes.width != dictionary.directions.shape[1]:
         writes = None
+    places = dict.fromkeys(vector.name for vector in (reads, writes) if vector)
 
     def as_trained(vector: Vector) -> Vector:
         return replace(vector, centred=dictionary.centred and not vector.name.startswith(UNCENTRED))
@@ -86,7 +85,7 @@ def feature_layer(
         reads=as_trained(reads),
         writes=writes and as_trained(writes),
         origin=source if source.startswith(HUB) else str(Path(source).expanduser().absolute()),
-        hash=fingerprint(hash_of(weights), reads.name),
+        hash=fingerprint(hash_of(weights), *places),
     )
 
 

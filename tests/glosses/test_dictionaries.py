@@ -11,7 +11,7 @@ from architectures import START, byte_pairs, hooked_layers, save_model, tiny_mod
 from dictionaries import FILES, changed_copy, gemma_scope
 from support import ALPHABET, assert_same_tables, query, small_corpus
 from support import tiny_model as tiny_cnn
-from unitgloss import export_model, gloss
+from unitgloss import export_model, gloss, validate
 from unitgloss.common import UserError
 from unitgloss.serving import trace
 from unitgloss.serving.dictionaries.files import find_weights
@@ -129,6 +129,16 @@ def test_validate_finds_the_dictionary_again_unless_it_has_changed(exported, tmp
     assert status == 0 and "no twin" in notes
     (folder / "cfg.json").write_text('{"k": 2}')
     assert "has changed" in " ".join(cli("validate", db)[2].split())
+    shutil.rmtree(folder)
+    assert "If it has moved, repeat" in " ".join(cli("validate", db)[2].split())
+
+
+def test_features_that_cannot_be_silenced_are_an_error_only_if_asked_for(exported, tmp_path):
+    file = gemma_scope(tmp_path / "params.npz", np.eye(8))
+    db = gloss(exported, TEXTS[:20], tmp_path / "run.duckdb", dictionary=file, layers="mlp_in1")
+    assert not query(validate(db), "FROM token_ablation")
+    with pytest.raises(UserError, match="cannot be silenced"):
+        validate(db, units="dictionary:1")
 
 
 def test_chosen_features_get_the_glosses_that_they_get_among_all(run, exported, tmp_path):
@@ -192,6 +202,13 @@ def test_a_planted_feature_is_the_highest_of_a_words_positions(
     assert along["activation"].to_pylist() == [0, 0, 1, 1]
 
 
+def test_a_dictionary_that_never_fires_has_only_dead_features(letters, tmp_path):
+    model, layer, weights = letters
+    file = gemma_scope(tmp_path / "params.npz", weights, threshold=9)
+    db = gloss(model, TEXTS[:40], tmp_path / "run.duckdb", dictionary=file, layers=layer)
+    assert query(db, "SELECT verdict FROM glosses") == [("dead",)] * 3
+
+
 @pytest.fixture(scope="module")
 def wide_features(wide, tmp_path_factory):
     """The options of a job on the model that Triton serves, and its result in process."""
@@ -199,6 +216,26 @@ def wide_features(wide, tmp_path_factory):
     weights = np.random.default_rng(0).normal(size=(30, layer.units))
     options = {"dictionary": gemma_scope(folder / "a.npz", weights, 4), "layers": layer.name}
     return options, gloss(wide, TEXTS, folder / "run.duckdb", **options)
+
+
+def test_held_out_texts_have_no_part_in_a_features_gloss(wide, wide_features, tmp_path):
+    options, every = wide_features
+    left_out = held_out_texts(every)[10:]
+    texts = [text for index, text in enumerate(TEXTS) if index not in left_out]
+    fewer = gloss(wide, texts, tmp_path / "run.duckdb", **options)
+    assert query(fewer, "SELECT sparse FROM dictionaries") == [(True,)]
+    terms = "SELECT unit, rank, string, weight FROM gloss_terms ORDER BY ALL"
+    assert query(fewer, terms) == query(every, terms) != []
+    assert query(fewer, "SELECT r FROM glosses") != query(every, "SELECT r FROM glosses")
+
+
+def test_sparse_sums_are_resumed_from_their_checkpoints(wide, wide_features, tmp_path, monkeypatch):
+    (options, expected), db = wide_features, tmp_path / "run.duckdb"
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("unitgloss.jobs.glosses.tasks.judge", lambda *_, **__: 1 / 0)
+        gloss(wide, TEXTS, db, **options)
+    monkeypatch.setattr("unitgloss.jobs.glosses.tasks.fit", lambda *_, **__: 1 / 0)
+    assert_same_tables(gloss(wide, TEXTS, db, **options), expected)
 
 
 @pytest.mark.ray

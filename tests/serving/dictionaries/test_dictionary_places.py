@@ -150,7 +150,15 @@ def test_layers_overrules_the_file_with_a_warning(exported, capsys):
     model = load_model(exported)
     own, other = (feature_layer(model, FILES / "sae_lens/topk", x) for x in (None, "residual0"))
     assert "made for residual1, and reads residual0" in capsys.readouterr().err
-    assert own.hash != other.hash
+    assert other.hash != own.hash == feature_layer(model, FILES / "sae_lens/topk", own.name).hash
+
+
+def test_a_transcoder_is_another_once_its_folder_says_what_it_predicts(exported, tmp_path):
+    model, folder = load_model(exported), changed_copy("sparsify/transcoder/h.1.mlp", tmp_path)
+    known = feature_layer(model, folder, None)
+    unknown = feature_layer(model, folder.rename(tmp_path / "mine"), "mlp_in1")
+    assert (known.writes.name, unknown.writes) == ("mlp1", None)
+    assert known.hash != unknown.hash
 
 
 def test_an_unknown_wiring_is_not_guessed(exported):
