@@ -116,7 +116,7 @@ def _rows(table: Table, source: str, wanted: Wanted) -> Iterator[Annotated]:
                 None
                 if group is None
                 else plain_label(normalise(_scalar(cells[group], where))) or None,
-                0 if anchor is None else _index(_scalar(cells[anchor], where), len(words), where),
+                0 if anchor is None else _index(cells[anchor], len(words), where, wanted.anchor),
                 source,
                 line,
             )
@@ -143,10 +143,10 @@ def _scalar(cell: Any, where: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def _index(cell: str, words: int, where: str) -> int:
-    digits = plain_label(cell)
+def _index(cell: Any, words: int, where: str, column: Column | None) -> int:
+    digits = plain_label(cell := _scalar(cell, where))
     if not (digits.isdecimal() and len(digits) < 10 and int(digits) < words):
         raise UserError(
-            f'{where}: --align-column needs a word from 0 to {words - 1}, not "{cell}".'
+            f'{where}: the column "{column}" needs a word from 0 to {words - 1}, not "{cell}".'
         )
     return int(digits)

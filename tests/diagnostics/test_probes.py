@@ -255,7 +255,7 @@ def test_every_format_gives_the_same_words_and_values(tmp_path):
             'line 1: "n/a" in "ending" is not a number',
         ),
         ({"ending": ["a"] * 90}, {}, "one value"),
-        ({"at": [9] * 90}, {"align_column": "at"}, "line 1: --align-column needs a word"),
+        ({"at": [9] * 90}, {"align_column": "at"}, 'line 1: the column "at" needs a word'),
         ({}, {"test": DATA}, "Every training text is also a test text"),
         ({}, {"steps": (3, 1)}, "--steps takes"),
         ({}, {"held_out": 1}, "--held-out must be below 1"),

@@ -175,6 +175,7 @@ def test_mistakes_are_named_and_training_texts_are_not_edited(planted_gpt, tmp_p
         ([], own | {"wrong_column": "kind"}, "different columns"),
         ([("Old river", "a", "of", 1, "w")], own, 'line 2: "w" is not a class'),
         ([("Old river", "a film", "of", 1, "x")], own, "one word each"),
+        ([("Old river", "a", "of", 2, "x")], own, '"subject" needs a word from 0 to 1'),
         ([(seen, "a", "of", 1, "x")], own, "trained on every one"),
     ]:
         with pytest.raises(UserError, match=cause):
