@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pytest
 
+from releases import RELEASED, unpack
 from support import query, small_corpus, tiny_model, tiny_weights
 from unitgloss import UserError, explain, gloss, sweep
 from unitgloss.analysis.comparison import matches
@@ -154,6 +155,19 @@ def test_runs_with_no_text_in_common_are_compared_by_concepts(runs, tiny, tmp_pa
 
     with pytest.raises(UserError, match=r"share no text\. Nor do both have concepts"):
         compare([runs["tiny"], sweep(tiny, texts, tmp_path / "swept.duckdb")])
+
+
+def test_runs_of_the_first_release_are_compared_as_they_are(tmp_path):
+    folder = unpack(RELEASED / "version1", tmp_path)
+    files = [folder / "classifier.duckdb", folder / "classifier.twin.duckdb"]
+    before = [file.read_bytes() for file in files]
+    tables = compare(files)
+    assert matches_of(tables, "classifier") == {
+        unit: (match, pytest.approx(r, abs=1e-5))
+        for unit, (match, r) in naive_matches(*files, 10_000).items()
+    }
+    assert len(tables["concepts"]) > 0
+    assert [file.read_bytes() for file in files] == before
 
 
 def test_runs_in_order_get_lines_and_their_names_stay_text(runs, tmp_path, page):
