@@ -78,14 +78,13 @@ class _Features:
         features, columns = np.unique(units, return_inverse=True)
         values = dictionary.encoder.values(x, features).reshape(*ids.shape, -1)
         values = np.take_along_axis(values, columns.reshape(units.shape)[:, None], axis=2)
-        if dictionary.transcodes:
-            return Intact(scores, values, values)
+        amounts = values.copy()
         if dictionary.decoder is None:  # a plain direction is projected out
             squares = np.square(dictionary.directions[units]).sum(axis=2)[:, None]
-            amounts = values / np.where(squares, squares, 1)
-        else:
-            amounts = values * dictionary.encoder.normalise(x)[1].reshape(*ids.shape, 1)
-        return Intact(scores, values, amounts.astype(np.float32))
+            amounts /= np.where(squares, squares, 1)
+        elif not dictionary.transcodes:  # an autoencoder's output gets its input's scale back
+            amounts *= dictionary.encoder.normalise(x)[1].reshape(*ids.shape, 1)
+        return Intact(scores, values, amounts)
 
     def without(self, ids: Integers, words: Integers, units: Integers, amounts: Floats) -> Floats:
         added = {str(written_layer(self.layer)): -directions_of(self.layer, units)}

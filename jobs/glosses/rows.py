@@ -155,17 +155,20 @@ class Results:
         misses = np.hstack([self.judged[f"{kind}.{number}"] for kind in MISSES])
         column, index = np.nonzero(np.hstack([wanted, misses["text_id"] != NO_TEXT]))
         examples = np.hstack([examples, misses])[column, index]
-        labels: list[dict[str, object]] = [
-            *({"level": 1.0, "miss": None, "rank": rank + 1} for rank in range(count)),
-            *({"level": level, "rank": 1} for level in LEVELS),
-            *({"miss": f"too {x}", "rank": rank + 1} for x in MISSES for rank in range(WORST)),
+        slots = [  # the level, miss and rank of each of a unit's examples
+            *((1.0, None, rank + 1) for rank in range(count)),
+            *((level, None, 1) for level in LEVELS),
+            *((None, f"too {kind}", rank + 1) for kind in MISSES for rank in range(WORST)),
         ]
+        levels, kinds, ranks = (pa.array(each).take(index) for each in zip(*slots, strict=True))
         inside = ~np.isnan(examples["around"])
         edges = np.concatenate([[0], inside.sum(axis=1).cumsum()])
         return self._table(
             block.start + column,
             column=block.start + column,
-            **{key: pa.array([x.get(key) for x in labels]).take(index) for key in labels[0]},
+            level=levels,
+            miss=kinds,
+            rank=ranks,
             text_id=examples["text_id"],
             place=examples["place"],
             first=(examples["place"] - BEFORE).clip(0),

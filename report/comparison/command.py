@@ -38,7 +38,9 @@ def compare(
     files = _by_name(runs)
     with ExitStack() as stack:
         opened = {name: stack.enter_context(open_run(file)) for name, file in files.items()}
-        draft = out and stack.enter_context(publishing(Path(out), "comparison", ["index.html"]))
+        draft = None
+        if out is not None:  # before the work, so that a folder in use is refused at once
+            draft = stack.enter_context(publishing(Path(out), "comparison", ["index.html"]))
         comparison = Comparison(opened, sample, close)
         for each in comparison.notes:
             note(each)
