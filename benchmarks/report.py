@@ -22,7 +22,6 @@ import os
 import random
 import resource
 import shutil
-import string
 import time
 from functools import partial
 from pathlib import Path
@@ -30,48 +29,16 @@ from statistics import median
 from unittest.mock import patch
 
 import duckdb
-import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
+from synthetic import wide_model
 from timing import in_turns, python_process
 from unitgloss.cli.demo import SAMPLE
 from unitgloss.common.threads import cores
-from unitgloss.export import export_model
 from unitgloss.jobs import explain, gloss
 
 LAYERS, UNITS, COPIES = 15, 1024, 98
-ALPHABET = string.ascii_lowercase + string.digits + " .,()-"
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-
-
-def wide_model(folder):
-    if (folder / "wide").exists():
-        return folder / "wide"
-    normal = np.random.default_rng(0).normal
-    weights = {"embedding": normal(size=(len(ALPHABET) + 2, 8))}
-    nodes = [
-        helper.make_node("Gather", ["embedding", "ids"], ["embedded"]),
-        helper.make_node("Transpose", ["embedded"], ["x"], perm=[0, 2, 1]),
-    ]
-    for i in range(LAYERS):
-        weights |= {f"w{i}": normal(0, 0.2, (UNITS, 8, 3)), f"b{i}": normal(-1, 0.2, UNITS)}
-        nodes += [
-            helper.make_node("Conv", ["x", f"w{i}", f"b{i}"], [f"c{i}"], pads=[1, 1]),
-            helper.make_node("Relu", [f"c{i}"], [f"y{i}"]),
-        ]
-    graph = helper.make_graph(
-        nodes,
-        "wide",
-        [helper.make_tensor_value_info("ids", TensorProto.INT64, ("batch", "length"))],
-        [helper.make_tensor_value_info(f"y{i}", TensorProto.FLOAT, None) for i in range(LAYERS)],
-        [numpy_helper.from_array(np.float32(value), name) for name, value in weights.items()],
-    )
-    model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 18)])
-    onnx.save(model, folder / "wide.onnx")
-    options = {"alphabet": ALPHABET, "lowercase": True, "layers": "conv*"}
-    return export_model(folder / "wide.onnx", folder / "wide", **options)
 
 
 def spliced_corpus(file, count):
@@ -122,7 +89,9 @@ def time_pages(db, layers, units, runs, others):
 
 def wide(out, arguments):
     corpus = spliced_corpus(out / "corpus.csv", arguments.texts or 5000)
-    db = explain(wide_model(out), corpus, out / "run.duckdb", parser="ngram", repeats=1)
+    db = explain(
+        wide_model(out, LAYERS, UNITS), corpus, out / "run.duckdb", parser="ngram", repeats=1
+    )
     if arguments.runs:
         time_pages(db, LAYERS, UNITS, arguments.runs, {})
 
@@ -130,7 +99,13 @@ def wide(out, arguments):
 def glosses(out, arguments):
     if not (db := out / "glosses.duckdb").exists():
         corpus = spliced_corpus(out / "glossed.csv", arguments.texts or 1000)
-        draft = gloss(wide_model(out), corpus, out / "draft.duckdb", layers="conv0", overwrite=True)
+        draft = gloss(
+            wide_model(out, LAYERS, UNITS),
+            corpus,
+            out / "draft.duckdb",
+            layers="conv0",
+            overwrite=True,
+        )
         with duckdb.connect(draft) as run:
             for table in ("_glosses", "gloss_terms", "top_tokens", "_gloss_examples"):
                 run.execute(
