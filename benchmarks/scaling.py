@@ -2,9 +2,8 @@
 
 python benchmarks/scaling.py stages dbpedia14/train.csv.gz    # each stage's share of `explain`
 python benchmarks/scaling.py keep dbpedia14/train.csv.gz      # --keep 3000 against --keep all
-python benchmarks/scaling.py disk --texts 1000000             # --keep 10000
 python benchmarks/scaling.py templates ag_news/train.csv.gz   # near-duplicates against its titles
-python benchmarks/scaling.py driver --texts 100000 --way keep
+python benchmarks/scaling.py driver --texts 1000000 --way keep    # its rates, and the run's size
 
 The first two use vdcnn_dbpedia, and the rest a random CNN of --layers by --units.
 """
@@ -13,6 +12,7 @@ import argparse
 import tempfile
 import time
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -26,10 +26,10 @@ from unitgloss.analysis.stage_states import seconds_of, stages_in
 from unitgloss.common.threads import cores
 from unitgloss.jobs import explain, sweep
 from unitgloss.jobs.engine.stage import ShardedStage
-from unitgloss.jobs.executors import LocalExecutor
 
 MODEL = "vdcnn_dbpedia"
 IN_THE_MODEL = ("sweep", "parse", "replicate")
+PER_UNIT = ("parse", "candidates", "replicate", "alignments", "one_instance")
 TEXTS_BYTES = """
     SELECT count(DISTINCT block) * (SELECT block_size FROM pragma_database_size())
     FROM (
@@ -75,20 +75,6 @@ def keep(folder, options):
     print(f"texts in the second sweep: {again:,}")
 
 
-def disk(folder, options):
-    model, db = wide_model(folder, options.layers, options.units), folder / "run.duckdb"
-    for job in (sweep, explain):
-        seconds(job, model, short_texts(options.texts), db, keep=10_000, parser="ngram")
-        with open_run(db) as run:
-            texts = run.sql(TEXTS_BYTES)[0][0].as_py()
-            activations = run.corpus_size * options.layers * options.units
-        rest = db.stat().st_size - texts
-        print(
-            f"{job.__name__}: {texts / 1e6:.0f} MB of texts, and {rest / 1e6:.1f} MB more: "
-            f"{rest / activations:.3f} bytes an activation"
-        )
-
-
 def templates(folder, options):
     model, db = wide_model(folder, options.layers, options.units), folder / "run.duckdb"
     job = partial(seconds, explain, model, db=db, top_k=100, parser="ngram", overwrite=True)
@@ -103,38 +89,45 @@ def templates(folder, options):
 
 
 def driver(folder, options):
-    """As if the workers took no time: their tasks run in turn with the driver, and do not count."""
+    """As if the workers took no time: in the stages that grow with the corpus, their tasks run in
+    turn with the driver, and do not count."""
     model, db = wide_model(folder, options.layers, options.units), folder / "run.duckdb"
     way = {"all": {}, "shards": {"shards": folder / "shards"}, "keep": {"keep": 10_000}}
-    in_tasks = Counter()
+    in_tasks, run = Counter(), ShardedStage.run
 
-    def in_turn(executor, task, shards, _=None):
-        for shard in shards:
-            started = time.monotonic()
-            rows = task(executor._inference, shard)
-            in_tasks[running[-1]] += time.monotonic() - started
-            yield rows
+    def run_in_turn(stage, job, *rest, **named):
+        def in_turn(task, shards, _):
+            for shard in shards:
+                started = time.monotonic()
+                rows = task(job.executor._inference, shard)
+                in_tasks[stage.name] += time.monotonic() - started
+                yield rows
 
-    running, run = [], ShardedStage.run
-    with (
-        patch.object(LocalExecutor, "map", in_turn),
-        patch.object(
-            ShardedStage, "run", lambda x, *a, **k: running.append(x.name) or run(x, *a, **k)
-        ),
-    ):
-        texts = list(short_texts(options.texts))
-        seconds(explain, model, texts, db, parser="ngram", **way[options.way])
-    activations = options.texts * options.layers * options.units
+        grows = stage.name not in PER_UNIT
+        with patch.object(job.executor, "map", in_turn) if grows else nullcontext():
+            run(stage, job, *rest, **named)
+
+    job, texts = sweep if options.sweep_only else explain, list(short_texts(options.texts))
+    with patch.object(ShardedStage, "run", run_in_turn):
+        seconds(job, model, texts, db, parser="ngram", **way[options.way])
+    activations = len(texts) * options.layers * options.units
     for name, whole in stage_seconds(db).items():
-        if (own := whole - in_tasks[name]) >= 0.1:
+        if name not in PER_UNIT and (own := whole - in_tasks[name]) >= 0.1:
             print(
-                f"{name}: {own:.1f} s, or {options.texts / own:,.0f} texts and "
+                f"{name}: {own:.1f} s, or {len(texts) / own:,.0f} texts and "
                 f"{activations / own / 1e6:,.0f} million activations a second"
             )
+    with open_run(db) as finished:
+        of_texts = finished.sql(TEXTS_BYTES)[0][0].as_py()
+    rest = sum(file.stat().st_size for file in (db, *folder.glob("shards/*"))) - of_texts
+    print(
+        f"{of_texts / 1e6:.0f} MB of texts, and {rest / 1e6:.1f} MB more: "
+        f"{rest / activations:.3f} bytes an activation"
+    )
 
 
 def main():
-    parts = {part.__name__: part for part in (stages, keep, disk, templates, driver)}
+    parts = {part.__name__: part for part in (stages, keep, templates, driver)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("corpus", type=Path, nargs="?")
@@ -142,6 +135,7 @@ def main():
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--units", type=int, default=240)
     parser.add_argument("--way", choices=["all", "shards", "keep"], default="all")
+    parser.add_argument("--sweep-only", action="store_true")
     parser.add_argument("--out", type=Path, help="keep the runs here")
     options = parser.parse_args()
     print(f"{cores()} cores")
