@@ -142,3 +142,9 @@ def test_a_job_too_large_for_its_disk_suggests_it(tiny, texts, tmp_path, monkeyp
     command = "sweep", tiny, corpus, "--db", tmp_path / "run.duckdb"
     assert "use --keep" in cli(*command)[2]
     assert cli(*command, "--keep", 100)[0] == 0
+
+
+@pytest.mark.parametrize("score", ["doa", "grounded"])
+def test_a_sample_of_one_text_supports_nothing(score, tiny, corpus, tmp_path):
+    db = jobs.explain(tiny, corpus, tmp_path / "run.duckdb", parser="ngram", keep=1, score=score)
+    assert query(db, "SELECT count(*), count(q_value) FROM evidence") == [(16, 0)]
