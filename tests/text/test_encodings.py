@@ -40,18 +40,30 @@ def test_lines_do_not_depend_on_where_blocks_end(tmp_path_factory, content, enco
         assert list(read_lines(path)) == content.splitlines(keepends=True)
 
 
-@pytest.mark.parametrize("content", ["Café", "Café\n", f"{PLAIN}Café", "é a", "à\n"], ids=len)
+@pytest.mark.parametrize("content", ["Café", "Café\n", f"{PLAIN}Café", "é a", "½\n", "€"], ids=len)
 def test_one_accent_is_enough(content, tmp_path):
     assert "".join(read_lines(write(tmp_path / "a.txt", content.encode("cp1252")))) == content
 
 
+@pytest.mark.parametrize("between", ["", PLAIN], ids=["near", "far"])
+def test_a_stray_byte_spoils_only_itself(between, tmp_path, capsys):
+    content = f"Plain\nOlé\n{between}".encode() + b"Caf\xe9\n" + "猫 😀\n".encode()
+    texts = [text for text, _ in read(write(tmp_path / "a.txt", content))]
+    assert [texts[1], *texts[-2:]] == ["Olé", "Caf\ufffd", "猫 😀"]
+    assert f"line {len(texts) - 1}: \ufffd stands for a lost" in capsys.readouterr().err
+
+
 def test_a_file_of_mixed_encodings_runs_with_a_note(tmp_path, capsys):
-    path = write(tmp_path / "a.txt", f"Olé\n{PLAIN}".encode() + "Café\n".encode("cp1252"))
-    assert read(path)[::10_001] == [("Olé", None), ("Caf\ufffd", None)]
-    assert "line 10002: \ufffd stands for bytes that are not UTF-8" in capsys.readouterr().err
-    write(path, "Olé\n".encode() + "Café\n".encode("cp1252"))
-    assert read(path)[1] == ("Café", None)
+    path = write(tmp_path / "a.txt", "Café\n".encode("cp1252") + "Olé\n".encode())
+    assert read(path)[0] == ("Café", None)
     assert "read as Windows-1252. --encoding names another" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_any_one_character_shows_the_encoding(encoding, tmp_path):
+    for character in bytes(range(128, 256)).decode("cp1252", "ignore"):
+        content = f"1,{character}\n"
+        assert list(read_lines(write(tmp_path / "a.txt", content.encode(encoding)))) == [content]
 
 
 def test_files_that_were_joined_lose_each_byte_order_mark(tmp_path):

@@ -54,33 +54,33 @@ def seekable(stream: io.BufferedReader) -> Iterator[IO[bytes]]:
 def decode(stream: io.BufferedReader, name: str, encoding: str | None) -> Iterator[str]:
     """The stream's text, in blocks. Without `encoding`, chardet chooses one of ENCODINGS.
 
-    They all agree on ASCII, so it is shown the first block that has anything else.
+    They all agree on ASCII, so it is shown the first line that has anything else. Were it shown
+    more, one stray byte would make a whole file of UTF-8 into Windows-1252.
     """
     decoder, line, noted = _decoder(encoding or "ascii"), 1, False
     while block := stream.read(BLOCK) + stream.readline(LONGEST_LINE):
         if not encoding and not block.isascii():
-            decoder = _decoder(encoding := _encoding_of(block, name))
+            first = next(each for each in block.splitlines(keepends=True) if not each.isascii())
+            decoder = _decoder(encoding := _encoding_of(first, name))
         text = decoder.decode(block, final=not stream.peek(1))
         if line == 1:
             _require_text(block, text[:1024], name)
         if not noted and (noted := "\ufffd" in text):
             where = line + text.count("\n", 0, text.index("\ufffd"))
             note(
-                f"Warning: {name}, line {where}: \ufffd stands for bytes that are not {encoding}. "
-                "If the file has another encoding, name it with --encoding."
+                f"Warning: {name}, line {where}: \ufffd stands for a lost character. "
+                f"If the file is not {encoding}, name its encoding with --encoding."
             )
         line += text.count("\n")
         yield _MARK.sub("", text)
 
 
-def _encoding_of(block: bytes, name: str) -> str:
-    # With a byte beyond max_bytes, chardet allows for a block that ends inside a character.
-    found = chardet.detect(
-        block + b"\n", max_bytes=len(block), include_encodings=ENCODINGS, no_match_encoding="utf-8"
-    )
-    if found["encoding"] == "Windows-1252":
+def _encoding_of(line: bytes, name: str) -> str:
+    # With a byte beyond max_bytes, chardet allows for a line that ends inside a UTF-16 character.
+    found = chardet.detect(line + b"\n", max_bytes=len(line), include_encodings=ENCODINGS)
+    if (encoding := found["encoding"] or "utf-8") == "Windows-1252":
         note(f"{name} is not UTF-8, so it is read as Windows-1252. --encoding names another.")
-    return (found["encoding"] or "utf-8").upper()
+    return encoding.upper()
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
