@@ -168,9 +168,9 @@ def _read_files(
             raise UserError("With --format documents there are no columns. Leave out their flags.")
         yield from read_documents(files, encoding)
         return
-    pairs = pair_class_files(files)
+    pairs = [(path, None) for path in files] if format else pair_class_files(files)
     folders = Counter(path.parent for path, classes in pairs if may_be_plain(path) and not classes)
-    if format is None and len(folders) > 1 and len(files) > len(paths):
+    if not format and len(folders) > 1 and len(files) > len(paths):
         note(
             "Each line is read as a text. If each file is one text, and its folder is its class, "
             "give --format documents."
@@ -178,8 +178,7 @@ def _read_files(
     described = Counter[str]()
     for path, classes in pairs:
         source = "<stdin>" if path == STANDARD_INPUT else normalise(str(path))
-        own_format = "text" if classes and format is None else format
-        with open_table(path, columns, own_format, encoding) as table:
+        with open_table(path, columns, "text" if classes else format, encoding) as table:
             head, records = peek(table.records)
             layout = choose_layout(source, table.names, [cells for _, cells in head], columns)
             taken = "one text a line" if table.kind == PLAIN_TEXT else layout.describe(table.names)

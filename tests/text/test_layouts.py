@@ -20,6 +20,7 @@ from support import query
 from unitgloss.common import UserError
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
+from unitgloss.text.files.formats import open_table
 from unitgloss.text.suites import read_suites
 
 ROWS = [
@@ -154,6 +155,19 @@ LAYOUTS = {
         objects(lambda text, label: {"text": "?", "a": {"b": [{"c": text}]}, "m": {"y": label}}),
         {"text": "a.b.0.c", "label": "m.y"},
     ),
+    "unused field.jsonl": (
+        objects(lambda text, label: {"headline": text, "label": label, "m": {"comment": "x"}}),
+        {},
+    ),
+    "unused columns.parquet": (
+        binary(
+            pq.write_table,
+            lambda rows: [{"q": x, "label": y, "w": x.split(), "m": {"text": x}} for x, y in rows],
+        ),
+        {},
+    ),
+    "dots.parquet": (binary(pq.write_table, nested), {"text": "ROW.text", "label": "row.label"}),
+    "arrow as parquet": (binary(write_stream), {"format": "parquet"}),
     "one message.jsonl": (
         objects(lambda text, label: {"messages": chat(text)[:1], "label": label}),
         {},
@@ -333,9 +347,42 @@ def test_a_json_file_may_be_one_row(row, tmp_path):
     assert read(write(tmp_path / "a.json", json.dumps(row))) == UNCLASSED[:1]
 
 
-def test_the_splits_of_a_json_object_are_kept(tmp_path):
-    path = write(tmp_path / "a.json", json.dumps({"oos_val": ROWS[:1], "train": ROWS[1:]}))
+def test_an_empty_conversation_is_an_empty_row(tmp_path):
+    content = CHATS["chat.jsonl"](ROWS[:1]) + '{"messages": []}\n'
+    rows = read_corpus(write(tmp_path / "a.jsonl", content), Columns())
+    assert [row.text for row in rows] == [f"{TEXTS[0]} {REPLY}", ""]
+
+
+def test_a_nested_field_is_not_preferred_to_the_prose_above_it(tmp_path):
+    content = objects(lambda text, _: {"full_text": text, "user": {"description": REPLY}})(ROWS)
+    with pytest.raises(UserError, match="Cannot tell which column"):
+        read(write(tmp_path / "a.jsonl", content))
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_beside_a_text_nested_fields_are_read_only_on_request(name, tmp_path):
+    rows = [{"text": x, "meta": {"kind": y, "n": 1}, "counts": {"a": 1}} for x, y in ROWS]
+    content = (
+        objects(lambda x: x)(zip(rows)) if "json" in name else binary(pq.write_table, list)(rows)
+    )
+    with open_table(path := write(tmp_path / name, content), Columns(label="meta.kind"), None) as t:
+        assert t.names == ["text", "meta", "counts", "meta.kind"]
+    assert read(path, label="Meta.Kind") == ROWS
+
+
+def test_the_splits_of_a_json_object_are_kept(tmp_path, capsys):
+    value = {"oos_val": ROWS[:1], "train": ROWS[1:], "spare": TEXTS}
+    path = write(tmp_path / "a.json", json.dumps(value))
     assert [row.split for row in read_corpus(path, Columns())] == ["oos_val", *["train"] * 3]
+    assert 'only its splits are read, and not "spare"' in capsys.readouterr().err
+
+
+def test_the_flags_of_the_first_release_read_as_they_did(tmp_path):
+    folder = write(tmp_path / "pair", beside("a_text.txt", "a_labels.txt")(ROWS))
+    assert read(folder, format="text") == [(label, None) for _, label in ROWS] + UNCLASSED
+    path = write(tmp_path / "a.txt", lines("{1}\t{0}")(ROWS))
+    assert read(path, format="text") == [(f"{label} {text}", None) for text, label in ROWS]
+    assert read(path, text=2) == UNCLASSED
 
 
 @pytest.mark.parametrize(

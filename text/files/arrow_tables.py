@@ -2,6 +2,9 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from typing import IO, Any
 
 import pyarrow as pa
@@ -9,26 +12,34 @@ import pyarrow.parquet as pq
 
 from ...common import UserError
 from ...common.errors import first_line
-from .columns import Columns
+from .columns import Columns, may_be_text
 from .compression import check_expansion
+from .table import HEAD, filled
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1\0\0", b"\xff\xff\xff\xff"  # first bytes
 ROWS_AT_ONCE = 256
 
+Objects = Iterator[dict[str, Any]]
 
-def arrow_rows(
-    kind: str, source: IO[bytes], name: str, columns: Columns
-) -> Iterator[dict[str, Any]]:
-    """`kind` is Parquet or Arrow."""
+
+def arrow_rows(kind: str, source: IO[bytes], name: str, columns: Columns) -> Objects:
+    """`kind` is Parquet or Arrow.
+
+    A nested column may hold vectors or images. Beside a text, it is read only on request.
+    """
     size = source.seek(0, io.SEEK_END)
-    source.seek(0)
+    read = partial(_parquet if kind == "Parquet" else _arrow, source, size, name)
     try:
-        yield from (_parquet if kind == "Parquet" else _arrow)(source, size, name, columns)
+        head = [] if columns.text else list(islice(read(Columns()), HEAD))
+        names = head[0] if head else ()
+        if names and not any(may_be_text(x, filled(row[x] for row in head)) for x in names):
+            columns = replace(columns, lists=True)  # the text must be in a nested column
+        yield from read(columns)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{name} is not a whole {kind} file: {first_line(error)}") from error
 
 
-def _parquet(source: IO[bytes], size: int, name: str, columns: Columns) -> Iterator[dict[str, Any]]:
+def _parquet(source: IO[bytes], size: int, name: str, columns: Columns) -> Objects:
     file = pq.ParquetFile(source)
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     check_expansion(size, sum(group.total_byte_size for group in groups), name)
@@ -37,7 +48,8 @@ def _parquet(source: IO[bytes], size: int, name: str, columns: Columns) -> Itera
         yield from (blank | row for row in batch.to_pylist())
 
 
-def _arrow(source: IO[bytes], size: int, name: str, columns: Columns) -> Iterator[dict[str, Any]]:
+def _arrow(source: IO[bytes], size: int, name: str, columns: Columns) -> Objects:
+    source.seek(0)
     is_stream = source.read(4) == ARROW_STREAM
     source.seek(0)
     file = pa.ipc.open_stream(source) if is_stream else pa.ipc.open_file(source)
@@ -51,11 +63,12 @@ def _arrow(source: IO[bytes], size: int, name: str, columns: Columns) -> Iterato
 
 
 def _plan(schema: pa.Schema, columns: Columns) -> tuple[dict[str, Any], list[str]]:
-    """An empty row, and the columns to fill it from.
-
-    A nested column may hold vectors or images. Beside a plain "text", it is read only on request.
-    """
-    nested = [each.name for each in schema if pa.types.is_nested(each.type)]
-    lazy = "text" in set(schema.names) - set(nested) and not (columns.given or columns.lists)
-    wanted = [name for name in schema.names if not (lazy and name in nested)]
+    """An empty row, and the columns to fill it from."""
+    wanted = [
+        field.name
+        for number, field in enumerate(schema, 1)
+        if not pa.types.is_nested(field.type)
+        or columns.lists
+        or any(map(columns.asks_for, (field.name, str(number))))
+    ]
     return dict.fromkeys(schema.names), wanted

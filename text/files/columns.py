@@ -42,6 +42,10 @@ class Columns:
     def given(self) -> list[Column]:
         return [each for each in (*self.text, self.label, self.key, self.split) if each is not None]
 
+    def asks_for(self, name: str) -> bool:
+        """Whether the user named this column, or a field inside it."""
+        return any(plain_name(f"{each}.").startswith(plain_name(f"{name}.")) for each in self.given)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -89,8 +93,9 @@ def choose_layout(
     others = columns.label, columns.key, columns.split
     label, key, split = (None if asked is None else find(asked) for asked in others)
     free = [index for index in range(width) if index not in (*text, label, key, split)]
-    # Where no column is called "text" or the like, a nested field such as data.text may be.
-    own = plain if set(plain) & set(TEXT_NAMES) else [name.rpartition(".")[2] for name in plain]
+    # A nested field, such as data.text, goes by its own name only if no column above it has text.
+    outer = (may_be_text(name, values[i]) for i, name in enumerate(plain) if "." not in name)
+    own = plain if any(outer) else [name.rpartition(".")[2] for name in plain]
     numbered = not names and width > 1 and is_numeric(values[0])
     class_first = numbered and not _is_row_number(values[0])
 
@@ -117,10 +122,14 @@ def choose_layout(
                 f"Cannot tell which column of {source} holds the text. Its columns are {listing}. "
                 "Choose with --text-column, or give --format text if each line is one text."
             )
-    if label is None and not names:
+    if label is None and not names and not columns.text:
         classes = [index for index in free if index not in text and is_class(values[index])]
         label = classes[0] if classes in ([0], [width - 1]) else None
     return Layout(width, text, label, key, split)
+
+
+def may_be_text(name: str, values: list[str]) -> bool:
+    return bool(values) and (plain_name(name) in TEXT_NAMES or is_prose(values))
 
 
 def _is_row_number(values: list[str]) -> bool:

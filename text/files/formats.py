@@ -66,7 +66,7 @@ def open_table(
     """Stream a file as a table. Without `format`, its suffix decides, or else its content."""
     name, named = str(path), format_by_name(path)
     with open_bytes(path) as stream:
-        kind = "Parquet" if (format or named) == "parquet" else _binary_kind(stream)
+        kind = _binary_kind(stream) or ("Parquet" if (format or named) == "parquet" else None)
         if kind is None:
             first, blocks = peek(decode(stream, name, encoding), 1)
             format = format or _recognise("".join(first), named, columns)

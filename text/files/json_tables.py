@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...common import UserError
+from ...common.progress import note
 from .cells import is_prose, plain_name
 from .columns import LABEL_NAMES, TEXT_NAMES, Columns
 from .documents import parse_document, parse_json
@@ -31,6 +32,8 @@ def read_json_table(blocks: Iterable[str], name: str, columns: Columns, by_line:
     known = {*TEXT_NAMES, *LABEL_NAMES, *(plain_name(str(each)) for each in columns.given)}
     value = [value] if _is_row(value, known) else value
     parts = {key: _rows(part, name, known) for key, part in _splits(value, known).items()}
+    if others := [x for x in (value if parts else ()) if x not in parts]:
+        note(f"{name}: only its splits are read, and not {_listing(others)}.")
     rows = [row for part in parts.values() for row in part] if parts else _rows(value, name, known)
     table = object_table("JSON", enumerate(rows, 1), name, columns)
     return replace(table, splits=[key for key, part in parts.items() for _ in part])
@@ -68,8 +71,7 @@ def _rows(value: Any, name: str, known: set[str]) -> list[Any]:
             return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     if tables := [key for key, each in lists.items() if _has_rows(each)]:
         if len(tables) > 1:
-            listing = ", ".join(f'"{key}"' for key in tables)
-            raise UserError(f"{name} holds several tables: {listing:.200}. Save one on its own.")
+            raise UserError(f"{name} has several tables: {_listing(tables)}. Save one on its own.")
         return lists[tables[0]]
     if value and all(isinstance(each, dict) for each in value.values()):
         inner = list(dict.fromkeys(key for each in value.values() for key in each))
@@ -81,3 +83,7 @@ def _rows(value: Any, name: str, known: set[str]) -> list[Any]:
 
 def _has_rows(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(each, list | dict) for each in value[:1])
+
+
+def _listing(keys: list[str]) -> str:
+    return ", ".join(f'"{key}"' for key in keys)[:200]

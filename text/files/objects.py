@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...common import UserError
-from .columns import Columns
+from .cells import plain_name
+from .columns import TEXT_NAMES, Columns
 from .headers import find_table
 from .table import Table, peek
 
@@ -18,6 +19,7 @@ def object_table(
 ) -> Table:
     """The columns are the keys of the first objects, and then their nested fields, such as a.b.
 
+    There may be thousands of those, so beside a text they are columns only on request.
     A string or a conversation goes into the column "text". Lists are rows with no header.
     """
 
@@ -42,6 +44,9 @@ def object_table(
     keys = list(dict.fromkeys(key for found in objects for key in found)) or ["text"]
     asked = (tuple(each.split(".")) for each in map(str, columns.given) if "." in each)
     nested = [path for found in objects for path in _paths(found) if len(path) > 1]
+    outer = (item for found in objects for item in found.items())
+    if any(plain_name(k) in TEXT_NAMES and isinstance(x, str) for k, x in outer):
+        nested = [path for path in nested if columns.asks_for(".".join(path))]
     nested += [path for path in asked if any(_at(found, path) is not None for found in objects)]
     nested = list(dict.fromkeys(nested))
 
@@ -50,7 +55,7 @@ def object_table(
 
     records = ((line, row_of(fields(line, value))) for line, value in values)
     if any(is_chat(cell) for found in objects for cell in row_of(found)):
-        records = ((line, [_spoken(x) if is_chat(x) else x for x in row]) for line, row in records)
+        records = ((line, list(map(_spoken, row))) for line, row in records)
     return Table(kind, [*keys, *map(".".join, nested)], records)
 
 
@@ -61,9 +66,11 @@ def is_chat(value: Any) -> bool:
     return any(keys <= message.keys() for message in value for keys in _SPEAKER_AND_WORDS)
 
 
-def _spoken(chat: list[dict[str, Any]]) -> str:
-    """The messages' contents, a line each. One may be a list of parts, of which some are images."""
-    contents = (each.get("content", each.get("value", each.get("text"))) for each in chat)
+def _spoken(cell: Any) -> Any:
+    """A conversation's contents, a line each. One may be a list of parts, such as images."""
+    if cell != [] and not is_chat(cell):
+        return cell
+    contents = (each.get("content", each.get("value", each.get("text"))) for each in cell)
     parts = (part for each in contents for part in (each if isinstance(each, list) else [each]))
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return "\n".join(str(text) for text in texts if text is not None)
