@@ -56,6 +56,7 @@ def page(run: Run, deck: Deck) -> Page:
             "judged": run.done("evidence"),
             "swept_only": swept_only(run),
             "options": {flag: _without_folders(value) for flag, value in options_of(run).items()},
+            "gloss_options": _gloss_options(run) if glossed else {},
             "stages": list(_stages(settings)),
             "checks": _checks(run, swept),
             "studies_left": _studies_left(run) if swept else [],
@@ -64,6 +65,12 @@ def page(run: Run, deck: Deck) -> Page:
             "concepts": run.sql(SUPPORTED_CONCEPTS).to_pylist(),
         }
     return Page("index", "Overview", context, styles=("overview",))
+
+
+def _gloss_options(run: Run) -> dict[str, int]:
+    [row] = run.sql("SELECT parameters FROM _stages WHERE name = 'glosses'").to_pylist()
+    given = json.loads(row["parameters"])
+    return {f"--{name}": given[name] for name in ("terms", "sites", "seed") if given.get(name)}
 
 
 def _checks(run: Run, swept: bool) -> dict[str, bool]:

@@ -37,7 +37,7 @@ def report(
         deck = Deck.of_all(run)
         if deck.cards is not None:
             deck.cards.shade_from(run, shading, options)
-        write_site(deck, deck.cards and Sample.of(run), draft)
+        write_site(deck, Sample.of(run) if deck.swept else None, draft)
     return Path(out, "index.html")
 
 

@@ -74,6 +74,6 @@ def explorer(
             text(Live(run, running), Request(first))  # it is cleaned already
             sample = Sample.of(run)
             write_site(Deck.of_all(run), sample, folder, live=True)
-            live = Live(run, running, preprocess, sample and Judge(run, sample))
+            live = Live(run, running, preprocess, Judge(run, sample) if sample else None)
             with serving(socket, files_in(folder), live) as address:
                 yield address

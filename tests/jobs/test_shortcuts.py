@@ -272,6 +272,8 @@ def test_why_takes_the_true_class_from_the_label_or_else_the_runner_up(audited, 
     out = cli("why", audited.db, "--text", "taxi 1984")[1]
     assert f"The margin of {CLASSES[first]} over {CLASSES[runner_up]} is" in out
     assert "no concept occurs in the text" in out and "does not know" not in out
+    spans = why(audited.db, text="taxi Москва").spans
+    assert {span["text"]: span["unknown"] for span in spans}.get("Москва") == 1
     assert f"margin over {CLASSES[runner_up]} without it" in out
     assert (
         "not know 60% of this text's tokens" in cli("why", audited.db, "--text", "taxi Москва")[1]

@@ -108,9 +108,13 @@ def test_the_explorer_explains_a_typed_text_and_any_error(audited, page, no_figu
         assert float(margin.replace("−", "-")) == pytest.approx(expected, abs=0.006)
         assert_fits_phones(page)
 
-        page.get_by_label("Text").fill("Москва")
+        page.get_by_label("Text").fill("Москва река")
         page.keyboard.press("Enter")
         expect(page.locator(".notice").first).to_contain_text("does not know any of this text's")
+        flags = panel(page, "Spans").locator(".flag")
+        expect(flags).to_have_text(
+            ["100% unknown"] * panel(page, "Spans").locator("tbody tr").count()
+        )
 
         others = (
             "FROM predictions JOIN texts USING (text_id) ANTI JOIN explanations USING (text_id)"

@@ -15,6 +15,7 @@ from browser import LAYOUT_FAULTS, assert_fits_phones, panel, visit
 from firefox import firefox
 from planted_lstm import WORDS
 from support import query
+from unitgloss.common import UserError
 from unitgloss.jobs import explain, gloss, validate
 from unitgloss.report import card, report
 from unitgloss.report.explorer.command import explorer
@@ -129,6 +130,7 @@ def test_the_overview_and_the_terminal_say_how_well_a_dictionary_fits(features, 
     assert fit in " ".join(cli("show", features.db)[1].split())
     visit(page, features.at + "index.html")
     expect(page.locator("main")).to_contain_text(fit)
+    expect(page.locator("main")).to_contain_text("--terms 16")
     [(strong,)] = query(features.db, "SELECT count(*) FROM glosses WHERE verdict = 'strong'")
     expect(page.locator(".headline")).to_have_text(f"{strong} of 144 features have a strong gloss")
     assert_fits_phones(page)
@@ -165,12 +167,13 @@ def test_back_keeps_the_rows_shown_their_order_and_the_place(features, page):
     place = page.evaluate("scrollY")
     link.click()
     panel(page, "Peaks").get_by_role("button", name="Show more").click()
+    page.evaluate("scrollTo(0, 300)")
     page.keyboard.press("j")
     expect(page.locator("h1")).to_have_text("sae feature 105")
     assert page.evaluate("scrollY") == 0
     page.go_back()
     expect(panel(page, "Peaks").locator("li")).to_have_count(10)
-    assert page.evaluate("scrollY") > 0
+    assert page.evaluate("scrollY") == 300
     page.go_back()
     expect(link).to_be_in_viewport()
     assert page.evaluate("scrollY") == place > 2000
@@ -181,6 +184,9 @@ def test_a_notebook_shows_a_feature(features, page):
     page.set_content(card(features.db, "sae", planted.PAIR + 12 * 11)._repr_html_())
     frame = page.locator("iframe").content_frame
     expect(frame.locator(".term .gloss").first).to_have_text('"river" after "old"')
+    assert "dead" in card(features.db, "sae", planted.DEAD).html.partition('provide("glosses')[2]
+    with pytest.raises(UserError, match="no unit 144 of sae"):
+        card(features.db, "sae", 144)
 
 
 def test_concepts_stand_beside_the_gloss_and_texts_show_as_typed(both, page):

@@ -5,6 +5,7 @@ The `page` fixture fails a test on any console error, and on any request to anot
 
 import re
 import shutil
+import threading
 from urllib.parse import quote
 
 import duckdb
@@ -18,6 +19,7 @@ from unitgloss.analysis import open_run
 from unitgloss.common import UserError
 from unitgloss.jobs import explain, sweep, validate
 from unitgloss.report import card, report
+from unitgloss.report.explorer import routes, server
 from unitgloss.report.explorer.command import explorer
 
 
@@ -280,10 +282,29 @@ def test_the_explorer_takes_a_text_and_a_concept_and_shades_cards(awkward, page,
         page.get_by_role("textbox").fill("река")
         page.keyboard.press("Enter")
         expect(page.locator(".notice").first).to_contain_text("does not know any")
+        page.get_by_role("textbox").fill("river " * 30)
+        page.keyboard.press("Enter")
+        expect(page.locator(".notice").first).to_contain_text("The concept is cut")
         page.get_by_role("textbox").fill(" ")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_have_text("Type a concept.")
         assert "400" in page.faults.pop()
+
+
+def test_a_question_that_must_wait_for_an_earlier_one_says_so(
+    awkward, page, no_figures, monkeypatch
+):
+    released = threading.Event()
+    monkeypatch.setitem(routes.ROUTES, "text", lambda *_: released.wait())
+    with explorer(awkward) as address:
+        monkeypatch.setattr(server, "SECONDS", 0.5)
+        try:
+            for text, message in (("first", "is still working on it"), ("second", "an earlier")):
+                page.goto(f"{address}text.html#text={text}")
+                expect(page.get_by_role("alert")).to_contain_text(message)
+                assert "503" in page.faults.pop()
+        finally:
+            released.set()
 
 
 def test_a_notebook_shows_a_card(awkward, page):

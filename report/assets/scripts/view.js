@@ -39,6 +39,7 @@ function trackScroll() {
   };
   history.scrollRestoration = "manual";
   addEventListener("click", save, true);
+  addEventListener("popstate", () => clearTimeout(timer)); // or it would save to the wrong entry
   addEventListener("scroll", () => {
     clearTimeout(timer);
     timer = setTimeout(save, 150);

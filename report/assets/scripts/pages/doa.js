@@ -17,7 +17,9 @@ function grounds({ support, texts, chance, units }, run) {
   const among = `It is in ${count(support)} of ${texts < run.texts ? `${count(texts)} sampled` : `the corpus's ${count(texts)}`} texts`;
   if (!units.auc) return notice(among, support ? ", and no text of like length lacks it. " : ". ", byStrength);
   const reading = `AUC is the chance that one of those drives the unit more than a text of like length without it. By luck alone, the best of all these units may reach ${number(chance)}.`;
-  return Math.min(support, texts - support) < FEWEST_TEXTS ? notice(among, ", too few to test it, so take the order as a guess. ", reading) : hint(among, ". ", reading);
+  if (Math.min(support, texts - support) < FEWEST_TEXTS) return notice(among, ", too few to test it, so take the order as a guess. ", reading);
+  if (units.auc.every((auc) => auc < chance)) return notice(among, ". ", reading, " None does better, so the order means little.");
+  return hint(among, ". ", reading);
 }
 
 onQuestion(async ({ concept, layer }) => {
