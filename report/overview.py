@@ -32,8 +32,8 @@ SUPPORTED_CONCEPTS = """
 """
 
 
-def page(run: Run, deck: Deck) -> Page:
-    settings = run.settings
+def page(deck: Deck) -> Page:
+    run, settings = deck.run, deck.run.settings
     context: dict[str, object] = {
         "has_corpus": run.has_corpus,
         "version": settings["version.unitgloss"],

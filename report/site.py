@@ -44,13 +44,13 @@ def report(
 def write_site(deck: Deck, sample: Sample | None, folder: Path, live: bool = False) -> None:
     """Write all pages and assets to `folder`. `live` adds the pages that need the explorer."""
     run = deck.run
-    pages = [page for page in (*units.pages(run, deck), *audit.pages(run)) if live or not page.live]
+    pages = [page for page in (*units.pages(deck), *audit.pages(run)) if live or not page.live]
     pages += _figure_pages(run, folder / "figures")
     pages.sort(key=lambda page: page.live)
     if deck.swept or deck.glossed:
         for name, data in deck.files(sample, live):
             _write_data(folder, name, data)
-    pages.insert(0, overview.page(run, deck))
+    pages.insert(0, overview.page(deck))
     shared = {
         "pages": [page for page in pages if page.listed],
         "model": run.settings["model"],

@@ -14,9 +14,10 @@ from .queries import query
 CARD_SCRIPTS = ("card_parts", "card_texts", "gloss_parts", "gloss_texts", "card")
 
 
-def pages(run: Run, deck: Deck) -> Iterator[Page]:
+def pages(deck: Deck) -> Iterator[Page]:
     if not (deck.swept or deck.glossed):
         return
+    run = deck.run
     context = {
         "layers": list(deck.swept.units),
         "verdicts": VERDICTS,

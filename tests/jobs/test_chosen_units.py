@@ -13,6 +13,7 @@ from unitgloss.common import UserError
 from unitgloss.jobs import token_activations
 from unitgloss.jobs.runs.live_model import open_live
 from unitgloss.report import report
+from unitgloss.report.deck import Deck
 from unitgloss.report.explorer.routes import ROUTES, Live, Request
 from unitgloss.report.units import pages
 from unitgloss.serving import trace
@@ -170,7 +171,7 @@ def test_the_explorer_speaks_of_peaks_and_of_the_chosen_units(tiny, corpus, tmp_
     [(text,)] = query(db, "SELECT text FROM top_texts JOIN texts USING (text_id) LIMIT 1")
     with open_run(db) as run, open_live(db, run.settings) as model:
         answer = ROUTES["text"](Live(run, model, None), Request({"text": text}))
-        [page] = (each for each in pages(run) if each.name == "text")
+        [page] = (each for each in pages(Deck.of_all(run)) if each.name == "text")
     assert len(answer["units"])
     for row in answer["units"].to_pylist():
         layer, unit = UNITS[row["id"]]

@@ -61,7 +61,7 @@ def test_a_wheel_runs_the_demo_with_no_extras_and_no_network(tmp_path):
     assert query(tmp_path / "out" / "run.duckdb", "SELECT count(*) FROM selectivity") == [(960,)]
     page = tmp_path / "out" / "report" / "index.html"
     assert page.as_uri() in demo.stdout
-    assert "have a supported label" in page.read_text("utf-8")
+    assert "have supported concepts" in page.read_text("utf-8")
     assert (site / "unitgloss" / "py.typed").exists()
     assert (site / f"unitgloss-{__version__}.dist-info").exists()
     assert (page.parent / "assets" / "scripts" / "card.js").exists()
