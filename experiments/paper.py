@@ -48,7 +48,7 @@ def reproduce(
         out: The folder for models, runs and CSV files. The same call resumes.
         sets: The data sets, such as ag_news or europarl. By default, all.
         vectors: Word vectors, for the studies that need them.
-        causes: Also try less data, and the authors' own settings.
+        causes: Also try less data, ten repeats of each candidate, and padding.
         epochs: The most epochs to train for. By default, each set's own number.
         limit: Take only this many distinct texts of each set.
         parser: What finds phrases: builtin, ngram or benepar:NAME_OR_PATH.
@@ -123,7 +123,7 @@ def _runs(
 
 
 def _padded(model: Path) -> Path:
-    """A copy of the model as the authors ran it: padded to its limit, with padding in the mean."""
+    """A copy of the model that pads each text to its limit, and has the padding in the mean."""
     if not (padded := model.with_name("padded")).exists():
         loaded = load_model(model)
         with atomic(padded) as draft:

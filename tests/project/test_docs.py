@@ -10,10 +10,12 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from architectures import save_model, tiny_model
 from commands import arguments_of, parse
 from foreign_models import VOCABULARY, Kim
 from releases import PUBLIC, public_tables
 from support import ROOT, query, small_corpus
+from unitgloss.cli import demo
 from unitgloss.cli.catalogue import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -117,3 +119,23 @@ def test_ten_lines_lead_from_a_pytorch_model_to_a_card(tmp_path, monkeypatch, cl
     [(concept,)] = query("cnn.duckdb", best)
     assert status == 0
     assert concept in card
+
+
+@pytest.mark.slow
+def test_the_tutorial_runs(tmp_path, monkeypatch, cli, no_figures):
+    """On a tenth of its texts, and with a narrow random GPT-2 in place of the download."""
+    monkeypatch.chdir(tmp_path)
+    (sample := tmp_path / "cli" / "sample").mkdir(parents=True)
+    for file in demo.SAMPLE.glob("*.csv"):
+        (sample / file.name).write_text("\n".join(file.read_text("utf-8").splitlines()[::10]))
+    monkeypatch.setattr(demo, "SAMPLE", sample)
+    network = tiny_model("gpt2", n_positions=64, n_inner=3072)
+    save_model("gpt2", network, tmp_path / "distilbert" / "distilgpt2")
+
+    [program] = blocks_of("tutorial.md", "python")
+    exec(program, {"__name__": "tutorial"})
+    for arguments in examples_in("tutorial.md"):
+        status, _, error = cli(*arguments)
+        assert status == 0, error
+    assert query("cnn.duckdb", "SELECT count(*) FROM twin_glosses") == [(48,)]
+    assert query("gpt.duckdb", "FROM token_ablation")
