@@ -15,7 +15,7 @@ GROUPS: dict[str, list[Command]] = {
         Command(
             "demo",
             "first_steps:demo",
-            "Explain the bundled model on a bundled sample.",
+            "Explain and gloss the bundled model on a bundled sample.",
             "--out demo",
         ),
         Command(
@@ -39,7 +39,7 @@ GROUPS: dict[str, list[Command]] = {
         Command(
             "validate",
             "runs:validate",
-            "Test the labels by insertion, ablation, a twin or a new corpus.",
+            "Test concepts and glosses by insertion, ablation, a twin or a new corpus.",
             "run.duckdb --corpus test.csv",
         ),
         Command(
@@ -164,7 +164,7 @@ GROUPS: dict[str, list[Command]] = {
         Command(
             "train vdcnn",
             "training:vdcnn",
-            "Train a classifier on labelled texts.",
+            "Train a classifier on texts with classes.",
             "train.csv --test test.csv --out checkpoints/mine",
         ),
         Command(

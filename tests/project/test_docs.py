@@ -96,8 +96,8 @@ def test_links_lead_to_files_and_headings(page):
 def test_the_readmes_commands_and_the_python_example_run(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     lines = (ROOT / "cli" / "sample" / "works.csv").read_text("utf-8").splitlines()
-    (tmp_path / "corpus.csv").write_text("\n".join(lines[:6]), "utf-8")
-    assert [cli(*arguments)[0] for arguments in examples_in(PAGES[0])] == [0, 0, 0]
+    (tmp_path / "corpus.csv").write_text("\n".join(lines[:13]), "utf-8")
+    assert [cli(*arguments)[0] for arguments in examples_in(PAGES[0])] == [0, 0, 0, 0]
     shutil.move("run.duckdb", "first.duckdb")
     [example] = blocks_of("quickstart.md", "python")
     exec(example, {})
