@@ -2,7 +2,7 @@
 
     python benchmarks/dictionary.py MODEL CORPUS [--features 100000] [--tokens 100000]
 
-MODEL is an exported transformer, such as distilgpt2. The dictionary is a random top-k one, whose
+MODEL is an exported language model, such as distilgpt2. The dictionary is a random top-k one, whose
 features are scaled to fire about equally often. That is the dearest case: nearly all get a gloss.
 Each contender is a process of its own, and both read the same texts.
 """
@@ -34,6 +34,7 @@ CHOSEN = """
     SELECT text FROM _gloss_texts JOIN _texts USING (text_id) WHERE sites > 0
     QUALIFY sum(sites) OVER (ORDER BY _gloss_texts.key, text_id) <= ? ORDER BY position
 """
+PROMOTING = "SELECT value::DOUBLE FROM run WHERE key = 'stage.promoted_tokens.seconds'"
 
 
 def write_dictionary(folder, options):
@@ -99,6 +100,7 @@ def main():
         with duckdb.connect(db, read_only=True) as run:
             texts = [text for (text,) in run.execute(CHOSEN, [options.tokens]).fetchall()]
             [counts] = run.sql("SELECT count(*), count(gloss), count(r) FROM glosses").fetchall()
+            [(promoting,)] = run.execute(PROMOTING).fetchall()
         (chosen := Path(scratch, "texts.json")).write_text(json.dumps(texts))
         alone = measure(__file__, options.model, chosen, "--alone", dictionary)
         print("{:,} features: {:,} have a gloss, and {:,} an r.".format(*counts))
@@ -110,6 +112,10 @@ def main():
         )
     ratios = (glossed[key] / alone[key] for key in ("seconds", "cpu"))
     print("| ratio | {:.2f} | {:.2f} | |".format(*ratios))
+    ratio = (glossed["seconds"] - promoting) / alone["seconds"]
+    print(
+        f"\nPromoted tokens take {promoting:.0f} s of that. Without them the ratio is {ratio:.2f}."
+    )
     return None
 
 
