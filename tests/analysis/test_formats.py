@@ -13,7 +13,7 @@ import pytest
 
 from forks import run_forked
 from releases import RELEASED, add_every_diagnosis, add_every_job, unpack
-from support import assert_same_tables, query
+from support import assert_same_tables, public_tables, query
 from unitgloss import diagnostics, jobs
 from unitgloss.analysis import open_run
 from unitgloss.analysis.connection import FORMAT_VERSION
@@ -80,13 +80,20 @@ def test_a_job_of_another_model_leaves_an_old_run_as_it_is(old):
 
 @pytest.mark.slow
 def test_a_migrated_run_redoes_nothing_and_equals_a_new_one(old, new, stages_run):
+    # Where a probe's solver stops depends on the processor, so these are held to the stored rows.
+    stored = public_tables(old / "language.duckdb")
+    fitted = [name for name in stored if name.startswith(("probe", "intervention"))]
     migrated = add_every_job(old, "classifier.duckdb"), add_every_diagnosis(old, "language.duckdb")
     # Version 1 did these two again at every call, and kept no record of their inputs.
     assert stages_run == ["vectors", "states:text/plots"]
     for ours, theirs in zip(migrated, new, strict=True):
         assert query(ours, VERSION) == [(FORMAT_VERSION,)]
         assert query(ours, COLUMNS) == query(theirs, COLUMNS)
-        assert_same_tables(ours, theirs)
+        assert_same_tables(ours, theirs, leave_out=["ablation_margins", *fitted])
+        assert query(ours, "FROM ablation_margins") == []  # version 1 did not measure them
+    kept = public_tables(old / "language.duckdb")
+    for name in fitted:
+        assert kept[name].select(stored[name].column_names) == stored[name], name
 
 
 def test_a_change_to_a_migrated_run_clears_what_version_1_made(old):
