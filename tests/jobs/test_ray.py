@@ -121,7 +121,8 @@ def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
 def test_shortcuts_on_ray_with_triton(cluster, audited):
     db = shutil.copy(audited.db, audited.db.with_name("ray.duckdb"))
     with duckdb.connect(str(db)) as connection:
-        connection.execute("DELETE FROM run WHERE key LIKE '%.sample'")  # so that all is redone
+        # So that these two are redone, and all that reads them.
+        connection.execute("UPDATE _stages SET fingerprint = '' WHERE name IN ('mine', 'errors')")
     flags = [f"--{name}={value}" for name, value in marked_classifier.OPTIONS.items()]
     with Triton(audited.model.folder.parent) as server:
         flags += ["--ray=auto", "--triton", server.address]
