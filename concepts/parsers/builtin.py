@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer
 
+from ...common.arrays import Floats
 from ...common.hashes import fingerprint
 from ...serving.session import Session
 from ..words import Sentence, Span
-from .chart import best_tree
+from .chart import all_spans, best_trees
 
 BUNDLED = Path(__file__).parent.parent / "data" / "parser"
 MAX_WORDS = 100  # it was trained on up to 60, and a chart grows with the square
 MAX_SUBWORDS = 512
+CHARTS_AT_ONCE = 256
 
 _AS_IN_TRAINING = {"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--"}
 _PUNCTUATION = str.maketrans(_AS_IN_TRAINING)
@@ -23,7 +25,8 @@ class BuiltinParser:
     def __init__(self, directory: Path = BUNDLED) -> None:
         graph, tokenizer = (directory / name for name in ("parser.onnx", "tokenizer.json"))
         self.hash = fingerprint(weights := graph.read_bytes(), tokenizer.read_bytes())
-        self._session = Session(weights)
+        # Unoptimised: ONNX Runtime would join each sum to its layer norm, in a slower operator.
+        self._session = Session(weights, optimise=False)
         self._tokenizer = Tokenizer.from_file(str(tokenizer))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -35,17 +38,23 @@ class BuiltinParser:
         return len(sentence) <= MAX_WORDS and sum(map(len, self._encode(sentence))) <= MAX_SUBWORDS
 
     def parse(self, sentences: Sequence[Sentence]) -> list[set[Span]]:
-        # One sentence at a time: int8 scales are set per call, so in a batch a parse would depend
-        # on the other sentences.
-        return [self._parse(sentence) for sentence in sentences]
+        trees = []
+        for first in range(0, len(sentences), CHARTS_AT_ONCE):
+            some = sentences[first : first + CHARTS_AT_ONCE]
+            trees += best_trees(list(map(len, some)), list(map(self._chart, some)))
+        return trees
 
-    def _parse(self, sentence: Sentence) -> set[Span]:
-        words = self._encode(sentence)
+    def _chart(self, sentence: Sentence) -> Floats:
+        """One sentence at a time: int8 scales are set per call, so in a batch a parse would depend
+        on the other sentences."""
+        words, (starts, ends) = self._encode(sentence), all_spans(len(sentence))
         inputs = {
             "subwords": np.array([[token for word in words for token in word]], np.int64),
             "word_ends": np.cumsum([len(word) for word in words], dtype=np.int64) - 1,
+            "starts": starts,
+            "ends": ends,
         }
-        return best_tree(self._session(inputs)["scores"])
+        return np.asarray(self._session(inputs)["scores"][0])
 
     def _encode(self, sentence: Sentence) -> list[list[int]]:
         words = sentence.words

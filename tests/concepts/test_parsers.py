@@ -1,6 +1,7 @@
 """The built-in parser, its training, and the benepar library."""
 
 import gzip
+from copy import deepcopy
 from functools import cache
 from string import ascii_lowercase
 
@@ -12,12 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk import Tree
 
+from support import small_corpus
 from unitgloss.common import UserError
 from unitgloss.concepts.candidates import find_candidates
 from unitgloss.concepts.morphemes import load_morphemes
-from unitgloss.concepts.parsers import load_parser
+from unitgloss.concepts.parsers import builtin, load_parser
 from unitgloss.concepts.parsers.builtin import BUNDLED, BuiltinParser
-from unitgloss.concepts.parsers.chart import best_tree
+from unitgloss.concepts.parsers.chart import all_spans, best_trees
 from unitgloss.concepts.words import split_sentences
 from unitgloss.experiments.builtin_parser import score
 from unitgloss.export.sources.pytorch.parser import export_parser
@@ -80,6 +82,22 @@ def test_the_library_and_the_export_both_give_the_grammars_parses(trained, libra
     expected = [{(0, 3), (4, 6), (3, 6), (0, 7)}, {(0, 2), (3, 5), (2, 5), (0, 6)}]
     assert load_parser(library).parse(sentences) == expected
     assert BuiltinParser(tmp_path).parse(sentences) == expected
+    assert BuiltinParser(tmp_path).hash != load_parser("builtin").hash
+
+
+def test_the_export_gives_benepars_scores(trained, tmp_path):
+    """With random weights, of which every one matters."""
+    parser = deepcopy(trained)
+    torch.manual_seed(0)
+    for weight in parser.parameters():
+        weight.data += torch.randn_like(weight) * weight.data.square().mean().sqrt().clamp(0.05)
+    export_parser(parser, tmp_path)
+    example = Example(Tree.fromstring("(TOP (S (DT the) (NN cab) (VB saw) (DT a) (NN dog) (. .)))"))
+    starts, ends = all_spans(6)
+    scores, _ = parser(parser.pad_encoded([parser.encode(example)]))
+    expected = scores.detach()[0, starts, ends - 1, 1:].amax(-1).numpy()
+    found = BuiltinParser(tmp_path)._chart(*split_sentences("the cab saw a dog ."))
+    assert np.abs(found - expected).max() < 0.1 * np.ptp(expected)
 
 
 @pytest.mark.parametrize("name", ["builtin", "library"])
@@ -105,19 +123,34 @@ def test_a_missing_benepar_model_says_how_to_get_one():
         load_parser("benepar:benepar_xx")
 
 
-@given(st.integers(1, 8), st.integers(0, 2**32))
-def test_cky_finds_the_best_of_all_trees(n, seed):
-    scores = np.random.default_rng(seed).normal(size=(n, n)).astype(np.float32)
+def best_of_all_trees(words, chart):
+    scores = dict(zip(zip(*map(list, all_spans(words)), strict=True), chart, strict=True))
 
     @cache
     def trees(start, end):
         if end - start == 1:
             return [frozenset()]
-        own = {(start, end)} if scores[start, end - 1] > 0 or end - start == n else set()
+        own = {(start, end)} if scores[start, end] > 0 or end - start == words else set()
         middles = range(start + 1, end)
         return [a | b | own for m in middles for a in trees(start, m) for b in trees(m, end)]
 
-    assert best_tree(scores) == max(trees(0, n), key=lambda t: sum(scores[i, j - 1] for i, j in t))
+    return max(trees(0, words), key=lambda tree: sum(scores[span] for span in tree))
+
+
+@given(st.lists(st.integers(1, 8), min_size=1, max_size=4), st.integers(0, 2**32))
+def test_cky_finds_the_best_of_all_trees(lengths, seed):
+    rng = np.random.default_rng(seed)
+    charts = [rng.normal(size=n * (n - 1) // 2).astype(np.float32) for n in lengths]
+    assert best_trees(lengths, charts) == list(map(best_of_all_trees, lengths, charts))
+
+
+def test_a_parse_does_not_depend_on_the_other_sentences(monkeypatch):
+    monkeypatch.setattr(builtin, "CHARTS_AT_ONCE", 7)
+    sentences = [each for text in small_corpus(12) for each in split_sentences(text)]
+    sentences += split_sentences("Alone")
+    parser = load_parser("builtin")
+    assert parser.parse(sentences) == [parser.parse([each])[0] for each in sentences]
+    assert parser.parse([]) == []
 
 
 def test_trees_lose_function_tags_and_empty_elements_and_f1_ignores_punctuation(tmp_path):
