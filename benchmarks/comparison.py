@@ -4,6 +4,9 @@ pip install ".[benchmarks]" && python benchmarks/comparison.py dbpedia14/train.c
 """
 
 import argparse
+import json
+import os
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -15,64 +18,163 @@ from statistics import median
 import numpy as np
 import torch
 
-from peers import MODEL, PEERS, UNITS, hooks, read_texts
+from peers import FASTEST, HOOKS, MODEL, PEERS, UNITS, read_texts
 from pipelines import K, M, good_pipeline, published_procedure
 from timing import in_turns, python_process, seconds
 from unitgloss.analysis import open_run
 from unitgloss.cli.terminal.summary import card
 from unitgloss.common.threads import cores
-from unitgloss.concepts.parsers.builtin import BuiltinParser
-from unitgloss.concepts.words import split_sentences
+from unitgloss.concepts.morphemes import load_morphemes
+from unitgloss.concepts.parsers import load_parser
 from unitgloss.jobs import explain, sweep
 from unitgloss.serving.graphs.winograd import TILE, WINDOW
 
-PARTS = ("sweep", "job", "memory", "scale", "small")
+PARTS = ("job", "small", "memory", "scale")
 UNITGLOSS = ("-m", "unitgloss.cli")
 LAYER_EDGES = [64, 192, 448]
+MODEL_AND_PARSER = ("sweep", "parse", "replicate")  # the stages that run them
 
 
-def compare_sweeps(corpus, texts, db, runs, names):
-    """Time the sweep against each peer. Return the tuned peers by name, the fastest first."""
-    ours = activations_of(sweep(MODEL, corpus, db, overwrite=True), len(texts))
-    print(f"database: {db.stat().st_size / ours.size:.2f} bytes an activation")
+def tuned_peers(texts, names):
     # Neighbours in length, so that the sample batches as the whole corpus does.
     by_length = np.argsort([len(text) for text in texts], kind="stable")
-    sample = by_length[np.arange(len(texts)) % (len(texts) // 6) < 128]
+    sample = by_length[np.arange(len(texts)) % (len(texts) // 4) < 96][: 4 * 96]
     peers = {name: PEERS[name]() for name in names}
-
-    def theirs(peer):
-        results = []
-        elapsed = seconds(lambda: results.append(peer(texts)))
-        layers = zip(*(np.split(x, LAYER_EDGES, axis=1) for x in (ours, *results)), strict=True)
-        error = max(np.abs(a - b).max() / np.ptp(b) for a, b in layers)
-        assert error <= 1e-4, error
-        return {"seconds": elapsed, "error": error}
-
     for peer in peers.values():
         peer.tune([texts[index] for index in sample])
+    return peers
+
+
+def from_cold(function, *arguments, **options):
+    """Its seconds, with the parser and the morphemes still to load, as in a new process."""
+    load_parser.cache_clear()
+    load_morphemes.cache_clear()
+    return seconds(function, *arguments, **options)
+
+
+def compare_jobs(corpus, texts, db, runs, peers, piped):
+    """The sweep against each peer, and `explain` against the good pipeline on those in `piped`."""
+    length = round(np.mean([len(text) for text in texts]))
+    replica_peers = {name: copy(peers[name]) for name in piped}
+    for peer in replica_peers.values():  # tuned again, for texts that all have one length
+        peer.tune([text[:length] for text in texts if len(text) >= length][:128])
+    activations, answers = {}, {}
+
+    def our_job():
+        total = from_cold(explain, MODEL, corpus, db, overwrite=True)
+        with open_run(db) as run:
+            stages = {
+                key.split(".")[1]: float(value)
+                for key, value in run.settings.items()
+                if key.endswith(".seconds")
+            }
+        outside = 1 - sum(stages[name] for name in MODEL_AND_PARSER) / total
+        return {"total": total, "outside": outside, **stages}
+
+    def our_sweep():
+        return {"sweep": seconds(sweep, MODEL, corpus, db.with_stem("sweep"), overwrite=True)}
+
+    def their_job(name):
+        results = []
+        total = from_cold(
+            lambda: results.extend(good_pipeline(peers[name], replica_peers[name], texts))
+        )
+        activations[name], answers[name], stages = results
+        return {"total": total, **stages}
+
+    def their_sweep(name):
+        return {"sweep": seconds(lambda: activations.update({name: peers[name](texts)}))}
+
     contenders = {
-        "unitgloss": lambda: {"seconds": seconds(sweep, MODEL, corpus, db, overwrite=True)}
+        name: partial(their_job if name in piped else their_sweep, name) for name in peers
     }
-    results = in_turns(
-        contenders | {name: partial(theirs, peer) for name, peer in peers.items()}, runs
+    times = in_turns({"explain": our_job, "sweep": our_sweep, **contenders}, runs)
+    ours = activations_of(db, len(texts))
+    print_sweeps(texts, times, peers, {name: difference(ours, activations[name]) for name in peers})
+    print(f"  database: {db.with_stem('sweep').stat().st_size / ours.size:.2f} bytes an activation")
+
+    our = times["explain"]
+    print(f"explain, evidence included: {our.pop('outside'):.1%} outside the model and the parser")
+    print("  seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in our.items()))
+    for name in piped:
+        print(f"  the good pipeline on {name}, which has no evidence:")
+        for stage, theirs in times[name].items():
+            print(f"    {stage}: {theirs:.1f} s, ratio {theirs / our[stage]:.2f}")
+        best = check_answers(db, ours, answers[name])
+    units = list(range(30, UNITS, 120))
+    found, published = published_procedure(PEERS[HOOKS](), texts, ours, units)
+    np.testing.assert_allclose(found, best[units], atol=1e-4)
+    print(
+        f"  published procedure, scaled up from {len(units)} units: {published:.0f} s, "
+        f"ratio {published / our['total']:.1f}"
     )
 
-    our_seconds = results.pop("unitgloss")["seconds"]
-    print(f"sweep, database included: {len(texts) / our_seconds:,.0f} texts a second")
-    for name, figures in results.items():
+
+def print_sweeps(texts, times, peers, differences):
+    ours = times["sweep"]["sweep"]
+    print(f"sweep, database included: {len(texts) / ours:,.0f} texts a second")
+    for name, peer in peers.items():
+        theirs = times[name]["sweep"]
         print(
-            f"  {name} (batch {peers[name].batch_size}, {peers[name].workers} at once): "
-            f"{len(texts) / figures['seconds']:,.0f} a second, "
-            f"ratio {figures['seconds'] / our_seconds:.2f}, "
-            f"difference {figures['error']:.1e} of a layer's range"
+            f"  {name} (batch {peer.batch_size}, {peer.workers} at once): "
+            f"{len(texts) / theirs:,.0f} a second, ratio {theirs / ours:.2f}, "
+            f"difference {differences[name]:.1e} of a layer's range"
         )
+    assert max(differences.values()) <= 1e-4
     peak = matrix_multiply_peak()
-    plain, done = (operations(texts, winograd) / our_seconds / peak for winograd in (False, True))
+    plain, done = (operations(texts, winograd) / ours / peak for winograd in (False, True))
     print(
         f"  of a peak of {peak / 1e9:.0f} GFLOP/s: {done:.0%} done, "
         f"worth {plain:.0%} in plain convolutions"
     )
-    return {name: peers[name] for name in sorted(results, key=lambda n: results[n]["seconds"])}
+
+
+def difference(ours, theirs):
+    """The largest, as a share of its layer's range."""
+    layers = zip(*(np.split(x, LAYER_EDGES, axis=1) for x in (ours, theirs)), strict=True)
+    return max(np.abs(a - b).max() / np.ptp(b) for a, b in layers)
+
+
+def check_answers(db, activations, expected):
+    """Compare each unit's best DoA and its inclusion selectivity. Returns the former."""
+    with open_run(db) as run:
+        table = run.sql("""
+            SELECT doa, inclusion FROM alignments JOIN selectivity USING (layer, unit)
+            WHERE rank = 1 ORDER BY layer, unit
+        """)
+    found = np.stack([column.to_numpy() for column in table.columns], axis=1)
+    agree = np.isclose(found, expected, rtol=0, atol=1e-4, equal_nan=True).all(axis=1)
+    tied = tied_units(db, activations) & ~agree
+    print(f"    {agree.sum()} of {UNITS} units agree")
+    print(f"    of the others, {tied.sum()} have a tie for the last top text or concept")
+    assert agree.mean() > 0.99
+    return found[:, 0]
+
+
+def compare_releases(texts, folder, runs, release):
+    """The parser and `report`, against those of the `unitgloss` that is in the folder `release`."""
+    here, sample = Path(__file__).parent, folder / "texts.json"
+    sample.write_text(json.dumps(texts[:: len(texts) // 250 + 1]), "utf-8")
+
+    def parse(**settings):
+        command = [sys.executable, here / "parsing.py", sample]
+        return {"rate": float(subprocess.check_output(command, env=os.environ | settings))}
+
+    contenders = {"new": parse, "old": partial(parse, PYTHONPATH=str(release))}
+    new, old = (figures["rate"] for figures in in_turns(contenders, runs).values())
+    print(f"built-in parser: {new:.0f} sentences a second on one core")
+    print(f"  the release's: {old:.0f}, ratio {new / old:.2f}")
+    print("the release's report on a small run, against this one's:")
+    options = ["--out", folder / "reports", "--release", release, "--runs", str(runs)]
+    subprocess.run([sys.executable, here / "report.py", "small", *options], check=True)
+
+
+def score_parser(treebank):
+    from unitgloss.experiments.builtin_parser import score
+    from unitgloss.models.parser.treebank import read_treebank
+
+    f1 = score(load_parser("builtin"), read_treebank(treebank)[:200])
+    print(f"built-in parser: {100 * f1:.1f} F1 on the first 200 trees of {treebank.name}")
 
 
 def compare_memory(corpus, db, peers):
@@ -83,53 +185,6 @@ def compare_memory(corpus, db, peers):
         commands[name] = [script, name, corpus, str(peer.batch_size), str(peer.workers)]
     for name, command in commands.items():
         print(f"peak memory, {name}: {python_process(*command)['megabytes']:.0f} MB")
-
-
-def compare_jobs(corpus, texts, db, runs, peer):
-    answers = {}
-    replica_peer = copy(peer)  # tuned again, for texts that all have one length
-    length = round(np.mean([len(text) for text in texts]))
-    replica_peer.tune([text[:length] for text in texts if len(text) >= length][:512])
-
-    def ours():
-        total = seconds(explain, MODEL, corpus, db, overwrite=True)
-        with open_run(db) as run:
-            stages = {
-                key.split(".")[1]: float(value)
-                for key, value in run.settings.items()
-                if key.endswith(".seconds")
-            }
-        evidence = stages.pop("evidence") + stages.pop("examples")  # the others have no such step
-        return {"total": total - evidence, **stages, "and evidence": evidence}
-
-    def theirs():
-        total = seconds(lambda: answers.update(good=good_pipeline(peer, replica_peer, texts)))
-        return {"total": total, **answers["good"][1]}
-
-    our, their = in_turns({"unitgloss": ours, "good": theirs}, runs).values()
-    with open_run(db) as run:
-        table = run.sql("""
-            SELECT doa, inclusion FROM alignments JOIN selectivity USING (layer, unit)
-            WHERE rank = 1 ORDER BY layer, unit
-        """)
-    found = np.stack([column.to_numpy() for column in table.columns], axis=1)
-    agree = np.isclose(found, answers["good"][0], rtol=0, atol=1e-4, equal_nan=True).all(axis=1)
-    tied = tied_units(db, len(texts))
-    assert agree.mean() > 0.99
-    units = list(range(30, UNITS, 120))
-    best, published = published_procedure(hooks(), texts, activations_of(db, len(texts)), units)
-    np.testing.assert_allclose(best, found[units, 0], atol=1e-4)
-
-    print("explain, seconds: " + ", ".join(f"{name} {value:.1f}" for name, value in our.items()))
-    print(f"  evidence adds {our['and evidence'] / our['total']:.0%}")
-    print(f"  good PyTorch pipeline: {agree.sum()} of {UNITS} units agree")
-    print(f"    of the others, {(tied & ~agree).sum()} have a tie for the last top text or concept")
-    for name in ("replicate", "total"):
-        print(f"    {name}: {their[name]:.1f} s, ratio {their[name] / our[name]:.2f}")
-    print(
-        f"  published procedure, from {len(units)} units: {published:.0f} s, "
-        f"ratio {published / our['total']:.1f}"
-    )
 
 
 def compare_scales(texts, folder, runs):
@@ -149,11 +204,7 @@ def compare_scales(texts, folder, runs):
         )
 
 
-def time_small_things(texts, db):
-    sentences = [sentence for text in texts[:300] for sentence in split_sentences(text)]
-    sentences = list(filter(BuiltinParser().fits, sentences))  # a job would split the others
-    rate = median(len(sentences) / seconds(BuiltinParser().parse, sentences) for _ in range(3))
-    print(f"built-in parser: {rate:.0f} sentences a second on one core")
+def time_small_things(db):
     with open_run(db) as run:
         top = "SELECT text FROM top_texts JOIN texts USING (text_id) WHERE layer = ? AND unit = ?"
         queries = {"top texts": partial(run.sql, top), "card": lambda *unit: [*card(run, *unit)]}
@@ -164,9 +215,9 @@ def time_small_things(texts, db):
     print(f"unitgloss --help: {elapsed:.2f} s")
 
 
-def tied_units(db, texts):
+def tied_units(db, activations):
     """Whether rounding could change each unit's top texts or concepts."""
-    ranked = -np.sort(-activations_of(db, texts), axis=0)
+    ranked = -np.sort(-activations, axis=0)
     with open_run(db) as run:
         best = run.sql(
             "SELECT max(doa, ?) FROM doa GROUP BY layer, unit ORDER BY layer, unit", M + 1
@@ -209,26 +260,35 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS[:2])
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=FASTEST)
+    parser.add_argument(
+        "--pipelines", nargs="+", choices=PEERS, default=[HOOKS], help="peers for the whole job"
+    )
+    parser.add_argument("--release", type=Path, help="a folder with the release as unitgloss/")
+    parser.add_argument("--treebank", type=Path, help="gzipped trees, to score the parser on")
     arguments = parser.parse_args()
     corpus, runs, parts = arguments.corpus, arguments.runs, arguments.parts
     sys.stdout.reconfigure(line_buffering=True)
     texts = read_texts(corpus)
-    print(f"{MODEL}, {len(texts):,} texts, {cores()} cores, median of {runs} turns")
+    print(f"{MODEL}, {len(texts):,} texts, {cores()} cores, turns: {runs}")
 
-    with tempfile.TemporaryDirectory() as folder:
-        db = Path(folder, "run.duckdb")
-        if {"sweep", "job", "memory"} & set(parts):
-            peers = compare_sweeps(corpus, texts, db, runs, arguments.peers)
+    with tempfile.TemporaryDirectory() as name:
+        folder, db = Path(name), Path(name, "run.duckdb")
+        if {"job", "memory"} & set(parts):
+            peers = tuned_peers(texts, dict.fromkeys([*arguments.peers, *arguments.pipelines]))
         if "job" in parts:
-            compare_jobs(corpus, texts, db, runs, next(iter(peers.values())))
+            compare_jobs(corpus, texts, db, runs, peers, arguments.pipelines)
         if "small" in parts:
-            time_small_things(texts, explain(MODEL, corpus, db))
+            time_small_things(explain(MODEL, corpus, db))
+        if arguments.release:
+            compare_releases(texts, folder, runs, arguments.release)
+        if arguments.treebank:
+            score_parser(arguments.treebank)
         if "memory" in parts:
             compare_memory(corpus, db, peers)
         if "scale" in parts:
-            compare_scales(texts, Path(folder), runs)
+            compare_scales(texts, folder, runs)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""The sweep as PyTorch, Captum and nnsight users write it, each tuned as they would tune it."""
+"""The sweep as users of other libraries write it, in float32, each tuned as they would tune it."""
 
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import product
-from threading import get_ident
+from threading import get_ident, local
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from unitgloss.common.threads import cores
 from unitgloss.export import load_module
+from unitgloss.export.sources.pytorch.tracer import trace
 from unitgloss.serving.model import load_model
 from unitgloss.text.corpus import read_corpus
 from unitgloss.text.files.columns import Columns
@@ -96,11 +98,87 @@ def nnsight():
     return forward
 
 
-class Peer:
-    """Runs `forward` on length-sorted batches of equal length, which need no padding or mask."""
+class Planar(nn.Module):
+    """The layers' means, with each text as an image of height 1. ONNX Runtime has its fastest
+    convolutions only for images."""
 
-    def __init__(self, forward, thread_safe=False):
-        self.forward, self.tokenizer = forward, load_model(MODEL).tokenizer
+    def __init__(self):
+        super().__init__()
+        self.body = body()
+
+    def forward(self, tokens):
+        def convolve(x, layer):
+            weight, bias = layer.conv.weight[:, :, None], layer.conv.bias
+            return nn.functional.conv2d(x, weight, bias, padding=(0, 1)).relu()
+
+        x, means = self.body.embedding(tokens).transpose(1, 2)[:, :, None], []
+        x = convolve(x, self.body.stem)
+        for index, [block] in enumerate(self.body.stages):
+            x = nn.functional.max_pool2d(x, (1, 3), (1, 2), (0, 1)) if index else x
+            x = convolve(convolve(x, block.first), block.second)
+            means.append(x.mean((2, 3)))
+        return torch.cat(means, 1)
+
+
+@cache
+def exported():
+    return trace(Planar(), {"tokens": torch.ones((2, 99), dtype=torch.int64)}).SerializeToString()
+
+
+def in_pytorch(forward):
+    def start(threads):
+        torch.set_num_threads(threads)
+        return run
+
+    def run(tokens):
+        with torch.inference_mode():
+            return forward(torch.from_numpy(tokens)).numpy()
+
+    return start
+
+
+@cache
+def onnx_runtime(threads):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.enable_mem_pattern = False  # shapes seldom repeat
+    session = onnxruntime.InferenceSession(exported(), options, ["CPUExecutionProvider"])
+    return lambda tokens: session.run(None, {"tokens": tokens})[0]
+
+
+@cache
+def openvino(threads):
+    sys.modules["openvino_telemetry"] = None  # or importing OpenVINO would report to its makers
+    from openvino import Core
+
+    core = Core()
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",  # the default is bfloat16 where the processor has it
+        "INFERENCE_NUM_THREADS": cores(),
+        "NUM_STREAMS": cores() // threads,
+    }
+    model, own = core.compile_model(core.read_model(exported()), "CPU", settings), local()
+
+    def run(tokens):
+        if not hasattr(own, "request"):
+            own.request = model.create_infer_request()
+        own.request.start_async(tokens)  # on a stream's own thread
+        own.request.wait()
+        return own.request.get_output_tensor().data
+
+    return run
+
+
+class Peer:
+    """Runs length-sorted batches of equal length, which need no padding or mask.
+
+    `start(threads)` gives a function from a batch to its activations.
+    """
+
+    def __init__(self, start, thread_safe=True):
+        self._start, self.tokenizer = start, load_model(MODEL).tokenizer
         self.batch_size, self.workers = 16, 1
         self._worker_choices = (1, cores()) if thread_safe else (1,)
 
@@ -109,18 +187,19 @@ class Peer:
 
         def seconds(choice):
             self.batch_size, self.workers = choice
+            self(texts[:8])
             started = time.perf_counter()
             self(texts)
             return time.perf_counter() - started
 
-        self(texts)
-        self.batch_size, self.workers = min(
-            product((8, 16, 32, 64), self._worker_choices), key=seconds
-        )
+        choices = list(product((8, 16, 32, 64), self._worker_choices))
+        # The best half run again, as the first to meet a shape may have had to compile for it.
+        finalists = sorted(choices, key=seconds)[: len(choices) // 2]
+        self.batch_size, self.workers = min(finalists, key=seconds)
 
     def __call__(self, texts, length=1014):
         tokens = self.tokenizer.encode(texts, length)
-        ids = torch.from_numpy(tokens.ids).split(tokens.lengths.tolist())
+        ids = np.split(tokens.ids, tokens.starts[1:])
         order = np.argsort(tokens.lengths, kind="stable")
         batches = [
             rows
@@ -128,12 +207,11 @@ class Peer:
             for rows in np.array_split(group, -(-len(group) // self.batch_size))
         ]
         result = np.empty((len(texts), UNITS), np.float32)
+        forward = self._start(cores() // self.workers)
 
         def run(rows):
-            with torch.inference_mode():
-                result[rows] = self.forward(torch.stack([ids[row] for row in rows])).numpy()
+            result[rows] = forward(np.stack([ids[row] for row in rows]))
 
-        torch.set_num_threads(cores() // self.workers)
         if self.workers == 1:
             for rows in batches:
                 run(rows)
@@ -143,12 +221,16 @@ class Peer:
         return result
 
 
+HOOKS = "PyTorch hooks"
 PEERS = {
-    "PyTorch hooks": lambda: Peer(hooks(), thread_safe=True),
-    "torch.compile": lambda: Peer(compiled(), thread_safe=True),
-    "Captum": lambda: Peer(captum()),
-    "nnsight": lambda: Peer(nnsight()),
+    HOOKS: lambda: Peer(in_pytorch(hooks())),
+    "ONNX Runtime": lambda: Peer(onnx_runtime),
+    "OpenVINO": lambda: Peer(openvino),
+    "torch.compile": lambda: Peer(in_pytorch(compiled())),
+    "Captum": lambda: Peer(in_pytorch(captum()), thread_safe=False),
+    "nnsight": lambda: Peer(in_pytorch(nnsight()), thread_safe=False),
 }
+FASTEST = list(PEERS)[:3]  # the others have been slower than hooks
 
 if __name__ == "__main__":  # one sweep, for comparison.py to measure its memory
     name, corpus, *settings = sys.argv[1:]

@@ -1,11 +1,11 @@
-"""The whole job in PyTorch: as a good engineer would write it, and as it was published."""
+"""The whole job on a peer: as a good engineer would write it, and as it was published."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from peers import UNITS, Peer
+from peers import UNITS
 from unitgloss.common.threads import cores
 from unitgloss.concepts.candidates import find_candidates
 from unitgloss.concepts.matcher import Matcher
@@ -18,7 +18,8 @@ K, M = 10, 3
 def candidates_of(texts):
     """The texts' candidates, found with unitgloss's parser and morphemes on all cores."""
     parser, morphemes = load_parser("builtin"), load_morphemes()
-    chunks = [texts[start : start + 5] for start in range(0, len(texts), 5)]
+    size = min(-(-len(texts) // cores()), 64)
+    chunks = [texts[start : start + size] for start in range(0, len(texts), size)]
     with ThreadPoolExecutor(cores()) as pool:
         found = pool.map(lambda chunk: find_candidates(chunk, parser, morphemes, str.lower), chunks)
         return [candidates for chunk in found for candidates in chunk]
@@ -40,7 +41,8 @@ def replicated(concept, length):
 def good_pipeline(peer, replica_peer, texts):
     """Batched, each text parsed once and each distinct candidate run once.
 
-    Returns each unit's best DoA and inclusion selectivity, and the seconds of its two model stages.
+    Returns the activations, each unit's best DoA and inclusion selectivity, and the seconds of the
+    stages that run the model or the parser.
     """
     texts, seconds = [text[:1014] for text in texts], {}
     length = round(np.mean([len(text) for text in texts]))
@@ -50,7 +52,9 @@ def good_pipeline(peer, replica_peer, texts):
 
     top = np.argpartition(-activations, K, axis=0)[:K].T
     parsed = np.unique(top).tolist()
+    started = time.perf_counter()
     by_text = dict(zip(parsed, candidates_of([texts[i] for i in parsed]), strict=True))
+    seconds["parse"] = time.perf_counter() - started
     by_unit = [merged([by_text[i] for i in row]) for row in top.tolist()]
     replicas = {c: replicated(c, length) for c in {c for kinds in by_unit for c in kinds}}
     rows = {replica: row for row, replica in enumerate(set(replicas.values()))}
@@ -83,16 +87,15 @@ def good_pipeline(peer, replica_peer, texts):
             (means - values[~has].mean()) / np.ptp(values) if not has.all() else means * np.nan
         )
         results.append((scores[0], selectivity[2]))
-    return np.array(results), seconds
+    return activations, np.array(results), seconds
 
 
-def published_procedure(forward, texts, activations, units):
+def published_procedure(peer, texts, activations, units):
     """For each of `units`: parse its top texts, and run its candidates one at a time.
 
     Returns their best DoA, and the seconds that all units would take. The sweep and selectivity
     are not counted, and nor is any padding.
     """
-    peer = Peer(forward)
     peer.batch_size = 1
     length = round(np.mean([min(len(text), 1014) for text in texts]))
     started, best = time.perf_counter(), []
