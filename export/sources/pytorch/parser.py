@@ -42,7 +42,8 @@ class _Layers(Rewriter):
     """Adds the parts of a transformer. Their tensors are [1, positions, width]."""
 
     def __init__(self) -> None:
-        shapes = {"subwords": [1, "n"], "word_ends": ["words"], "starts": ["s"], "ends": ["s"]}
+        shapes: dict[str, list[int | str]] = {"subwords": [1, "n"], "word_ends": ["words"]}
+        shapes |= {"starts": ["s"], "ends": ["s"]}
         inputs = [helper.make_tensor_value_info(x, TensorProto.INT64, shapes[x]) for x in shapes]
         scores = helper.make_tensor_value_info("scores", TensorProto.FLOAT, [1, "s"])
         model = helper.make_model(
