@@ -97,7 +97,7 @@ def _scores(gloss: Row) -> Text:
             for name in ("r", "r_low", "r_high", "table_r", "average_precision", "base_rate")
         )
         detail = (
-            f", r {r} ({low} to {high}); a table of every token has {by_token}\n"
+            f", r {r} ({low} to {high}); a table of tokens has {by_token}\n"
             f"  average precision {precision} at a base rate of {base_rate}{detail}"
         )
     return Text.assemble("  ", verdict(gloss["verdict"]), detail)

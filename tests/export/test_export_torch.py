@@ -35,11 +35,19 @@ def test_kims_word_cnn_from_a_factory_and_its_weights(tmp_path, cli):
     (tmp_path / "words.txt").write_text("\n".join(VOCABULARY))
     (tmp_path / "classes.txt").write_text("bad\ngood\n")
     status, _, error = cli(
-        *("export", "foreign:Kim", "--weights", tmp_path / "kim.pt", "--out", tmp_path / "kim"),
+        *(
+            "export",
+            "foreign_models:Kim",
+            "--weights",
+            tmp_path / "kim.pt",
+            "--out",
+            tmp_path / "kim",
+        ),
         *("--tokenizer", tmp_path / "words.txt", "--lowercase"),
         *("--class-names", tmp_path / "classes.txt"),
     )
-    assert status == 0 and "Warning" not in error
+    assert status == 0, error
+    assert "Warning" not in error
 
     def expected(ids):
         calls = hooked(module, ids)

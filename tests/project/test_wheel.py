@@ -17,7 +17,7 @@ DEMO = """
 import sys
 from importlib.machinery import PathFinder
 
-EXTRAS = ("torch", "onnxscript", "safetensors", "benepar", "transformers", "nltk")
+EXTRAS = ("torch", "onnxscript", "benepar", "transformers", "nltk")
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *rest: None if name in EXTRAS else find(name, *rest)
 

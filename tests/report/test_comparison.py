@@ -9,6 +9,7 @@ import duckdb
 import numpy as np
 import pytest
 
+from browser import assert_fits_phones
 from releases import RELEASED, unpack
 from support import query, small_corpus, tiny_model, tiny_weights
 from unitgloss import UserError, explain, gloss, sweep
@@ -183,11 +184,10 @@ def test_runs_in_order_get_lines_and_their_names_stay_text(runs, tmp_path, page)
     pairs = {("'=1+1", names[1]), (names[1], "last")}
     assert {(x["run"], x["other_run"]) for x in rows} == pairs | {pair[::-1] for pair in pairs}
 
-    page.set_viewport_size({"width": 320, "height": 600})
     page.goto((out / "index.html").as_uri())
     assert page.inner_text("h1") == " → ".join(names)
     assert page.locator("figure svg").count() == 2
-    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    assert_fits_phones(page)
     links = page.eval_on_selector_all("main a", "all => all.map(a => a.getAttribute('href'))")
     assert [link for link in links if not (out / link).is_file()] == []
 

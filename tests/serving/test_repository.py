@@ -56,6 +56,7 @@ def test_a_transformers_configurations_fit_and_it_gets_no_narrow_graphs(tmp_path
     scores = {".word_logits", ".word_log_probabilities"}
     assert {name for name in graphs if not re.fullmatch(r"\.first\d", name)} == {
         "",
+        ".ablating",
         ".positions",
         *scores,
     }

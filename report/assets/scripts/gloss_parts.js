@@ -34,7 +34,7 @@ function fitPanel({ figures, labels }, twin) {
       h("p", { class: "score" }, "r ", h("b", {}, score(figures.r)), " ", quiet(`95%: ${score(figures.r_low)} to ${score(figures.r_high)}`)),
       h("ul", { class: "ranking rivals" },
         line("This gloss", figures.r),
-        line("A table of every token", figures.table_r, "How much the token alone decides"),
+        line("A table of tokens", figures.table_r, "How much the token alone decides"),
         line("Untrained twin, layer mean", twin, "The same architecture with random weights"),
         labels.map(own),
       ),

@@ -12,7 +12,7 @@ SECTIONS = [
         name="glosses",
         title="Glosses beside their baselines",
         reading="Each layer's mean r on held-out texts, over the units that could be tested. Where "
-        "the gloss beats a table of every token, its units depend on context. Only its lead over "
+        "the gloss beats a table of tokens, its units depend on context. Only its lead over "
         "the untrained twin, if the run has one, is owed to training.",
         query=f"""
             SELECT layer, rule, r AS "mean r" FROM (

@@ -4,7 +4,7 @@
 const SCORES = [
   COLUMNS.r,
   COLUMNS.auc,
-  numberColumn("Token table", (row) => row.table_r, { minor: true, help: "r for a table of every token's mean" }),
+  numberColumn("Token table", (row) => row.table_r, { minor: true, help: "r for a table of tokens' means" }),
   numberColumn("Density", (row) => row.density, { format: share, minor: true, help: "The share of tokens above 0" }),
   numberColumn("Precision", (row) => row.average_precision, { minor: true, help: "Average precision of the concepts" }),
   numberColumn("Texts", (row) => row.support, { format: count, minor: true, help: "Held-out texts with a concept" }),
