@@ -70,8 +70,8 @@ def keep(folder, options):
         ("of inclusion selectivity", "selectivity", unit, "abs(a.inclusion - b.inclusion)"),
     ):
         pairs = f"whole.{table} AS a JOIN kept.{table} AS b USING ({keys})"
-        print(f"{what}: {both.sql(f'SELECT avg({figure}) FROM {pairs}').fetchone()[0]:.4f}")
-    again = both.sql("SELECT count(DISTINCT text_id) FROM kept._targeted").fetchone()[0]
+        print(f"{what}: {both.sql(f'SELECT avg({figure}) FROM {pairs}').fetchall()[0][0]:.4f}")
+    again = both.sql("SELECT count(DISTINCT text_id) FROM kept._targeted").fetchall()[0][0]
     print(f"texts in the second sweep: {again:,}")
 
 
