@@ -17,6 +17,7 @@ from .model import Layer, Model
 from .session import RUNTIME_ERRORS, Arrays, Session, is_out_of_memory, require_cuda
 
 SESSIONS = 4  # each has its own weights; work comes sorted by graph, so few are in use at once
+SMALL_BYTES = 2**24  # on a CPU, a smaller model gets twice as many, and keeps them between stages
 # On a CPU, reading a layer's weights for a batch takes about as long as computing this many of its
 # positions, unless the model is small enough to stay in the cache.
 READING_COST, CACHED_BYTES = 50, 2**20
@@ -35,7 +36,8 @@ class EmbeddedBackend:
             self.concurrency, self.batch_tokens = 2, gpu_batch_tokens(model, free, batches=2)
         self.pads = False
         self._model, self._device, self._fp16 = model, device, fp16
-        self._session = lru_cache(SESSIONS)(self._open)
+        small = device == "cpu" and len(model.graph_bytes) < SMALL_BYTES
+        self._session = lru_cache(2 * SESSIONS if small else SESSIONS)(self._open)
         self._lock = threading.Lock()
 
     def check(self, layers: tuple[Layer, ...]) -> None:

@@ -7,9 +7,10 @@ from ...common.progress import note
 from ..model import Model
 from ..session import Session
 from . import Graph
-from .packed import SUM
+from .packed import SUM, Packed
 from .parity import TOLERANCE, error_of
-from .winograd import winograd
+from .planar import planar
+from .winograd import FEWEST_PAIRS, winograd
 
 
 class Inexact(UserError):
@@ -22,16 +23,22 @@ def tune(model: Model, graph: Graph, device: str) -> tuple[onnx.ModelProto, Sess
     On a GPU the convolutions stay as they are, for cuDNN to choose their algorithm.
     """
     for fast in (True, False) if device == "cpu" else (False,):
-        tuned = winograd(graph.derive(model)) if fast else graph.derive(model)
+        tuned = _for_cpu(model, graph) if fast else graph.derive(model)
         session = Session(tuned.SerializeToString())
         if (error := error_of(session, model, graph)) <= TOLERANCE:
             return tuned, session
         if fast:
-            note(f"Winograd convolutions would be off by {error:.1e} here. Using plain ones.")
+            note(f"Faster convolutions would be off by {error:.1e} here. Using plain ones.")
     raise Inexact(
         f"A graph derived from {model.name} differs from the stored one by {error:.1e}. "
         "This is a bug in unitgloss: please report it."
     )
+
+
+def _for_cpu(model: Model, graph: Graph) -> onnx.ModelProto:
+    # Picking and masking positions are cheap in Winograd's layout, and break up a 2-D one.
+    broken_up = graph.narrow or isinstance(graph, Packed)
+    return planar(winograd(graph.derive(model), 0 if broken_up else FEWEST_PAIRS))
 
 
 def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:

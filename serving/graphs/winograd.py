@@ -12,11 +12,12 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from ...common.arrays import Floats
 from .packed import MASK
 from .rewriter import ELEMENTWISE, Rewriter, attributes_of
 
 FEWEST_CHANNELS = 64  # below this, the transforms cost more than they save
-MOST_BATCHED = 128  # output channels
+FEWEST_PAIRS = 128 * 256  # of channels, to be faster than an unbroken run of 2-D convolutions
 
 TILE = 6  # outputs at a time. On VDCNN, 4 is 8% slower, and 8 is 2% faster with 4 times the error
 WINDOW = TILE + 2
@@ -48,14 +49,17 @@ class _Rows(NamedTuple):
         return self.data if self.order is None else graph.op("Gather", self.data, self.order)
 
 
-def winograd(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Expects normalisation to be folded."""
+def winograd(model: onnx.ModelProto, fewest_pairs: int = 0) -> onnx.ModelProto:
+    """Expects normalisation to be folded.
+
+    The data enters this layout only for a convolution with `fewest_pairs` of channels or more.
+    """
     graph = Rewriter(model, "winograd")
     moved: dict[str, _Rows] = {}  # tensors that also exist in our layout
     for node in graph.old:
         if graph.is_layer_mean(node) and node.input[0] in moved:
             _average(graph, moved[node.input[0]], node.output[0])
-        elif (result := _move(graph, node, moved)) is not None:
+        elif (result := _move(graph, node, moved, fewest_pairs)) is not None:
             moved[node.output[0]] = result
             graph.op("Transpose", result.in_order(graph), perm=[1, 2, 0], output=node.output[0])
         else:
@@ -63,10 +67,12 @@ def winograd(model: onnx.ModelProto) -> onnx.ModelProto:
     return graph.finish()
 
 
-def _move(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, _Rows]) -> _Rows | None:
+def _move(
+    graph: Rewriter, node: onnx.NodeProto, moved: dict[str, _Rows], fewest_pairs: int
+) -> _Rows | None:
     """The node's result in our layout, if it can be computed there."""
     if node.op_type == "Conv":
-        return _convolve(graph, node, moved)
+        return _convolve(graph, node, moved, fewest_pairs)
     if not node.input or (rows := moved.get(node.input[0])) is None:
         return None
     if node.op_type in ELEMENTWISE:
@@ -84,12 +90,16 @@ def _move(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, _Rows]) -> _Ro
     return None
 
 
-def _convolve(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, _Rows]) -> _Rows | None:
+def _convolve(
+    graph: Rewriter, node: onnx.NodeProto, moved: dict[str, _Rows], fewest_pairs: int
+) -> _Rows | None:
     parameters, attributes = graph.convolution(node), attributes_of(node)
     if parameters is None or not _is_plain(node) or attributes.get("strides", [1]) != [1]:
         return None
     weight, bias = parameters
     if weight.shape[2:] != (3,) or min(weight.shape[:2]) < FEWEST_CHANNELS:
+        return None
+    if node.input[0] not in moved and weight[..., 0].size < fewest_pairs:
         return None
     # Filters built by hand are sparse, and sit on ReLU's threshold: rounding would wake them.
     if np.count_nonzero(weight) < weight.size / 2:
@@ -108,28 +118,26 @@ def _convolve(graph: Rewriter, node: onnx.NodeProto, moved: dict[str, _Rows]) ->
     rows = op("Gather", order, _windows(graph, tiles, WINDOW, TILE))
     windows = op("Gather", op("Pad", source.data, [0, 0, 0, 1, 0, 0]), rows)
     values = op("MatMul", DATA, op("Reshape", windows, [WINDOW, -1]))
-    products = _multiply(graph, values, np.tensordot(FILTER, weight, (1, 2)).transpose(0, 2, 1))
-    batch = op("Shape", source.data, start=1, end=2)
-    biases = op("Tile", bias, op("Mul", tiles, batch))  # in a Gemm, they cost no pass of their own
-    result = op("Gemm", OUTPUT, op("Reshape", products, [WINDOW, -1]), biases)
+    products = _multiply(graph, values, weight, bias)
+    result = op("MatMul", OUTPUT, op("Reshape", products, [WINDOW, -1]))
 
     # The rows are now every tile's first output, then every tile's second, and so on.
-    shape = op("Concat", [-1], batch, [len(weight)], axis=0)
+    shape = op("Concat", [-1], op("Shape", source.data, start=1, end=2), [len(weight)], axis=0)
     position = op("Range", 0, length, 1)
     order = op("Add", op("Mul", op("Mod", position, TILE), tiles), op("Div", position, TILE))
     return _Rows(op("Reshape", result, shape), length, order)
 
 
-def _multiply(graph: Rewriter, values: str, filters: NDArray[np.float64]) -> str:
-    """Each point's row of `values`, by its filters [inputs, outputs].
-
-    ONNX Runtime packs a weight of rank 3 anew in every call, so large ones go a point at a time.
-    """
-    op, (_, inputs, outputs) = graph.op, filters.shape
-    if outputs <= MOST_BATCHED:
-        return op("MatMul", op("Reshape", values, [WINDOW, -1, inputs]), filters)
-    parts = zip(graph.split(op("Reshape", values, [-1, inputs]), WINDOW), filters, strict=True)
-    return op("Concat", *(op("MatMul", *operands) for operands in parts), axis=0)
+def _multiply(graph: Rewriter, values: str, weight: Floats, bias: Floats) -> str:
+    """Each point's row of `values` by its filters, a point at a time, as ONNX Runtime would pack a
+    weight of rank 3 anew in every call. Every output has the point 1 once, so it takes the bias."""
+    filters = np.tensordot(FILTER, weight, (1, 2)).transpose(0, 2, 1)  # [points, inputs, outputs]
+    rows = graph.split(graph.op("Reshape", values, [-1, weight.shape[1]]), WINDOW)
+    products = (
+        graph.op("Gemm", *pair, bias) if point == POINTS.index(1) else graph.op("MatMul", *pair)
+        for point, pair in enumerate(zip(rows, filters, strict=True))
+    )
+    return graph.op("Concat", *products, axis=0)
 
 
 def _pool(graph: Rewriter, node: onnx.NodeProto, source: _Rows) -> _Rows:

@@ -1,4 +1,4 @@
-"""Derived graphs, held to PyTorch: Winograd, folding, cutting off and narrowing."""
+"""Derived graphs, held to PyTorch: faster convolutions, folding, cutting off and narrowing."""
 
 import numpy as np
 import onnxruntime
@@ -89,7 +89,9 @@ def by_pytorch(module, texts):
 def test_each_saving_applies_only_where_it_is_valid(mixed):
     model = mixed[1].model
     whole = Graph(model.default_layers)
-    assert operators(tune(model, whole, "cpu")[0], "Conv") == 4
+    assert operators(winograd.winograd(whole.derive(model)), "Conv") == 4
+    assert operators(winograd.winograd(whole.derive(model), 64 * 80), "Conv") == 6
+    assert operators(tune(model, whole, "cpu")[0], "Conv") == 8
     assert operators(tune(model, whole, "cpu")[0], "BatchNormalization") == 1
     assert operators(tune(model, whole, "cuda")[0], "Conv") == 8
     assert operators(tune(model, Graph(model.default_layers[:2]), "cuda")[0], "Conv") == 2
@@ -98,6 +100,23 @@ def test_each_saving_applies_only_where_it_is_valid(mixed):
         for end in range(1, 9)
     ]
     assert computes_whole_layer == [0, 0, 0, 0, 0, 0, 1, 1]
+
+
+def test_the_layers_stay_2d_from_the_first_convolution_to_the_last(mixed):
+    model = mixed[1].model
+    tuned, _ = tune(model, Graph(model.default_layers[:7]), "cpu")
+    assert {len(x.dims) for x in tuned.graph.initializer if len(x.dims) > 2} == {4}
+    assert (operators(tuned, "Unsqueeze"), operators(tuned, "Squeeze")) == (1, 0)
+
+
+@pytest.mark.parametrize("pairs", [0, 64 * 80, 80 * 80])
+def test_winograd_may_begin_at_any_layer(mixed, pairs, monkeypatch):
+    monkeypatch.setattr("unitgloss.serving.graphs.tuner.FEWEST_PAIRS", pairs)
+    module, model, texts = mixed[0], mixed[1].model, ["a river in the north", "an old film"]
+    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Conv") < 8
+    found = Inference(model, EmbeddedBackend(model, 1)).activations(texts, model.layers)
+    expected = [np.concatenate(row) for row in by_pytorch(module, texts)]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 @settings(max_examples=12)
@@ -176,13 +195,14 @@ def test_the_bundled_model_is_within_1e_4_of_each_layers_range():
     for depth, ours in enumerate(np.split(found, [64, 192, 448], axis=1)):
         theirs = np.array(expected[depth::4])
         assert np.abs(ours - theirs).max() <= 1e-4 * np.ptp(theirs)
-    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Conv") == 1
+    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Conv") == 5
 
 
 def test_a_saving_that_gives_wrong_values_is_dropped_with_a_note(wide, monkeypatch, capsys):
     monkeypatch.setattr(winograd, "FILTER", winograd.FILTER * 1.001)
+    monkeypatch.setattr("unitgloss.serving.graphs.tuner.FEWEST_PAIRS", 0)
     model = load_model(wide)
-    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Conv") == 2
+    assert operators(tune(model, Graph(model.default_layers), "cpu")[0], "Split") == 0
     assert "Using plain ones" in capsys.readouterr().err
 
 
