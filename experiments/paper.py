@@ -22,11 +22,10 @@ from ..common.training_flags import Epochs
 from ..export import export_model
 from ..jobs import explain, study, validate
 from ..serving.model import load_model
-from .paper_data import SETS, DataSet
+from .paper_data import AUTHORS_REPEATS, PAPERS_SETS, SETS, DataSet
 
-FINDINGS = Path(__file__).with_name("findings.sql")
 SMALLER_CORPUS = 5000  # texts
-AUTHORS_REPEATS = 10
+CONTROLS_STUDIES = ["granularity", "concepts_per_layer", "loss_correlation"]
 
 
 @checked
@@ -46,7 +45,7 @@ def reproduce(
     Args:
         data: A folder laid out as in docs/results/units.md.
         out: The folder for models, runs and CSV files. The same call resumes.
-        sets: The data sets, such as ag_news or europarl. By default, all.
+        sets: The data sets, such as ag_news or europarl. By default, the paper's seven.
         vectors: Word vectors, for the studies that need them.
         causes: Also try less data, ten repeats of each candidate, and padding.
         epochs: The most epochs to train for. By default, each set's own number.
@@ -54,7 +53,7 @@ def reproduce(
         parser: What finds phrases: builtin, ngram or benepar:NAME_OR_PATH.
     """
     require_extra("torch", "Reproducing the paper")
-    data, out, names = Path(data), Path(out), comma_listed(sets or SETS)
+    data, out, names = Path(data), Path(out), comma_listed(sets or PAPERS_SETS)
     if unknown := [name for name in names if name not in SETS]:
         raise UserError(f'There is no set "{unknown[0]}". The sets are {", ".join(SETS)}.')
     if vectors is not None and not Path(vectors).is_file():
@@ -67,25 +66,31 @@ def reproduce(
         note(f"Set {name}")
         training = {"limit": limit} | ({"epochs": epochs} if epochs else {})
         model = _model(data_set, out / name, training)
-        findings = [
-            {"set": name, "run": run, **_figures(run, db, vectors)}
-            for run, db in _runs(data_set, model, limit, parser, causes)
-        ]
+        findings, correlations = [], []
+        for run, db in _runs(data_set, model, limit, parser, causes):
+            _study(run, db, vectors)
+            findings += _query("findings", db, set=name, run=run)
+            correlations += _query("correlations", db, set=name, run=run)
         with publishing(out / name, "findings") as draft:
             save_csv(pa.Table.from_pylist(findings), draft / "findings.csv")
+            save_csv(pa.Table.from_pylist(correlations), draft / "correlations.csv")
         rows += findings
     return pa.Table.from_pylist(rows)
 
 
-def _figures(run: str, db: Path, vectors: PathLike | None) -> dict[str, Any]:
-    """Run the studies, and return the findings. Controls get only the studies that those need."""
+def _study(run: str, db: Path, vectors: PathLike | None) -> None:
+    """Controls get only the studies that are set beside the trained model's."""
     if run != "grounded":
-        few = ["loss_correlation", *["concept_distance"] * (vectors is not None)]
+        few = CONTROLS_STUDIES + ["concept_distance"] * (vectors is not None)
         study(
             db, None if run == "trained" else few, out=db.with_suffix(".studies"), vectors=vectors
         )
+
+
+def _query(script: str, db: Path, **first_columns: str) -> list[dict[str, Any]]:
     with open_run(db) as opened:
-        return dict(opened.sql(FINDINGS.read_text("utf-8")).to_pylist()[0])
+        rows = opened.sql(Path(__file__).with_name(f"{script}.sql").read_text("utf-8"))
+    return [first_columns | row for row in rows.to_pylist()]
 
 
 def _model(data_set: DataSet, folder: Path, training: dict[str, Any]) -> Path:
@@ -94,7 +99,9 @@ def _model(data_set: DataSet, folder: Path, training: dict[str, Any]) -> Path:
     else:
         data_set.train(out=folder / "checkpoint", **training)
         export_model(folder / "checkpoint", folder / "model")
-    return folder / "model"
+    if data_set.length is None:
+        return folder / "model"
+    return _padded(folder / "model", data_set.length)
 
 
 def _runs(
@@ -122,10 +129,14 @@ def _runs(
         yield "and padding", job(model=_padded(model), db=folder / "padded.duckdb")
 
 
-def _padded(model: Path) -> Path:
-    """A copy of the model that pads each text to its limit, and has the padding in the mean."""
+def _padded(model: Path, length: int | None = None) -> Path:
+    """A copy of the model that cuts or pads each text to `length`, or else to its own limit.
+
+    The padding counts in the mean.
+    """
     if not (padded := model.with_name("padded")).exists():
         loaded = load_model(model)
+        length = length or loaded.max_length
         with atomic(padded) as draft:
-            replace(loaded, min_length=loaded.max_length).save(draft)
+            replace(loaded, min_length=length, max_length=length).save(draft)
     return padded

@@ -8,7 +8,10 @@ import numpy as np
 import pytest
 
 from support import query, small_corpus
+from unitgloss.experiments import paper_data, reproduce
 from unitgloss.models.bytenet.network import PRESETS
+from unitgloss.serving.model import load_model
+from unitgloss.text.parallel_corpus import read_parallel
 
 pytestmark = pytest.mark.slow
 
@@ -53,10 +56,46 @@ def test_each_run_gets_its_row_of_findings(data, tmp_path, cli):
         assert found == pytest.approx(np.mean(scores, axis=0))
 
 
+def test_the_authors_setting_pads_descriptions_and_repeats_ten_times(data, tmp_path, monkeypatch):
+    (data / "ag_news").mkdir()
+    for part in ("train", "test"):
+        rows = gzip.decompress((data / "yelp_polarity" / f"{part}.csv.gz").read_bytes()).decode()
+        titled = [row.replace(",", ",A title,", 1) for row in rows.splitlines(keepends=True)]
+        (data / "ag_news" / f"{part}.csv").write_text("".join(titled))
+    folder = tmp_path / "out" / "ag_news_200"
+    (tmp_path / "out" / "yelp_polarity").rename(folder)
+    monkeypatch.setattr(paper_data, "AUTHORS_LENGTH", 100)
+
+    found = reproduce(data, tmp_path / "out", sets="ag_news_200", parser="ngram")
+    assert found["run"].to_pylist() == ["trained", "untrained twin"]
+    for model in (folder / "padded", folder / "run.twin"):
+        assert (load_model(model).min_length, load_model(model).max_length) == (100, 100)
+    db = folder / "run.duckdb"
+    assert query(db, "SELECT value FROM run WHERE key = 'repeats'") == [("10",)]
+    assert query(db, "SELECT count(*) FROM texts WHERE text LIKE '%title%'") == [(0,)]
+    assert len((folder / "correlations.csv").read_text().splitlines()) == 1 + 2 * 7
+
+
+def test_no_source_is_both_trained_and_tested_on(tmp_path):
+    (folder := tmp_path / "data" / "europarl").mkdir(parents=True)
+    for code in ("en", "de"):
+        lines = [f"{code} {n % 200 if code == 'en' else n}\n" for n in range(400)]
+        (folder / f"a.en-de.{code}").write_text("".join(lines))
+    paper_data.SETS["europarl"](tmp_path / "data", tmp_path)
+    corpus, test = (
+        list(read_parallel(tmp_path / f"{part}.en", tmp_path / f"{part}.de"))
+        for part in ("corpus", "test")
+    )
+    assert (len(corpus), len(test)) == (392, 8)
+    assert not dict(corpus).keys() & dict(test).keys()
+    assert all(int(source[3:]) == int(target[3:]) % 200 for source, target in corpus + test)
+
+
 def test_a_translation_set_is_joined_trained_and_explained_with_its_targets(
     tmp_path, cli, monkeypatch
 ):
     monkeypatch.setitem(PRESETS, "small", {"channels": 8, "encoder_depth": 1, "decoder_depth": 1})
+    monkeypatch.setitem(paper_data.BYTENET, "encoder_depth", 1)
     folder = tmp_path / "data" / "wmt_newstest" / "en-fr"
     folder.mkdir(parents=True)
     for year, texts in enumerate((["A river.", "An old film."], ["Ann sings.", "A village."])):
