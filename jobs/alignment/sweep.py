@@ -30,7 +30,10 @@ class _Sweep(ShardedStage):
 def _task(job: Job) -> Task:
     files = job.database.shard_files
     task = tasks.sweep if files is None else partial(tasks.sweep_to_file, files=files)
-    return partial(task, layers=job.layers, top_k=job.parameters["top_k"])
+    top_k = job.parameters["top_k"]
+    if job.parameters["keep"]:  # top texts that an append let go could never be found again
+        top_k = max(top_k, reductions.reduced_for(job.database))
+    return partial(task, layers=job.layers, top_k=top_k)
 
 
 SWEEP_ALL = _Sweep(

@@ -28,6 +28,8 @@ def check_disk(database: Database, top_k: int, keep: int | None) -> None:
     left = min(texts, keep or texts) * units - database.value("SELECT count(*) FROM _activations")
     needed = max(left, 0) * (BYTES_PER_SAMPLED_ACTIVATION if keep else BYTES_PER_ACTIVATION)
     needed += units * min(top_k, texts) * BYTES_PER_TOP_TEXT
+    if not needed:  # new texts only replace others in the sample
+        return
     files = database.shard_files
     folder = files.folder if files else database.path.resolve().parent
     flags = "a smaller --keep" if keep else "--keep 10000, which stores a sample of the activations"

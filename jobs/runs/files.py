@@ -137,9 +137,12 @@ def _require_same(
         if mismatch := entries_mismatch(stored, subject.entries):
             raise UserError(f"{path} {mismatch}, and new texts must be cleaned as its own were.")
     elif not _is_its_corpus(stored, subject.corpus):
+        advice = "Give another --db, or --overwrite. Or add these texts to it, with --append."
+        if "corpus_parts" in stored:
+            advice = f"Texts were appended to it, so to resume it, give --append again. {advice}"
         raise Occupied(
             f"{path} holds a run with another corpus, or other columns, --limit or --preprocess.",
-            "Give another --db, or --overwrite. Or add these texts to it, with --append.",
+            advice,
         )
 
 

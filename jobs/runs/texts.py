@@ -67,7 +67,7 @@ class CorpusStream:
 
 
 def load_texts(database: Database, corpus: CorpusStream, model: Model) -> bool:
-    """Add the corpus to the run's texts. Returns False if it is among their parts already."""
+    """Add the corpus to the run's texts. Returns False if it is one of their parts, or all."""
     stored, parts = database.settings, _parts_of(database)
     database.execute("""
         CREATE TEMPORARY TABLE rows_read (
@@ -99,7 +99,7 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> bool:
             unknown += int(np.count_nonzero(tokens.ids == model.tokenizer.unknown))
             total += len(tokens.ids)
             progress.advance(len(chunk))
-        if is_new := corpus.hash() not in dict(parts):
+        if is_new := corpus.hash() not in dict(parts) and not _read_all(database, corpus, parts):
             if not total:
                 raise UserError(
                     "The corpus has no text that the model can read. Is --text-column right?"
@@ -128,6 +128,16 @@ def load_texts(database: Database, corpus: CorpusStream, model: Model) -> bool:
         note(f"Texts cut at the model's limit of {model.max_length:,} tokens: {cut:,}.")
     _warn_of_near_duplicates(database)
     return True
+
+
+def _read_all(database: Database, corpus: CorpusStream, parts: Sequence[Part]) -> bool:
+    """Whether the rows just read are all the run's parts, one after another."""
+    if not parts or corpus.size != sum(size for _, size in parts):
+        return False
+    read = f"SELECT {', '.join(Row._fields)} FROM rows_read ORDER BY number"
+    with database.stream(read, rows=CHUNK) as batches:
+        rows = (Row(**row) for batch in batches for row in batch.to_pylist())
+        return CorpusStream(rows).consists_of(parts)
 
 
 def _warn_of_near_duplicates(database: Database) -> None:

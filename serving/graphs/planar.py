@@ -1,7 +1,8 @@
 """1-D convolutions as 2-D ones of height 1, for which alone ONNX Runtime has its fastest kernels.
 
 Those have a layout of their own. So that it lasts from one convolution to the next, the
-activations, sums, pooling and means between them are 2-D too.
+activations, sums and pooling between them are 2-D too. Means are not: in that layout they round so
+badly that a constant unit would seem alive.
 """
 
 import onnx
@@ -13,10 +14,7 @@ def planar(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = Rewriter(model, "planar")
     images: dict[str, str] = {}  # tensors that also exist as [batch, channels, 1, positions]
     for node in graph.old:
-        if graph.is_layer_mean(node) and node.input[0] in images:
-            means = graph.op("GlobalAveragePool", images[node.input[0]])
-            graph.op("Flatten", means, output=node.output[0])
-        elif (image := _as_image(graph, node, images)) is not None:
+        if (image := _as_image(graph, node, images)) is not None:
             images[node.output[0]] = image
             graph.op("Squeeze", image, [2], output=node.output[0])
         else:

@@ -58,13 +58,14 @@ def test_only_the_new_texts_are_swept(tiny, files, db, fresh, monkeypatch, stage
 
     stages_run.clear()
     jobs.explain(tiny, files, db, parser="ngram")
-    for file in files:
-        jobs.explain(tiny, file, db, parser="ngram", append=True)
+    for part in (*files, files):
+        jobs.explain(tiny, part, db, parser="ngram", append=True)
     assert_same_tables(db, fresh)
+    assert query(db, "FROM skipped") == query(fresh, "FROM skipped")
     jobs.explain(tiny, TEXTS[:5], db, parser="ngram", append=True)
     assert stages_run == []
     for other in (files[0], files[:2], files[::-1], [*files, files[0]]):
-        with pytest.raises(UserError, match=r"another corpus.*--append"):
+        with pytest.raises(UserError, match=r"another corpus.*Texts were appended"):
             jobs.explain(tiny, other, db, parser="ngram")
 
 
@@ -78,6 +79,14 @@ def test_with_a_sample_or_with_shard_files(way, tiny, files, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_sample_keeps_its_top_texts_through_an_append_that_asks_for_fewer(tiny, files, tmp_path):
+    db = jobs.sweep(tiny, files[0], tmp_path / "run.duckdb", keep=100, top_k=30)
+    jobs.sweep(tiny, files[2], db, keep=100, append=True)
+    jobs.sweep(tiny, files[::2], db, keep=100, top_k=30)
+    fresh = jobs.sweep(tiny, files[::2], tmp_path / "fresh.duckdb", keep=100, top_k=30)
+    assert_same_tables(db, fresh)
+
+
 def test_after_a_kill(tiny, files, db, fresh, cli):
     command = "explain", tiny, *files[1:], "--db", db, "--parser=ngram", "--append"
     killed = subprocess.run(interrupted("SIGKILL", "sweep", 2, *command), capture_output=True)

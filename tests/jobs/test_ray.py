@@ -110,6 +110,19 @@ def test_ray_with_triton(cluster, triton, job):
     check()
 
 
+def test_appending_to_a_sample_on_ray_with_triton(cluster, triton, wide, tmp_path):
+    texts = [f"{number} {text}" for number, text in enumerate(small_corpus(160))]
+    parts, db = [tmp_path / "first.txt", tmp_path / "second.txt"], tmp_path / "run.duckdb"
+    flags = ["--db", db, "--keep=50", "--append", "--ray=auto", "--triton", triton.address]
+    commands = [["sweep"], ["explain", "--parser=ngram"]]
+    for command, part, some in zip(commands, parts, (texts[:90], texts[90:]), strict=True):
+        part.write_text("\n".join(some))
+        status, log = cluster.submit("unitgloss", *command, wide, part, *flags)
+        assert status == 0, log
+    fresh = jobs.explain(wide, parts, tmp_path / "fresh.duckdb", parser="ngram", keep=50)
+    assert_same_tables(db, fresh)
+
+
 def test_doctor_runs_a_text_on_the_cluster(cluster, wide):
     code = "from unitgloss.cli import doctor as d; d.EXTRAS = (); "
     code += f"d.doctor({str(wide)!r}, ray='auto')"

@@ -106,7 +106,7 @@ def test_the_layers_stay_2d_from_the_first_convolution_to_the_last(mixed):
     model = mixed[1].model
     tuned, _ = tune(model, Graph(model.default_layers[:7]), "cpu")
     assert {len(x.dims) for x in tuned.graph.initializer if len(x.dims) > 2} == {4}
-    assert (operators(tuned, "Unsqueeze"), operators(tuned, "Squeeze")) == (1, 0)
+    assert operators(tuned, "Unsqueeze") == 1
 
 
 @pytest.mark.parametrize("pairs", [0, 64 * 80, 80 * 80])
@@ -212,6 +212,14 @@ def test_a_planted_unit_that_never_quite_fires_stays_dead(tmp_path):
     model = tiny_model(tmp_path / "model", weights=(np.eye(SIZE, 64), (weight, bias, 1)))
     db = sweep(model, ["singing in rain", "a thin line"], tmp_path / "run.duckdb")
     assert query(db, "SELECT DISTINCT max_activation, dead FROM units") == [(0, True)]
+
+
+def test_a_constant_unit_is_dead_on_texts_of_any_length(tmp_path):
+    bias = np.random.default_rng(0).uniform(0.05, 2, 32)
+    weights = np.ones((SIZE, 8)), (np.zeros((32, 8, 3)), bias, 1)
+    texts = ["a" * length for length in range(14, 1015, 10)]
+    db = sweep(tiny_model(tmp_path / "model", weights=weights), texts, tmp_path / "run.duckdb")
+    assert query(db, "SELECT dead, count(*) FROM units GROUP BY dead") == [(True, 32)]
 
 
 @pytest.mark.parametrize("narrow", [False, True])

@@ -38,7 +38,7 @@ def test_each_device_gets_its_own_graphs(device, kind, graphs, wide, tmp_path):
         assert config.HasField("dynamic_batching")
         assert [group.kind for group in config.instance_group] == [kind]
     nodes = onnx.load(tmp_path / "wide.first2/1/model.onnx").graph.node
-    assert any(node.op_type == "GlobalAveragePool" for node in nodes) == (device == "cpu")  # 2-D
+    assert any("planar" in node.output[0] for node in nodes) == (device == "cpu")
 
 
 @pytest.mark.parametrize(
