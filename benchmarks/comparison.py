@@ -27,7 +27,7 @@ from unitgloss.common.threads import cores
 from unitgloss.concepts.morphemes import load_morphemes
 from unitgloss.concepts.parsers import load_parser
 from unitgloss.jobs import explain, sweep
-from unitgloss.serving.graphs.winograd import TILE, WINDOW
+from unitgloss.serving.graphs.winograd import FEWEST_PAIRS, TILE, WINDOW
 
 PARTS = ("job", "small", "memory", "scale")
 UNITGLOSS = ("-m", "unitgloss.cli")
@@ -238,8 +238,10 @@ def operations(texts, winograd):
     total = 6 * 16 * 64 * lengths.sum()
     for stage, (first, second) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)]):
         positions = -(-lengths // 2**stage)
-        products = WINDOW * -(-positions // TILE) if winograd else 3 * positions
-        total += 2 * (first + second) * second * products.sum()
+        for pairs in (first * second, second * second):
+            tiled = winograd and pairs >= FEWEST_PAIRS
+            products = WINDOW * -(-positions // TILE) if tiled else 3 * positions
+            total += 2 * pairs * products.sum()
     return total
 
 
