@@ -36,12 +36,11 @@ MODEL_AND_PARSER = ("sweep", "parse", "replicate")  # the stages that run them
 
 
 def tuned_peers(texts, names):
-    # Neighbours in length, so that the sample batches as the whole corpus does.
-    by_length = np.argsort([len(text) for text in texts], kind="stable")
-    sample = by_length[np.arange(len(texts)) % (len(texts) // 4) < 96][: 4 * 96]
+    # All the texts of some lengths, so that the sample batches as the whole corpus does.
+    sample = [text for text in texts if len(text) % 16 == 0]
     peers = {name: PEERS[name]() for name in names}
     for peer in peers.values():
-        peer.tune([texts[index] for index in sample])
+        peer.tune(sample)
     return peers
 
 

@@ -193,9 +193,9 @@ class Peer:
             return time.perf_counter() - started
 
         choices = list(product((8, 16, 32, 64), self._worker_choices))
-        # The best half run again, as the first to meet a shape may have had to compile for it.
-        finalists = sorted(choices, key=seconds)[: len(choices) // 2]
-        self.batch_size, self.workers = min(finalists, key=seconds)
+        # The best of three turns: one may be disturbed, or have to compile for a new shape.
+        turns = [[seconds(choice) for choice in choices] for _ in range(3)]
+        self.batch_size, self.workers = choices[np.min(turns, axis=0).argmin()]
 
     def __call__(self, texts, length=1014):
         tokens = self.tokenizer.encode(texts, length)
