@@ -10,7 +10,7 @@ from ..common.folders import publishing
 from ..common.hashes import fingerprint
 from ..text.parallel_corpus import read_parallel
 
-BYTENET = {"encoder_depth": 15, "epochs": 2}
+BYTENET: dict[str, Any] = {"encoder_depth": 15, "epochs": 2}
 TEST_SOURCES = 500  # of a translation set, or a fiftieth of a small one
 AUTHORS_LENGTH = 200  # characters
 AUTHORS_REPEATS = 10

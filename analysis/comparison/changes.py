@@ -14,11 +14,15 @@ class Vocabulary(NamedTuple):
     stage: str  # which finds them
     layers: str  # the table of the layers that have them
     query: str  # for layer, unit, kind and string
+    settings: tuple[str, ...] = ()  # of a run, which change them as another model would
 
 
 VOCABULARIES = {
     "concepts": Vocabulary(
-        "alignments", "layers", "SELECT layer, unit, kind, concept AS string FROM alignments"
+        "alignments",
+        "layers",
+        "SELECT layer, unit, kind, concept AS string FROM alignments",
+        ("layers", "units", "top_k", "top_m", "score", "repeats", "morphemes", "parser"),
     ),
     # The terms that a gloss leads with, unless they lower the unit. Later ones are often noise.
     "gloss_terms": Vocabulary(
@@ -27,6 +31,18 @@ VOCABULARIES = {
         "SELECT layer, unit, kind, string FROM gloss_terms WHERE rank <= 3 AND weight > 0",
     ),
 }
+
+
+def other_causes(vocabulary: Vocabulary, earlier: Run, later: Run) -> list[str]:
+    """How the runs differ, beyond their models, in what decides these."""
+
+    def differs(key: str) -> bool:
+        return (earlier.settings.get(key) or "") != (later.settings.get(key) or "")
+
+    causes = [f"--{key.replace('_', '-')}" for key in vocabulary.settings if differs(key)]
+    if "parser" in vocabulary.settings and not differs("parser") and differs("parser_hash"):
+        causes.append("the parser's version")
+    return ["their corpora"] * differs("corpus_hash") + causes
 
 
 def changes(vocabulary: Vocabulary, earlier: Run, later: Run) -> pa.Table:

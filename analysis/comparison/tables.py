@@ -10,7 +10,7 @@ from ...common import UserError
 from ..connection import query_tables
 from ..run import Run
 from ..scripts import script
-from .changes import VOCABULARIES, changes
+from .changes import VOCABULARIES, changes, other_causes
 from .matches import Profiles, match_units, shared_texts
 
 FEWEST_TEXTS = 40  # with fewer than 20 in a half, the best of many units matches by chance
@@ -34,6 +34,7 @@ class Comparison:
             if not matched:
                 kinds = " and ".join(name.replace("_", " ") for name, _ in changed)
                 self.notes[-1] += f" They are compared by {kinds} alone."
+            self.notes += self._caveats(first, second)
             for name, table in matched + changed:
                 parts.setdefault(name, []).append(table)
         self.tables = {name: pa.concat_tables(tables) for name, tables in parts.items()}
@@ -56,9 +57,10 @@ class Comparison:
         ids = shared_texts(*runs, sample)
         if (count := len(ids[0])) < FEWEST_TEXTS:
             shared = f"only {count} texts, and {FEWEST_TEXTS} are needed" if count else "no text"
-            self.notes.append(
-                f"The units of {pair} are not matched: their stored activations share {shared}."
-            )
+            why = f"The units of {pair} are not matched: their stored activations share {shared}."
+            if any(run.sample_size for run in runs):
+                why += " A larger --keep, or the same --seed, would store more of the same texts."
+            self.notes.append(why)
             return
         if len({run.settings.get("pool") or "mean" for run in runs}) > 1:
             self.notes.append(f"One of {pair} has texts' means, and the other their peaks.")
@@ -76,6 +78,18 @@ class Comparison:
                 found = changes(vocabulary, *runs)
                 found = found.add_column(0, "other_run", pa.repeat(second, len(found)))
                 yield name, found.add_column(0, "run", pa.repeat(first, len(found)))
+
+    def _caveats(self, first: str, second: str) -> Iterator[str]:
+        for name, vocabulary in VOCABULARIES.items():
+            what = name.replace("_", " ")
+            have = [each for each in (first, second) if self.runs[each].done(vocabulary.stage)]
+            if len(have) == 1:
+                yield f"Of {first} and {second}, only {have[0]} has {what} to compare."
+            elif have and (causes := other_causes(vocabulary, self.runs[first], self.runs[second])):
+                yield (
+                    f"{first} and {second} differ in {', '.join(causes)}, so even one model would "
+                    f"gain and lose {what}."
+                )
 
 
 def _counts(name: str, changed: pa.Table) -> pa.Table:

@@ -54,7 +54,7 @@ def compare(
 
 
 def _by_name(runs: Sequence[PathLike]) -> dict[str, Path]:
-    """A run is named after its file, and after its folders too if two files have one name."""
+    """A run is named after its file, or after its folders if files have one name."""
     files = [] if isinstance(runs, str | os.PathLike) else [Path(each) for each in runs]
     if len(files) < 2:
         raise UserError("Give two or more runs to compare.")
@@ -63,6 +63,10 @@ def _by_name(runs: Sequence[PathLike]) -> dict[str, Path]:
         raise UserError(f"{twice[0]} is given twice.")
     names = [file.stem for file in files]
     if len(set(names)) < len(names):
-        top = os.path.commonpath([path.parent for path in paths])
-        names = [str(path.relative_to(top)) for path in paths]
+        top = Path(os.path.commonpath([path.parent for path in paths]))
+        alike = len({path.name for path in paths}) == 1
+        names = [
+            str((path.parent if alike and path.parent != top else path).relative_to(top))
+            for path in paths
+        ]
     return dict(zip(names, files, strict=True))

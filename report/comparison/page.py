@@ -54,6 +54,7 @@ def _charts(comparison: Comparison, folder: Path) -> Iterator[Chart]:
             else lambda rows: from_zero(lines(rows, "runs", SHARE, by="layer"))
         )
         if rows:
+            rows = rows if len(names) == 2 else _at_every_step(rows, names)
             yield write_chart(draw, rows, "Close matches", folder, "matches")
     if tables.get("changes") and len(names) > 2:
         query = f"""
@@ -61,9 +62,17 @@ def _charts(comparison: Comparison, folder: Path) -> Iterator[Chart]:
                 unnest([kept, gained, lost]) AS count
             FROM changes WHERE layer IS NULL
         """
-        rows = query_tables(query, {}, changes=tables["changes"])
+        rows = _at_every_step(query_tables(query, {}, changes=tables["changes"]), names)
         draw = partial(lines, x="runs", y="count", by="change", panels="what", same_scale=False)
         yield write_chart(lambda x: from_zero(draw(x)), rows, "Changes", folder, "changes")
+
+
+def _at_every_step(rows: pa.Table, names: list[str]) -> pa.Table:
+    """`rows` has a step, a series and a value. Where a series lacks a step, its line gets a gap."""
+    values = {tuple(key): value for *key, value in map(dict.values, rows.to_pylist())}
+    series = dict.fromkeys(key[1:] for key in values)
+    keys = [(" → ".join(step), *each) for step in pairwise(names) for each in series]
+    return pa.table([*zip(*keys, strict=True), [*map(values.get, keys)]], schema=rows.schema)
 
 
 def _step(comparison: Comparison, first: str, second: str) -> dict[str, object]:

@@ -5,6 +5,8 @@ activations, sums and pooling between them are 2-D too. Means are not: in that l
 badly that a constant unit would seem alive.
 """
 
+from typing import Any
+
 import onnx
 
 from .rewriter import ELEMENTWISE, Rewriter, attributes_of
@@ -39,7 +41,7 @@ def _as_image(graph: Rewriter, node: onnx.NodeProto, images: dict[str, str]) -> 
     return None
 
 
-def _with_height(node: onnx.NodeProto) -> dict[str, object]:
+def _with_height(node: onnx.NodeProto) -> dict[str, Any]:
     attributes = attributes_of(node)
     for name in attributes.keys() & {"kernel_shape", "strides", "dilations"}:
         attributes[name] = [1, *attributes[name]]

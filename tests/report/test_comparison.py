@@ -158,6 +158,38 @@ def test_runs_with_no_text_in_common_are_compared_by_concepts(runs, tiny, tmp_pa
         compare([runs["tiny"], sweep(tiny, texts, tmp_path / "swept.duckdb")])
 
 
+def test_notes_say_what_else_than_the_model_differs(runs, tiny, tmp_path, cli):
+    def notes(other):
+        status, _, found = cli("compare", runs["tiny"], other)
+        assert status == 0
+        return found
+
+    assert notes(shutil.copy(runs["tiny"], tmp_path / "copy.duckdb")) == ""
+    assert "their corpora, so even one model would gain and lose gloss" in notes(runs["other"])
+    fewer = explain(tiny, TEXTS[:120], tmp_path / "fewer.duckdb", parser="ngram", top_k=3, top_m=1)
+    assert "tiny and fewer differ in --top-m, so" in notes(fewer)
+    assert "only tiny has gloss terms" in notes(fewer)
+
+
+def test_samples_that_hardly_overlap_are_named_as_the_cause(tiny, tmp_path):
+    files = [sweep(tiny, TEXTS, tmp_path / f"{n}.duckdb", keep=n) for n in (30, 50)]
+    with pytest.raises(UserError, match="A larger --keep"):
+        compare(files)
+
+
+def test_a_step_with_no_matches_is_a_gap_in_the_chart(runs, tiny, tmp_path):
+    texts = [f"{text} 7" for text in TEXTS[:50]]
+    apart = explain(tiny, texts, tmp_path / "apart.duckdb", parser="ngram", top_k=3)
+    compare([apart, runs["tiny"], runs["shuffled"]], tmp_path / "out")
+    with (tmp_path / "out" / "figures" / "matches.csv").open(encoding="utf-8-sig") as file:
+        _, *rows = csv.reader(file)
+    assert [(step, layer, share and float(share)) for step, layer, share in rows] == [
+        (step, layer, share)
+        for step, share in (("apart → tiny", ""), ("tiny → shuffled", 100))
+        for layer in ORDERS
+    ]
+
+
 def test_runs_of_the_first_release_are_compared_as_they_are(tmp_path):
     folder = unpack(RELEASED / "version1", tmp_path)
     files = [folder / "classifier.duckdb", folder / "classifier.twin.duckdb"]
@@ -197,7 +229,7 @@ def test_files_of_one_name_are_told_apart_by_their_folders(runs, tmp_path):
         (tmp_path / name).mkdir()
         shutil.copy(runs["tiny"], tmp_path / name / "run.duckdb")
     tables = compare([tmp_path / name / "run.duckdb" for name in ("a", "b")])
-    assert set(tables["unit_matches"]["run"].to_pylist()) == {"a/run.duckdb", "b/run.duckdb"}
+    assert set(tables["unit_matches"]["run"].to_pylist()) == {"a", "b"}
 
 
 def test_mistakes_are_named_and_lose_nothing(runs, tmp_path, cli):
