@@ -40,8 +40,9 @@ def other_causes(vocabulary: Vocabulary, earlier: Run, later: Run) -> list[str]:
         return (earlier.settings.get(key) or "") != (later.settings.get(key) or "")
 
     causes = [f"--{key.replace('_', '-')}" for key in vocabulary.settings if differs(key)]
-    if "parser" in vocabulary.settings and not differs("parser") and differs("parser_hash"):
-        causes.append("the parser's version")
+    builtin = all(run.settings.get("parser") == "builtin" for run in (earlier, later))
+    if "parser" in vocabulary.settings and builtin and differs("parser_hash"):
+        causes.append("the version of the built-in parser")
     return ["their corpora"] * differs("corpus_hash") + causes
 
 
