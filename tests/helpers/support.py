@@ -165,6 +165,9 @@ def _assert_same_column(ours, theirs, tolerance, where):
     if pa.types.is_list(ours.type):
         assert ours.value_lengths().equals(theirs.value_lengths()), where
         _assert_same_column(ours.flatten(), theirs.flatten(), tolerance, where)
+    elif pa.types.is_struct(ours.type):
+        for field, *columns in zip(ours.type, ours.flatten(), theirs.flatten(), strict=True):
+            _assert_same_column(*columns, tolerance, f"{where}.{field.name}")
     elif pa.types.is_floating(ours.type):
         assert ours.is_null().equals(theirs.is_null()), where
         values = (column.fill_null(0).to_numpy() for column in (ours, theirs))

@@ -272,7 +272,8 @@ def test_a_whole_job_in_fixed_shapes_gives_the_same_tables(wide, tmp_path, monke
     db = explain(wide, texts, tmp_path / "packed.duckdb", parser="ngram", top_k=3)
     assert backend.packs
     assert backend.plain == []
-    assert_same_tables(db, plain)
+    # Packing rounds differently, and may pick another of the texts that tie at a quantile.
+    assert_same_tables(db, plain, leave_out=["quantile_texts.text_id"])
 
 
 def test_dbpedia_takes_few_shapes_that_are_mostly_text(shared_data, tmp_path, monkeypatch):
