@@ -83,14 +83,19 @@ def test_a_migrated_run_redoes_nothing_and_equals_a_new_one(old, new, stages_run
     # Where a probe's solver stops depends on the processor, so these are held to the stored rows.
     stored = public_tables(old / "language.duckdb")
     fitted = [name for name in stored if name.startswith(("probe", "intervention"))]
+    # So does the order of two phrases whose occlusion ties. Their `scores` are compared.
+    tied = ["occlusion_alignments.concept_id", "occlusion_alignments.concept"]
+    tied += ["length_bias.characters", "length_bias.words"]
+    ranked = query(old / "classifier.duckdb", ranking := "FROM occlusion_alignments ORDER BY ALL")
     migrated = add_every_job(old, "classifier.duckdb"), add_every_diagnosis(old, "language.duckdb")
     # Version 1 did these two again at every call, and kept no record of their inputs.
     assert stages_run == ["vectors", "states:text/plots"]
     for ours, theirs in zip(migrated, new, strict=True):
         assert query(ours, VERSION) == [(FORMAT_VERSION,)]
         assert query(ours, COLUMNS) == query(theirs, COLUMNS)
-        assert_same_tables(ours, theirs, leave_out=["ablation_margins", *fitted])
+        assert_same_tables(ours, theirs, leave_out=["ablation_margins", *fitted, *tied])
         assert query(ours, "FROM ablation_margins") == []  # version 1 did not measure them
+    assert query(migrated[0], ranking) == ranked
     kept = public_tables(old / "language.duckdb")
     for name in fitted:
         assert kept[name].select(stored[name].column_names) == stored[name], name
