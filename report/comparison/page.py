@@ -20,7 +20,8 @@ from ..site import copy_assets
 
 LISTED = 15  # of the concepts or terms that are gained, and of those that are lost
 SHARE = "units with a close match (%)"
-STEP = "run || ' → ' || other_run AS runs"
+ARROW = " → "
+STEP = f"run || '{ARROW}' || other_run AS runs"
 
 
 def write_page(comparison: Comparison, folder: Path) -> None:
@@ -71,7 +72,7 @@ def _at_every_step(rows: pa.Table, names: list[str]) -> pa.Table:
     """`rows` has a step, a series and a value. Where a series lacks a step, its line gets a gap."""
     values = {tuple(key): value for *key, value in map(dict.values, rows.to_pylist())}
     series = dict.fromkeys(key[1:] for key in values)
-    keys = [(" → ".join(step), *each) for step in pairwise(names) for each in series]
+    keys = [(ARROW.join(step), *each) for step in pairwise(names) for each in series]
     return pa.table([*zip(*keys, strict=True), [*map(values.get, keys)]], schema=rows.schema)
 
 
