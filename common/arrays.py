@@ -33,3 +33,9 @@ def mapped_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     count = math.prod(shape)
     memory = mmap.mmap(-1, max(count * np.dtype(dtype).itemsize, 1))
     return np.frombuffer(memory, dtype, count).reshape(shape)
+
+
+def sortable(values: Floats) -> NDArray[np.int32]:
+    """Integers in the order of the values, to be sorted as part of a longer key."""
+    bits = np.add(values, 0, dtype=np.float32).view(np.int32)  # the sum turns -0.0 into 0.0
+    return bits ^ (bits >> 31 & 0x7FFFFFFF)

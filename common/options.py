@@ -24,6 +24,10 @@ Result = TypeVar("Result")
 Mark = TypeVar("Mark")
 
 
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 class Flags(TypedDict, total=False):
     """The base of a group of options. The string under each field is its help."""
 
@@ -48,7 +52,7 @@ class Option:
 
     @property
     def flag(self) -> str:
-        return f"--{self.name.replace('_', '-')}"
+        return flag_of(self.name)
 
     @property
     def parts(self) -> list[Any]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Floats, Integers
+from ..common.arrays import Floats, Integers, sortable
 from .statistics import Array, Chunk, Statistic, blocks_of
 
 LEVELS = (0.75, 0.5, 0.25)  # of the way from a unit's lowest value to its highest
@@ -116,9 +116,7 @@ def merge_examples(first: Array, second: Array) -> Array:
 
 def _best_first(scores: Floats, text_ids: Integers) -> Integers:
     """The order of each row. It sorts one integer for the two, five times as fast as `lexsort`."""
-    bits = np.subtract(0, scores, dtype=np.float32).view(np.int32)
-    bits = bits ^ (bits >> 31 & 0x7FFFFFFF)  # now in the order of the numbers
-    return np.argsort((bits.astype(np.int64) << 32) + text_ids, axis=1)
+    return np.argsort((sortable(0 - scores).astype(np.int64) << 32) + text_ids, axis=1)
 
 
 def _around(values: Floats, places: Integers, columns: Integers) -> Floats:

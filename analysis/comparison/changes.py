@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...common.options import flag_of
 from ..connection import query_tables
 from ..run import Run
 from ..scripts import script
@@ -39,7 +40,7 @@ def other_causes(vocabulary: Vocabulary, earlier: Run, later: Run) -> list[str]:
     def differs(key: str) -> bool:
         return (earlier.settings.get(key) or "") != (later.settings.get(key) or "")
 
-    causes = [f"--{key.replace('_', '-')}" for key in vocabulary.settings if differs(key)]
+    causes = [flag_of(key) for key in vocabulary.settings if differs(key)]
     builtin = all(run.settings.get("parser") == "builtin" for run in (earlier, later))
     if "parser" in vocabulary.settings and builtin and differs("parser_hash"):
         causes.append("the version of the built-in parser")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...common.arrays import Doubles, Floats, Integers
+from ...common.arrays import Doubles, Floats, Integers, sortable
 from ...common.threads import cores, map_ahead
 from ..database import Database
 from ..matrices import matrices
@@ -131,8 +131,7 @@ class _Piece:
 
 def _keys(groups: Integers, values: Floats) -> Integers:
     """Integers that sort by group, and then as the values do."""
-    bits = (values + np.float32(0)).view(np.int32)  # the sum turns -0.0 into 0.0
-    return groups << 32 | (bits ^ (bits >> 31 | np.int32(-(2**31)))).view(np.uint32)
+    return (groups << 32 | 2**31) + sortable(values)
 
 
 def _below(sorted_keys: Integers, keys: Integers) -> Doubles:

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 from ...analysis import Run
 from ...analysis.stage_states import DONE, PENDING, corpus_stages_in, stages_in
+from ...common.options import flag_of
 from .stages import EXPLAIN, SWEEP
 
 
 def options_of(run: Run) -> dict[str, str]:
     """By flag. One that is 0 is at its default."""
     names = ("top_k", "morphemes", "parser", "repeats", "seed", "score", "top_m", "pool", "keep")
-    values = {f"--{name.replace('_', '-')}": run.settings.get(name, "0") for name in names}
+    values = {flag_of(name): run.settings.get(name, "0") for name in names}
     return {flag: value for flag, value in values.items() if value != "0"}
 
 

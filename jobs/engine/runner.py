@@ -7,6 +7,7 @@ from functools import partial
 from ...analysis.database import Database
 from ...analysis.stage_records import StageRecord, with_readers
 from ...analysis.stage_states import DONE
+from ...common.options import flag_of
 from ...common.progress import note
 from .budgets import megabytes_per_core
 from .job import Job
@@ -56,7 +57,7 @@ def _begin(database: Database, record: StageRecord, shown: bool) -> None:
 
 def _difference(old: StageRecord, new: StageRecord) -> str:
     flags = [
-        f"--{name.replace('_', '-')} {value}"
+        f"{flag_of(name)} {value}"
         for name, value in old.parameters.items()
         if isinstance(value, int | float | str)
         and value != new.parameters.get(name)
