@@ -18,8 +18,10 @@ from ...common.files import PathLike
 from ...common.hashes import fingerprint_of_file
 from ...common.option_types import INT128, Count, File, Folder
 from ...common.options import checked, values_of
+from ...common.progress import note
 from ...serving.backend import BackendOptions
 from ..alignment.stages import Settings
+from ..alignment.status import estimates
 from ..engine.job import Job
 from ..engine.runner import update
 from ..engine.stage import Stage
@@ -74,7 +76,8 @@ def study(
     plan = Plan(names, is_left)
     plan.rule_out(partial(_user_lacks, vectors=vectors))
     with open_run(file) as run:
-        if run.sample_size:
+        if notice := estimates(run):
+            note(notice)
             plan.rule_out(_sample_lacks)
     if out is not None:
         Path(out).mkdir(parents=True, exist_ok=True)  # so that a wrong path fails before the work

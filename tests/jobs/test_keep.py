@@ -95,6 +95,7 @@ def test_readers_say_that_figures_are_estimates(kept, cli):
     for where in ((), ("conv0",), ("conv0", 1)):
         assert "estimates" in cli("show", kept, *where)[1]
     assert "estimates" in cli("sql", kept, "FROM activations LIMIT 1")[2]
+    assert "estimates" in cli("study", kept, "granularity")[2]
     with open_run(kept) as run:
         sample = Sample(run)
         assert sample.size == KEEP
