@@ -26,8 +26,10 @@ from unitgloss.cli.terminal.summary import card
 from unitgloss.common.threads import cores
 from unitgloss.concepts.morphemes import load_morphemes
 from unitgloss.concepts.parsers import load_parser
+from unitgloss.export.sources.pytorch.tracer import trace
 from unitgloss.jobs import explain, sweep
 from unitgloss.serving.graphs.winograd import FEWEST_PAIRS, TILE, WINDOW
+from unitgloss.serving.session import Session
 
 PARTS = ("job", "small", "memory", "scale")
 UNITGLOSS = ("-m", "unitgloss.cli")
@@ -245,16 +247,15 @@ def operations(texts, winograd):
 
 
 def matrix_multiply_peak(size=1024):
-    """float32 operations a second, on all cores, by the better of NumPy's and PyTorch's BLAS."""
+    """float32 operations a second, on all cores, by the better of PyTorch and ONNX Runtime.
+    On AMD's processors, PyTorch's products reach only half of the rate of ONNX Runtime's."""
     torch.set_num_threads(1)
-    tensor = torch.rand(size, size)
-    array = tensor.numpy()
+    product, data = torch.nn.Linear(size, size).requires_grad_(False), torch.rand(size, size)
+    session = Session(trace(product, {"input": data}).SerializeToString())
+    ways = (lambda _: product(data), lambda _: session({"input": data.numpy()}))
     with ThreadPoolExecutor(cores()) as pool:
-        by_torch = min(
-            seconds(lambda: list(pool.map(tensor.mm, [tensor] * cores()))) for _ in range(20)
-        )
-    by_numpy = min(seconds(np.dot, array, array) for _ in range(40))
-    return 2 * size**3 * max(cores() / by_torch, 1 / by_numpy)
+        best = min(seconds(lambda x: list(pool.map(x, range(cores()))), x) for x in ways * 20)
+    return 2 * size**3 * cores() / best
 
 
 def main():
