@@ -248,7 +248,7 @@ def operations(texts, winograd):
 
 def matrix_multiply_peak(size=1024):
     """float32 operations a second, on all cores, by the better of PyTorch and ONNX Runtime.
-    On AMD's processors, PyTorch's products reach only half of the rate of ONNX Runtime's."""
+    On an AMD EPYC with AVX-512, PyTorch's products reach only half of ONNX Runtime's rate."""
     torch.set_num_threads(1)
     product, data = torch.nn.Linear(size, size).requires_grad_(False), torch.rand(size, size)
     session = Session(trace(product, {"input": data}).SerializeToString())

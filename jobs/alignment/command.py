@@ -20,7 +20,6 @@ from ...common.option_types import (
 )
 from ...common.options import checked, with_options_of
 from ...concepts.matcher import splitting_words
-from ...concepts.parsers import load_parser
 from ...serving.backend import BackendOptions
 from ...serving.model import load_model
 from ...text.corpus import Corpus
@@ -97,7 +96,7 @@ def explain(
     )
     texts = stream_corpus(corpus, options)
     if not sweep_only:  # a wrong name fails now, and not after the sweep
-        settings = replace(settings, parser_hash=load_parser(parser).hash)
+        settings = settings.with_installed_parser()
     run_job(
         Subject(loaded, chosen, texts, model, preprocess_entries(options["preprocess"])),
         Path(db),

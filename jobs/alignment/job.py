@@ -49,6 +49,7 @@ def run_job(
         _place_activations(database, shards)
         stages = choose_stages(settings, sweep_only, to_files=database.shard_files is not None)
         _refuse_losses(job, {stage.name for stage in stages})
+        parsed = database.stages.get("parse")
         with database.transaction():  # a corpus that will not fit is not appended
             if append:
                 append_texts(database, subject.corpus, subject.model)
@@ -58,7 +59,6 @@ def run_job(
         if settings.matching and not database.value("SELECT count(*) FROM _tokenizer"):
             definition = json.dumps(subject.model.tokenizer.to_json())
             database.execute("INSERT INTO _tokenizer VALUES (?)", definition)
-        parsed = database.stages.get("parse")
         update(job, stages)
         if parsed and not sweep_only:
             _note_other_parser(parsed.parameters, database, settings)

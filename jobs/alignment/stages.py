@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ...analysis.evidence import judge
 from ...concepts.morphemes import load_morphemes
+from ...concepts.parsers import load_parser
 from .. import tasks
 from ..engine.job import Job
 from ..engine.stage import DriverStage, ShardedStage, Stage, sql_stage
@@ -39,6 +40,10 @@ class Settings:
             if name in stored
         }
         return cls(**given)
+
+    def with_installed_parser(self) -> Self:
+        """This loads the parser, to know its version."""
+        return replace(self, parser_hash=load_parser(self.parser).hash)
 
 
 def _replication(job: Job) -> tasks.Replication:

@@ -83,10 +83,18 @@ class OtherRuns:
         if not update(job.given(second_corpus_hash=corpus.hash()), [stage], self.overwrite):
             note("The labels have been judged on this second corpus already.")
 
-    def _explained_twin(self, job: Job) -> AbstractContextManager[None]:
+    @contextmanager
+    def _explained_twin(self, job: Job) -> Iterator[None]:
         settings = Settings.of(job.database.settings)
-        work = partial(run_job, settings=settings)
-        return self._twin_attached(job, job.layers, settings.seed, "Explaining", work)
+        work = partial(run_job, settings=settings.with_installed_parser())
+        with self._twin_attached(job, job.layers, settings.seed, "Explaining", work):
+            version = "SELECT any_value(value) FROM other.run WHERE key = 'parser_hash'"
+            if settings.parser == "builtin" and job.database.value(version) != settings.parser_hash:
+                note(
+                    "Warning: the run and its twin have phrases from different versions of the "
+                    "built-in parser. To compare like with like, make the run anew."
+                )
+            yield
 
     def _glossed_twin(self, job: Job) -> AbstractContextManager[None]:
         parameters = job.database.stages["glosses"].parameters

@@ -16,7 +16,7 @@ from unitgloss.common import UserError
 from unitgloss.concepts.parsers import load_parser
 from unitgloss.concepts.parsers.builtin import BuiltinParser
 from unitgloss.concepts.parsers.ngram import NgramParser
-from unitgloss.jobs import explain, sweep
+from unitgloss.jobs import explain, sweep, validate
 from unitgloss.jobs.alignment import stages
 from unitgloss.jobs.alignment.stages import EXPLAIN
 from unitgloss.jobs.engine.stage import ShardedStage
@@ -128,6 +128,20 @@ def test_a_run_keeps_an_older_parsers_phrases_until_all_must_be_found_again(
     assert_same_tables(db, explain(*job, tmp_path / "fresh.duckdb", top_k=3))
     explain(*job, db, top_k=3)
     assert "another version" not in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_twin_and_an_append_say_that_they_use_a_newer_parser(tiny, tmp_path, monkeypatch, capsys):
+    texts, version = small_corpus(14), "SELECT value FROM run WHERE key = 'parser_hash'"
+    db = with_older_parser(monkeypatch, tiny, texts[:12], tmp_path / "run.duckdb")
+    validate(db, checks="twin", model=tiny)
+    assert "different versions of the built-in parser" in capsys.readouterr().err
+    assert query(tmp_path / "run.twin.duckdb", version) == [(load_parser("builtin").hash,)]
+
+    explain(tiny, texts[12:], db, append=True)
+    assert "All now come from this one" in capsys.readouterr().err
+    validate(db, checks="twin", model=tiny)
+    assert "different versions" not in capsys.readouterr().err
 
 
 @pytest.mark.slow
