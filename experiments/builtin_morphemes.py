@@ -9,8 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from ..concepts.morphemes import train_morphemes
-from ..text.files.lines import read_lines
-from ..text.files.paths import find_files
+from .wikipedia import paragraphs_in
 
 
 def main() -> None:
@@ -20,10 +19,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     counts: Counter[str] = Counter()
-    for path in find_files([arguments.wikipedia]):
-        for line in read_lines(path):
-            if not line.startswith(("<doc ", "</doc>")):
-                counts.update(re.findall(r"[^\W\d_]+", line.lower()))
+    for paragraph in paragraphs_in(arguments.wikipedia):
+        counts.update(re.findall(r"[^\W\d_]+", paragraph.lower()))
     arguments.out.write_text(train_morphemes(counts), "utf-8")
 
 

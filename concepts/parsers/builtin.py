@@ -17,8 +17,7 @@ MAX_WORDS = 100  # it was trained on up to 60, and a chart grows with the square
 MAX_SUBWORDS = 512
 CHARTS_AT_ONCE = 256
 
-_AS_IN_TRAINING = {"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--"}
-_PUNCTUATION = str.maketrans(_AS_IN_TRAINING)
+AS_IN_TRAINING = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--"})
 
 
 class BuiltinParser:
@@ -41,12 +40,12 @@ class BuiltinParser:
         trees = []
         for first in range(0, len(sentences), CHARTS_AT_ONCE):
             some = sentences[first : first + CHARTS_AT_ONCE]
-            trees += best_trees(list(map(len, some)), list(map(self._chart, some)))
+            trees += best_trees(list(map(len, some)), list(map(self.chart, some)))
         return trees
 
-    def _chart(self, sentence: Sentence) -> Floats:
-        """One sentence at a time: int8 scales are set per call, so in a batch a parse would depend
-        on the other sentences."""
+    def chart(self, sentence: Sentence) -> Floats:
+        """The scores of `all_spans`. One sentence at a time: int8 scales are set per call, so in a
+        batch a parse would depend on the other sentences."""
         words, (starts, ends) = self._encode(sentence), all_spans(len(sentence))
         inputs = {
             "subwords": np.array([[token for word in words for token in word]], np.int64),
@@ -60,7 +59,7 @@ class BuiltinParser:
         words = sentence.words
         for word in words:
             if word not in self._subwords:
-                text = word.translate(_PUNCTUATION)
+                text = word.translate(AS_IN_TRAINING)
                 ids = self._tokenizer.encode(text, add_special_tokens=False).ids
                 self._subwords[word] = ids or [self._unknown]
         return [[self._start], *(self._subwords[word] for word in words), [self._stop]]

@@ -21,8 +21,9 @@ from unitgloss.concepts.parsers import builtin, load_parser
 from unitgloss.concepts.parsers.builtin import BUNDLED, BuiltinParser
 from unitgloss.concepts.parsers.chart import all_spans, best_trees
 from unitgloss.concepts.words import split_sentences
-from unitgloss.experiments.builtin_parser import score
+from unitgloss.experiments.builtin_parser import score, sentence_of
 from unitgloss.export.sources.pytorch.parser import export_parser
+from unitgloss.models.parser.distillation import distil_parser
 from unitgloss.models.parser.training import train_parser
 from unitgloss.models.parser.treebank import Example, read_treebank, unlabelled_f1
 
@@ -39,11 +40,12 @@ TREES = [
     for verb in VERBS
     for adjective in ("", "(JJ old)")
 ]
+EXAMPLES = [Example(Tree.fromstring(tree)) for tree in TREES]
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    """A parser of a toy grammar, on a tiny encoder with random weights."""
+def encoder(tmp_path_factory):
+    """A tiny one, with random weights."""
     folder = tmp_path_factory.mktemp("encoder")
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", ".", "the", "old", *NOUNS, *VERBS]
     vocabulary += [prefix + letter for prefix in ("", "##") for letter in ascii_lowercase]
@@ -55,13 +57,18 @@ def trained(tmp_path_factory):
     torch.manual_seed(0)
     config = transformers.BertConfig(vocab_size=len(vocabulary), intermediate_size=32, **sizes)
     transformers.BertModel(config).save_pretrained(folder)
-    examples = [Example(Tree.fromstring(tree)) for tree in TREES]
+    return str(folder)
+
+
+@pytest.fixture(scope="module")
+def trained(encoder, tmp_path_factory):
+    """A parser of a toy grammar."""
     parser, scores = train_parser(
-        examples[:80],
-        examples[80:90],
-        examples[90:],
-        encoder=str(folder),
-        directory=folder,
+        EXAMPLES[:80],
+        EXAMPLES[80:90],
+        EXAMPLES[90:],
+        encoder=encoder,
+        directory=tmp_path_factory.mktemp("teacher"),
         epochs=8,
     )
     assert max(scores) == 1
@@ -85,6 +92,22 @@ def test_the_library_and_the_export_both_give_the_grammars_parses(trained, libra
     assert BuiltinParser(tmp_path).hash != load_parser("builtin").hash
 
 
+def test_a_student_that_sees_no_tree_learns_its_teachers_grammar(trained, encoder, tmp_path):
+    export_parser(trained, tmp_path / "teacher")
+    teacher, words = BuiltinParser(tmp_path / "teacher"), [each.words for each in EXAMPLES]
+    student, scores = distil_parser(
+        lambda some: teacher.chart(sentence_of(some)),
+        [*words[:40], ["alone"]],
+        words[40:90],
+        EXAMPLES[90:],
+        encoder=encoder,
+        directory=tmp_path,
+        epochs=30,
+    )
+    export_parser(student, tmp_path)
+    assert max(scores) == score(BuiltinParser(tmp_path), EXAMPLES[90:]) == 1
+
+
 def test_the_export_gives_benepars_scores(trained, tmp_path):
     """With random weights, of which every one matters."""
     parser = deepcopy(trained)
@@ -96,7 +119,7 @@ def test_the_export_gives_benepars_scores(trained, tmp_path):
     starts, ends = all_spans(6)
     scores, _ = parser(parser.pad_encoded([parser.encode(example)]))
     expected = scores.detach()[0, starts, ends - 1, 1:].amax(-1).numpy()
-    found = BuiltinParser(tmp_path)._chart(*split_sentences("the cab saw a dog ."))
+    found = BuiltinParser(tmp_path).chart(*split_sentences("the cab saw a dog ."))
     assert np.abs(found - expected).max() < 0.1 * np.ptp(expected)
 
 
@@ -172,6 +195,6 @@ def test_the_builtin_parser_is_at_most_25_megabytes():
     assert sum(file.stat().st_size for file in BUNDLED.iterdir()) <= 25_000_000
 
 
-def test_the_builtin_parser_scores_at_least_84(shared_data):
+def test_the_builtin_parser_scores_at_least_85(shared_data):
     examples = read_treebank(shared_data / "treebank" / "masc.test.ptb.gz")[:200]
-    assert score(load_parser("builtin"), examples) >= 0.84
+    assert score(load_parser("builtin"), examples) >= 0.85
