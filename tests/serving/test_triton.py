@@ -5,6 +5,9 @@ import os
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 
 import grpc
 import numpy as np
@@ -29,6 +32,7 @@ from unitgloss.common import UserError
 from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
 from unitgloss.report.explorer.command import explorer
+from unitgloss.serving.backend import BackendOptions
 from unitgloss.serving.graphs import Graph
 from unitgloss.serving.model import load_model
 from unitgloss.serving.triton import connection, repository
@@ -51,14 +55,32 @@ def requests(triton):
     return sum(each.inference_stats.success.count for each in statistics(triton).values())
 
 
-def test_triton_gives_the_same_tables_from_derived_graphs_in_merged_batches(
-    triton, wide_job, tmp_path, cli
-):
+def test_triton_gives_the_same_tables_from_derived_graphs(triton, wide_job, tmp_path, cli):
     command, embedded = wide_job
     assert cli(*command, "--triton", triton.address, "--db", tmp_path / "run.duckdb")[0] == 0
     assert_same_tables(tmp_path / "run.duckdb", embedded)
-    narrow = statistics(triton)["wide.first2.narrow"]
-    assert narrow.inference_stats.success.count > narrow.execution_count > 0
+    assert statistics(triton)["wide.first2.narrow"].execution_count > 0
+
+
+def test_requests_of_one_shape_are_merged_and_each_gets_its_own_answer(triton, wide):
+    """Only requests that wait together are merged, so there are many, and all are sent at once."""
+    model, rng = load_model(wide), np.random.default_rng(0)
+    graph = Graph(tuple(layer.name for layer in model.select_layers(None)[:2]), narrow=True)
+    batches = [
+        {"cycle": cycle, "tokens": np.tile(cycle, 20), "units": rng.integers(16, size=(2, 4))}
+        for cycle in rng.integers(model.tokenizer.size, size=(300, 2, 5))
+    ]
+    before = statistics(triton)["wide.first2.narrow"].execution_count
+    with (
+        closing(BackendOptions.from_flags(triton=triton.address).open(model, 1)) as backend,
+        ThreadPoolExecutor(backend.concurrency) as pool,
+    ):
+        answers = list(pool.map(partial(backend.run, graph), batches))
+    assert 0 < statistics(triton)["wide.first2.narrow"].execution_count - before < len(batches)
+    embedded = BackendOptions().open(model, 1)
+    for batch, answer in zip(batches, answers, strict=True):
+        for name, expected in embedded.run(graph, batch).items():
+            np.testing.assert_allclose(answer[name], expected, atol=1e-4)
 
 
 def test_a_server_that_is_killed_and_restarted(wide, wide_job, loopback_only, tmp_path):
