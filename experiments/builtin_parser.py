@@ -54,12 +54,19 @@ def main() -> None:
     def trees(*names: str) -> list[Example]:
         return read_treebank(*(arguments.treebank / f"{name}.ptb.gz" for name in names))
 
+    train, dev = trees("masc.train", "gum-by.train"), trees("masc.dev", "gum-by.dev")
+    masc = trees("masc.test")
+    scored_on = {
+        "development": dev,
+        "masc.test, first 200": masc[:200],
+        "masc.test": masc,
+        "gum-by.test": trees("gum-by.test"),
+    }
+
     def print_scores(role: str, parser: Parser) -> None:
-        sets = {"development": dev, "masc.test, first 200": trees("masc.test")[:200]}
-        for name, some in (sets | {x: trees(x) for x in ("masc.test", "gum-by.test")}).items():
+        for name, some in scored_on.items():
             print(f"{role}, {name}: {score(parser, some):.1%}", flush=True)
 
-    train, dev = trees("masc.train", "gum-by.train"), trees("masc.dev", "gum-by.dev")
     folder = arguments.checkpoints / "teacher"
     trained, _ = train_parser(
         train,

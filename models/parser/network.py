@@ -8,7 +8,7 @@ from benepar.nkutil import HParams
 from benepar.parse_chart import ChartParser
 
 from ...text.tokenizers.transformers4 import tokenizers_for_benepar
-from .treebank import Example, spans_of, unlabelled_f1
+from .treebank import Example, spaces_after, spans_of, unlabelled_f1
 
 LONGEST_TRAINING_SENTENCE = 60  # words; the cost of a chart grows with the square
 
@@ -64,8 +64,7 @@ def optimizer_for(parser: ChartParser, encoder_rate: float, rate: float) -> torc
 
 
 def input_of(words: list[str]) -> InputSentence:
-    """With a space after every word, so that its subwords never depend on its neighbours."""
-    return InputSentence(words, [True] * (len(words) - 1) + [False], escaped_words=words)
+    return InputSentence(words, spaces_after(words), escaped_words=words)
 
 
 def f1_on(examples: Sequence[Example], parser: ChartParser) -> float:

@@ -28,11 +28,15 @@ class Example:
 
     @property
     def space_after(self) -> list[bool]:
-        """True for every word, so that a word's subwords never depend on its neighbours."""
-        return [True] * (len(self.tree.leaves()) - 1) + [False]
+        return spaces_after(self.tree.leaves())
 
     def pos(self) -> list[tuple[str, str]]:
         return list(self.tree.pos())
+
+
+def spaces_after(words: Sequence[str]) -> list[bool]:
+    """True between all words, so that a word's subwords never depend on its neighbours."""
+    return [True] * (len(words) - 1) + [False]
 
 
 def read_treebank(*paths: Path) -> list[Example]:

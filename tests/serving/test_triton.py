@@ -33,8 +33,8 @@ from unitgloss.export import export_model
 from unitgloss.jobs import explain, sweep
 from unitgloss.report.explorer.command import explorer
 from unitgloss.serving.backend import BackendOptions
-from unitgloss.serving.graphs import Graph
-from unitgloss.serving.model import load_model
+from unitgloss.serving.graphs import CYCLE, UNITS, Graph
+from unitgloss.serving.model import INPUT, load_model
 from unitgloss.serving.triton import connection, repository
 from unitgloss.serving.triton.backend import TritonBackend
 from unitgloss.serving.triton.options import TritonOptions
@@ -67,7 +67,7 @@ def test_requests_of_one_shape_are_merged_and_each_gets_its_own_answer(triton, w
     model, rng = load_model(wide), np.random.default_rng(0)
     graph = Graph(tuple(layer.name for layer in model.select_layers(None)[:2]), narrow=True)
     batches = [
-        {"cycle": cycle, "tokens": np.tile(cycle, 20), "units": rng.integers(16, size=(2, 4))}
+        {CYCLE: cycle, INPUT: np.tile(cycle, 20), UNITS: rng.integers(16, size=(2, 4))}
         for cycle in rng.integers(model.tokenizer.size, size=(300, 2, 5))
     ]
     before = statistics(triton)["wide.first2.narrow"].execution_count
